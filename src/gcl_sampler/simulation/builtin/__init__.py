@@ -1,0 +1,1 @@
+"""The built-in timing model: a fast approximation of Accel-Sim that can say why warps waited."""
