@@ -1,0 +1,1 @@
+"""Simulate a plan's samples: staging, priming, simulator adapters, jobs and the result cache."""

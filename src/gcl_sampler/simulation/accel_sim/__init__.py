@@ -1,0 +1,1 @@
+"""Drive the user's Accel-Sim binary and read its logs."""
