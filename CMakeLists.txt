@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.18)
+project(gcl_sampler LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module REQUIRED)
+find_package(nanobind CONFIG REQUIRED)
+
+# Each directory _native/NAME with a module.cpp becomes gcl_sampler._native._NAME.
+set(native_root ${CMAKE_CURRENT_SOURCE_DIR}/src/gcl_sampler/_native)
+file(GLOB bindings ${native_root}/*/module.cpp)
+foreach(binding ${bindings})
+  get_filename_component(directory ${binding} DIRECTORY)
+  get_filename_component(name ${directory} NAME)
+  file(GLOB sources ${directory}/*.cpp)
+  nanobind_add_module(_${name} NOMINSIZE NB_STATIC ${sources})
+  target_include_directories(_${name} PRIVATE ${native_root})
+  install(TARGETS _${name} LIBRARY DESTINATION gcl_sampler/_native)
+endforeach()
+
+install(FILES models/encoder.onnx DESTINATION gcl_sampler/encoder)

@@ -1,0 +1,1 @@
+"""Hot loops in C++, one extension module per directory."""

@@ -1,0 +1,64 @@
+"""The `gcl-sampler` program: its commands, and how failures reach the user."""
+
+import importlib
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from gcl_sampler import __version__
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import GclError, InputError
+
+# Each is a module here whose `command` is a function, or a Typer of subcommands.
+COMMANDS: tuple[str, ...] = (
+    # commands
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gcl-sampler {__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Simulate a few kernel launches of a GPU program, and estimate the whole."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_overview,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for module in COMMANDS:
+        command = importlib.import_module(f"gcl_sampler.cli.{module}").command
+        name = module.replace("_", "-")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="gcl-sampler")
+    except GclError as error:
+        notice(f"error: {error}")
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        # The reader left, as `head` does. Closing stdout here keeps Python from complaining at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        notice(f"error: {InputError(f'{error.strerror or error}.', error.filename)}")
+        sys.exit(InputError.exit_status)

@@ -1,0 +1,1 @@
+"""What every package needs: errors, safe files, tolerant tables and the console."""

@@ -1,0 +1,6 @@
+"""Defaults that the CLI, the API and the pipeline share. Importing them costs nothing."""
+
+METHOD = "gcl"
+TARGET_ERROR_PERCENT = 1.0
+SEED = 0
+EVALUATION_SEEDS = 20

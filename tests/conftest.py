@@ -1,0 +1,40 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_session_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real traces, truth and profiles, which may not be redistributed with the project."""
+    if not (SHARED / "traces").is_dir():
+        pytest.skip("the real traces are not beside the checkout, in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real program; fail unless it exits with `status` and without a traceback."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "gcl_sampler", *map(str, arguments)]
+        finished = subprocess.run(command, capture_output=True, text=True, **options)
+        assert "Traceback" not in finished.stderr, finished.stderr
+        assert finished.returncode == status, finished.stderr
+        return finished
+
+    return run
