@@ -1,0 +1,104 @@
+"""What the CSV readers share: finding columns, and reading names, sizes and counts from them."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcl_sampler.profiles.profile import Metric
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.tables import Row, Table
+
+_LARGEST_SIZE = 1 << 48
+
+
+def find(columns: Sequence[str], *keys: str) -> int | None:
+    """The place of the first of these columns that there is."""
+    return next((columns.index(key) for key in keys if key in columns), None)
+
+
+def only(table: Table, columns: Sequence[int]) -> Table:
+    """Just these columns, so that no other (a version such as 8.6) hints at the decimal mark."""
+    rows = [Row(row.line, [row.cells[column] for column in columns]) for row in table.rows]
+    return replace(table, titles=[table.titles[column] for column in columns], rows=rows)
+
+
+def text(table: Table, row: Row, column: int) -> str:
+    if not row.cells[column]:
+        raise _empty(table, row, column)
+    return row.cells[column]
+
+
+def whole_number(table: Table, row: Row, column: int) -> int:
+    """An id, a size or a timestamp, exactly: a float would round a timestamp."""
+    cell = row.cells[column]
+    if cell.isascii() and cell.isdigit() and len(cell) <= 20:
+        return int(cell)
+    value = table.number(row, column, whole=True)
+    if math.isnan(value):
+        raise _empty(table, row, column)
+    if value < 0 or not value.is_integer():
+        raise InputError(f"{cell!r} in column {table.titles[column]} is not a count.", table.path, row.line)
+    if value >= 2**53 or ("e" in cell.lower() and len(cell) < math.log10(value + 1) + 5):
+        raise InputError(
+            f"{cell[:40]!r} in column {table.titles[column]} has lost digits.",
+            table.path,
+            row.line,
+            "A spreadsheet rounds long numbers. Use the file as the profiler wrote it.",
+        )
+    return int(value)
+
+
+def sizes(table: Table, rows: Sequence[Row], *choices: Sequence[str]) -> NDArray[np.int64]:
+    """Grids or blocks from the first choice of columns that the table has: three, one or no columns.
+
+    A single column may hold all three sizes, as `(32, 4, 1)` or `32 4 1`.
+    """
+    keys = next((keys for keys in choices if set(keys) <= set(table.columns)), ())
+    columns = [table.columns.index(key) for key in keys]
+    found = [[size for column in columns for size in _cell_sizes(table, row, column)] for row in rows]
+    for row, size in zip(rows, found, strict=True):
+        if size and (len(size) != len(found[0]) or not 0 < math.prod(size) < _LARGEST_SIZE):
+            cells = ", ".join(row.cells[column][:40] for column in columns)
+            raise InputError(f"{cells!r} is not a grid or block size.", table.path, row.line)
+    return np.array(found, dtype=np.int64).reshape(len(rows), len(found[0]) if found else 0)
+
+
+def _cell_sizes(table: Table, row: Row, column: int) -> list[int]:
+    cell = row.cells[column]
+    if match := re.fullmatch(
+        r"\(? *(\d{1,12}),? +(\d{1,12}),? +(\d{1,12}) *\)?", cell, re.ASCII
+    ) or re.fullmatch(r"\((\d{1,12}),(\d{1,12}),(\d{1,12})\)", cell, re.ASCII):
+        return [int(size) for size in match.groups()]
+    return [whole_number(table, row, column)]
+
+
+def optional_number(table: Table, row: Row, column: int) -> float:
+    """NaN for a cell that holds text, such as a device's name or a list of per-instruction values."""
+    try:
+        return table.number(row, column)
+    except InputError:
+        if re.fullmatch(r"\d{1,3}[.,]\d{3}", row.cells[column]):
+            raise  # a number that could be read in two ways
+        return math.nan
+
+
+def with_common_names(
+    metrics: Mapping[str, Metric], sources: Mapping[str, Sequence[str]]
+) -> dict[str, Metric]:
+    """Put the best source of each common metric under its common name, and drop what was never measured."""
+    rest = {name: metric for name, metric in metrics.items() if not np.isnan(metric.values).all()}
+    spellings = {name.lower(): name for name in rest}
+    common = {}
+    for name, candidates in sources.items():
+        if source := next((spellings[key] for key in candidates if key in spellings), None):
+            common[name] = replace(rest.pop(source), additive=True)
+    return common | {name: metric for name, metric in rest.items() if name not in common}
+
+
+def _empty(table: Table, row: Row, column: int) -> InputError:
+    hint = "The file may be cut short." if row.line == table.rows[-1].line else None
+    return InputError(f"has no value in column {table.titles[column]}.", table.path, row.line, hint)
