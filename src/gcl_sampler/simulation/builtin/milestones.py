@@ -16,10 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write
+from gcl_sampler.support.files import atomic_write, require_version
 
 FORMAT_VERSION = 1
 NO_INSTRUCTION = -1
+FILE_NAME = "milestones.npz"
 
 
 class Reason(IntEnum):
@@ -145,17 +146,11 @@ class Milestones:
         """Read what `save` wrote."""
         try:
             with np.load(path, allow_pickle=False) as archive:
-                version = int(archive["format_version"])
-                if version > FORMAT_VERSION:
-                    raise InputError(
-                        f"milestone format {version} is newer than this release's {FORMAT_VERSION}",
-                        path,
-                        hint="Upgrade gcl-sampler, or simulate the plan again.",
-                    )
+                require_version(archive["format_version"].item(), FORMAT_VERSION, "a milestone file", path)
                 columns = {field.name: archive[field.name] for field in fields(cls)}
         except _UNREADABLE as error:
             raise InputError(
-                f"not a readable milestone file ({error})", path, hint="Simulate the plan again."
+                f"is not a readable milestone file: {error}.", path, hint="Simulate the plan again."
             ) from error
         return cls(**{name: c.item() if c.ndim == 0 else c for name, c in columns.items()})
 

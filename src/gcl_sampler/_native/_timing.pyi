@@ -1,0 +1,83 @@
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Unit(Enum):
+    INTEGER = 0
+    FP32 = 1
+    FP64 = 2
+    SPECIAL = 3
+    BRANCH = 4
+    TEXTURE = 5
+    TENSOR = 6
+    UNIFORM = 7
+    MEMORY = 8
+
+class Action(Enum):
+    COMPUTE = 0
+    BARRIER = 1
+    FENCE = 2
+    LOAD = 3
+    UNCACHED_LOAD = 4
+    STORE = 5
+    ATOMIC = 6
+    ASYNC_COPY = 7
+    ASYNC_COMMIT = 8
+    ASYNC_WAIT = 9
+
+class Space(Enum):
+    NONE = 0
+    GLOBAL = 1
+    LOCAL = 2
+    SHARED = 3
+    GENERIC = 4
+
+class Instruction:
+    def __init__(
+        self,
+        unit: Unit,
+        action: Action,
+        space: Space,
+        latency: int,
+        interval: int,
+        width: int,
+        open_groups: int,
+        destinations: Sequence[int],
+        registers: Sequence[int],
+    ) -> None: ...
+
+class Launch:
+    def __init__(
+        self,
+        blocks: int,
+        warps_per_block: int,
+        resident_blocks: int,
+        l1_lines: int,
+        shared_base: int,
+        local_base: int,
+    ) -> None: ...
+
+class Detail:
+    def __init__(self, warps: int, milestones_per_warp: int, bins: int) -> None: ...
+
+class _Outcome(TypedDict):
+    counters: dict[str, int]
+    busy_sm_cycles: int
+    slot_wait_cycles: int
+    bin_cycles: int
+    totals: NDArray[np.int64]  # [instructions up to the last one executed, reasons]
+    timeline: NDArray[np.int64]  # [bins, reasons]
+    tasks: NDArray[np.int64]  # kind, parent, index, SM, start, end, number of milestones
+    milestones: NDArray[np.int64]  # time, reason, instruction, cause
+
+class Device:
+    def __init__(self, machine: object, /) -> None: ...
+    def run(
+        self,
+        launch: Launch,
+        detail: Detail,
+        batches: Iterable[tuple[Sequence[Instruction], NDArray[np.uint32], object]],
+    ) -> _Outcome: ...

@@ -1,0 +1,38 @@
+// The whole GPU: deals blocks to SMs and moves time forward, one launch after another.
+#pragma once
+
+#include <functional>
+
+#include "machine.hpp"
+#include "memory.hpp"
+#include "program.hpp"
+#include "recorder.hpp"
+
+namespace timing {
+
+struct Outcome {
+    Counters counters;
+    Recorder recorder;
+};
+
+class Device {
+public:
+    // Appends more blocks, or returns false at the end of the trace.
+    using Reader = std::function<bool(Program&)>;
+
+    explicit Device(const Machine& machine) : machine_(machine), memory_(machine_, counters_) {}
+    Device(const Device&) = delete;
+
+    const Machine& machine() const { return machine_; }
+
+    // Reads blocks only as SMs have room for them. L1 starts empty; L2 is as the last launch left it.
+    Outcome run(const Launch& launch, Detail detail, const Reader& read);
+
+private:
+    Machine machine_;
+    Counters counters_;
+    Memory memory_;
+    Cycle clock_ = 0;
+};
+
+}  // namespace timing

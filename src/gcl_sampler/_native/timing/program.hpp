@@ -1,0 +1,96 @@
+// A launch as the model executes it: addresses are already reduced to sectors and bank conflicts.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "machine.hpp"
+
+namespace timing {
+
+enum class Unit : std::uint8_t { integer, fp32, fp64, special, branch, texture, tensor, uniform, memory };
+constexpr int unit_count = static_cast<int>(Unit::memory) + 1;
+
+enum class Action : std::uint8_t {
+    compute,
+    barrier,
+    fence,
+    load,
+    uncached_load,
+    store,
+    atomic,
+    async_copy,
+    async_commit,
+    async_wait,
+};
+
+enum class Space : std::uint8_t { none, global, local, shared, generic };
+
+struct Instruction {
+    Unit unit;
+    Action action;
+    Space space;
+    int latency;
+    int interval;     // cycles until the unit takes another
+    int width;        // bytes a lane
+    int open_groups;  // the newest groups of copies that async_wait does not wait for
+    std::vector<int> destinations;
+    std::vector<int> registers;  // read or written: the scoreboard checks both
+};
+
+struct Access {
+    std::uint64_t sector;
+    std::uint32_t bytes;  // a bit for each byte touched
+};
+
+// One executed instruction.
+struct Step {
+    std::int32_t instruction;
+    std::uint16_t transactions;  // passes through shared memory, or else accesses
+    std::uint8_t lanes;
+    Space space;  // never generic
+};
+
+struct WarpTrace {
+    int index;
+    std::vector<Step> steps;
+    std::vector<Access> accesses;  // those of all steps, in order
+};
+
+struct Block {
+    std::int64_t index;
+    std::vector<WarpTrace> warps;
+};
+
+struct Launch {
+    std::int64_t blocks;
+    int warps_per_block;
+    int resident_blocks;
+    int l1_lines;
+    std::uint64_t shared_base;
+    std::uint64_t local_base;
+};
+
+// The columns of traces.Records, which hold whole blocks.
+struct Batch {
+    std::size_t warps;
+    const std::int64_t* warp_block;
+    const std::int32_t* warp_index;
+    const std::int64_t* warp_offsets;
+    const std::uint32_t* instruction;
+    const std::uint32_t* mask;
+    const std::int64_t* address_offsets;
+    const std::uint64_t* addresses;
+};
+
+// The instructions seen so far, and the blocks that have been read but not started.
+struct Program {
+    std::vector<Instruction> instructions;
+    std::deque<Block> blocks;
+
+    void append(const Batch& batch, const Launch& launch, const Machine& machine);
+};
+
+}  // namespace timing

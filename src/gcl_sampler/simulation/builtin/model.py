@@ -1,0 +1,121 @@
+"""Runs launches through the native timing model."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcl_sampler._native import _timing
+from gcl_sampler.simulation.builtin.machine import Machine
+from gcl_sampler.simulation.builtin.milestones import Milestones, Reason
+from gcl_sampler.simulation.builtin.opcodes import decode
+from gcl_sampler.traces import Header, Instruction, Records
+
+RECORDED_WARPS = 64
+MILESTONES_PER_WARP = 512
+TIMELINE_BINS = 128
+
+_TOTALS_ONLY = _timing.Detail(warps=0, milestones_per_warp=0, bins=0)
+_WITH_MILESTONES = _timing.Detail(RECORDED_WARPS, MILESTONES_PER_WARP, TIMELINE_BINS)
+_STALL_COLUMNS = {
+    f"stall_{reason.name.lower()}": reason
+    for reason in Reason
+    if Reason.OPERAND <= reason <= Reason.BUSY_MEMORY_UNIT
+}
+
+
+@dataclass(frozen=True)
+class LaunchResult:
+    counters: dict[str, float]
+    milestones: Milestones | None
+
+
+class TimingModel:
+    """One GPU. It starts cold, and keeps its L2 from one launch to the next. Not thread-safe."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._device = _timing.Device(machine)
+        self._decoded: dict[Instruction, _timing.Instruction] = {}
+
+    def run(
+        self, header: Header, batches: Iterable[Records], *, milestones: bool = False, launch: int = 1
+    ) -> LaunchResult:
+        """Simulate one launch, reading its blocks as they are needed. `launch` labels the milestones."""
+        seen: dict[Instruction, int] = {}
+        outcome = self._device.run(
+            self._shape(header), _WITH_MILESTONES if milestones else _TOTALS_ONLY, self._feed(batches, seen)
+        )
+        warp_cycles = outcome["totals"].sum(axis=0).tolist()
+        slot_cycles = outcome["busy_sm_cycles"] * self._machine.warps_per_sm
+        counters = {
+            **outcome["counters"],
+            "occupancy": sum(warp_cycles) / max(slot_cycles, 1),
+            **{column: warp_cycles[reason] for column, reason in _STALL_COLUMNS.items()},
+        }
+        if not milestones:
+            return LaunchResult(counters, None)
+        return LaunchResult(counters, self._milestones(outcome, header, launch, list(seen)))
+
+    def _shape(self, header: Header) -> _timing.Launch:
+        gpu = self._machine.gpu
+        room = gpu.resident_blocks(header.block_threads, header.registers, header.shared_bytes)
+        resident = min(room, -(-header.block_count // gpu.sm_count))
+        return _timing.Launch(
+            blocks=header.block_count,
+            warps_per_block=header.block_warps,
+            resident_blocks=resident,
+            l1_lines=self._machine.l1_lines(resident * header.shared_bytes),
+            shared_base=header.shared_base,
+            local_base=header.local_base,
+        )
+
+    def _feed(
+        self, batches: Iterable[Records], seen: dict[Instruction, int]
+    ) -> Iterator[tuple[list[_timing.Instruction], NDArray[np.uint32], Records]]:
+        """Each batch, with its instructions renumbered into one table for the launch."""
+        for records in batches:
+            added = []
+            for instruction in records.instructions:
+                if instruction not in seen:
+                    seen[instruction] = len(seen)
+                    added.append(self._decode(instruction))
+            numbers = np.array([seen[instruction] for instruction in records.instructions], np.uint32)
+            yield added, numbers[records.instruction], records
+
+    def _decode(self, instruction: Instruction) -> _timing.Instruction:
+        if instruction not in self._decoded:
+            self._decoded[instruction] = decode(instruction, self._machine)
+        return self._decoded[instruction]
+
+    def _milestones(
+        self, outcome: "_timing._Outcome", header: Header, launch: int, instructions: list[Instruction]
+    ) -> Milestones:
+        kind, parent, index, sm, start, end, counts = outcome["tasks"].T.copy()
+        time, reason, instruction, cause = outcome["milestones"].T.copy()
+        totals = outcome["totals"]
+        executed = instructions[: len(totals)]
+        return Milestones(
+            launch=launch,
+            name=header.name,
+            clock_mhz=self._machine.clock_mhz,
+            block_count=header.block_count,
+            pcs=np.array([each.pc for each in executed], np.uint64).astype(np.int64),
+            opcodes=np.array([each.opcode for each in executed], np.str_),
+            totals=totals,
+            bin_cycles=outcome["bin_cycles"],
+            timeline=outcome["timeline"],
+            slot_wait_cycles=outcome["slot_wait_cycles"],
+            task_kind=kind.astype(np.uint8),
+            task_parent=parent,
+            task_index=index,
+            task_sm=sm,
+            task_start=start,
+            task_end=end,
+            task_offsets=np.concatenate([[0], np.cumsum(counts)]),
+            time=time,
+            reason=reason.astype(np.uint8),
+            instruction=instruction.astype(np.int32),
+            cause=cause.astype(np.int32),
+        )

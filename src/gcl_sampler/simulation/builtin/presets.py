@@ -1,0 +1,89 @@
+"""Each generation's timing, as the options that a gpgpusim.config and a trace.config would set.
+
+The values are those of Accel-Sim's RTX 2060, RTX 3070 and QV100. Sizes come from `gpu.PRESETS`.
+"""
+
+from collections.abc import Mapping
+
+_TURING = {
+    "gpgpu_clock_domains": "1365:1365:1365:3500.5",
+    "gpgpu_kernel_launch_latency": "0",
+    "gpgpu_num_sched_per_core": "4",
+    "gpgpu_scheduler": "lrr",
+    "gpgpu_operand_collector_num_units_gen": "8",
+    "gpgpu_num_int_units": "4",
+    "gpgpu_num_sp_units": "4",
+    "gpgpu_num_dp_units": "4",
+    "gpgpu_num_sfu_units": "4",
+    "trace_opcode_latency_initiation_int": "2,2",
+    "trace_opcode_latency_initiation_sp": "2,2",
+    "trace_opcode_latency_initiation_dp": "64,64",
+    "trace_opcode_latency_initiation_sfu": "21,8",
+    "trace_opcode_latency_initiation_spec_op_1": "4,4",
+    "trace_opcode_latency_initiation_spec_op_2": "200,4",
+    "trace_opcode_latency_initiation_spec_op_3": "16,16",
+    "trace_opcode_latency_initiation_spec_op_4": "4,1",
+    "gpgpu_smem_latency": "30",
+    "gpgpu_shmem_num_banks": "32",
+    "gpgpu_adaptive_cache_config": "1",
+    "gpgpu_unified_l1d_size": "96",
+    "gpgpu_shmem_option": "32,64",
+    "gpgpu_cache:dl1": "S:4:128:64,L:T:m:L:L,A:256:32,16:0,32",
+    "gpgpu_l1_latency": "32",
+    "gpgpu_l1_banks": "4",
+    "gpgpu_gmem_skip_L1D": "0",
+    "gpgpu_n_mem": "12",
+    "gpgpu_n_sub_partition_per_mchannel": "2",
+    "gpgpu_memory_partition_indexing": "0",
+    "gpgpu_cache:dl2": "S:64:128:16,L:B:m:L:P,A:192:4,32:0,32",
+    "gpgpu_l2_rop_latency": "194",
+    "dram_latency": "96",
+    "gpgpu_n_mem_per_ctrlr": "1",
+    "gpgpu_dram_buswidth": "2",
+    "dram_data_command_freq_ratio": "4",
+    "gpgpu_dram_timing_opt": "RRD=12:RCD=24:RP=24:CL=24",
+}
+_AMPERE = _TURING | {
+    "gpgpu_clock_domains": "1132:1132:1132:3500.5",
+    "trace_opcode_latency_initiation_sp": "2,1",
+    "trace_opcode_latency_initiation_spec_op_3": "32,32",
+    "gpgpu_smem_latency": "29",
+    "gpgpu_unified_l1d_size": "128",
+    "gpgpu_shmem_option": "0,8,16,32,64,100",
+    "gpgpu_cache:dl1": "S:4:128:256,L:T:m:L:L,A:384:48,16:0,32",
+    "gpgpu_l1_latency": "39",
+    "gpgpu_n_mem": "16",
+    "gpgpu_memory_partition_indexing": "2",
+    "gpgpu_l2_rop_latency": "187",
+    "dram_latency": "254",
+}
+_ADA = _AMPERE | {"gpgpu_n_mem": "8"}
+_VOLTA = _TURING | {
+    "gpgpu_clock_domains": "1132:1132:1132:850",
+    "trace_opcode_latency_initiation_dp": "8,4",
+    "trace_opcode_latency_initiation_sfu": "20,8",
+    "trace_opcode_latency_initiation_spec_op_3": "2,2",
+    "gpgpu_smem_latency": "20",
+    "gpgpu_unified_l1d_size": "128",
+    "gpgpu_shmem_option": "0,8,16,32,64,96",
+    "gpgpu_cache:dl1": "S:4:128:64,L:T:m:L:L,A:512:8,16:0,32",
+    "gpgpu_l1_latency": "20",
+    "gpgpu_n_mem": "32",
+    "gpgpu_memory_partition_indexing": "2",
+    "gpgpu_cache:dl2": "S:32:128:24,L:B:m:L:P,A:192:4,32:0,32",
+    "gpgpu_l2_rop_latency": "160",
+    "dram_latency": "100",
+    "gpgpu_dram_buswidth": "16",
+    "dram_data_command_freq_ratio": "2",
+    "gpgpu_dram_timing_opt": "RRD=3:RCD=12:RP=12:CL=12",
+}
+
+TIMINGS: Mapping[str, Mapping[str, str]] = {
+    "volta": _VOLTA,
+    "turing": _TURING,
+    "ampere": _AMPERE,
+    "ada": _ADA,
+}
+
+# Whose timing a generation without its own borrows.
+STAND_INS = {"pascal": "turing", "hopper": "volta"}
