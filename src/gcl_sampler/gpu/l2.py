@@ -1,6 +1,7 @@
 """A cheap L2: which sectors are resident as launches follow one another.
 
-It is one fully associative LRU set of 128-byte lines with four 32-byte sectors each.
+It is one fully associative LRU set of 128-byte lines with four 32-byte sectors each. As in Accel-Sim, a
+sector that was written only in part is dirty, but misses when it is read.
 """
 
 from dataclasses import dataclass
@@ -20,16 +21,26 @@ class Footprint:
     """Lines of global memory, least recently touched first, as runs of consecutive lines.
 
     `runs` has a row per run: first line (address // 128), line count, and sector bits. Bits 0-3 mark the
-    sectors read in each line, and bits 4-7 those written.
+    sectors read in each line, bits 4-7 those written, and bits 8-11 those written in full.
     """
 
     runs: NDArray[np.uint64]
 
     @classmethod
+    def from_bytes(cls, data: bytes) -> "Footprint":
+        return cls(np.frombuffer(data, np.uint64).reshape(-1, 3))
+
+    @classmethod
     def from_lines(
-        cls, lines: NDArray[np.uint64], read: NDArray[np.uint8], written: NDArray[np.uint8]
+        cls,
+        lines: NDArray[np.uint64],
+        read: NDArray[np.uint8],
+        written: NDArray[np.uint8],
+        filled: NDArray[np.uint8] | None = None,
     ) -> "Footprint":
-        bits = read.astype(np.uint64) | written.astype(np.uint64) << np.uint64(4)
+        """Without `filled`, every written sector counts as written in full."""
+        filled = written if filled is None else filled
+        bits = read.astype(np.uint64) | written.astype(np.uint64) << 4 | filled.astype(np.uint64) << 8
         starts_run = np.ones(len(lines), dtype=bool)
         starts_run[1:] = (lines[1:] != lines[:-1] + np.uint64(1)) | (bits[1:] != bits[:-1])
         starts = np.flatnonzero(starts_run)
@@ -39,6 +50,10 @@ class Footprint:
     @property
     def line_count(self) -> int:
         return int(self.runs[:, 1].sum())
+
+    def filled(self) -> NDArray[np.uint8]:
+        """The sectors written in full in each of `lines()`."""
+        return np.repeat(self.runs[:, 2] >> 8, self.runs[:, 1].astype(np.int64)).astype(np.uint8)
 
     def lines(self) -> tuple[NDArray[np.uint64], NDArray[np.uint8], NDArray[np.uint8]]:
         """Each line, the sectors read in it and the sectors written in it."""
@@ -67,9 +82,9 @@ class L2Model:
         return Traffic(*self._cache.touch(footprint.runs))
 
     def contents(self) -> Footprint:
-        """All that is resident, oldest first: valid sectors as read, dirty ones as written."""
-        return Footprint(self._cache.contents())
+        """All that is resident, oldest first: readable sectors as read, dirty ones as written."""
+        return Footprint.from_bytes(self._cache.contents())
 
     def resident(self, footprint: Footprint) -> Footprint:
         """The part of `contents()` in the footprint's lines, in the footprint's order. Nothing is changed."""
-        return Footprint(self._cache.resident(footprint.runs))
+        return Footprint.from_bytes(self._cache.resident(footprint.runs))

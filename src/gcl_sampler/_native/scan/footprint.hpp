@@ -1,0 +1,43 @@
+// The lines of global memory that one launch touches, in bounded memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace gcl {
+
+constexpr uint64_t kLineBytes = 128, kSectorBytes = 32;
+
+class FootprintTracker {
+public:
+    // 128 MiB of lines, more than any L2 holds. Past it the older half is forgotten.
+    static constexpr size_t kMaxLines = 1 << 20;
+
+    // `bytes` has a bit for each byte touched, one word for each sector.
+    void touch(uint64_t line, const uint32_t (&bytes)[4], bool reads, bool writes, uint64_t block);
+
+    // Rows of (first line, lines, sector bits) as gpu.l2.Footprint holds them. The order is by the last block
+    // to touch each line, which is the same for the raw and the grouped form.
+    std::vector<uint64_t> runs() const;
+    uint64_t forgotten_sectors() const { return forgotten_sectors_; }
+
+private:
+    struct Entry {
+        uint64_t line = 0, touched_at = 0;  // touched_at 0 marks a free slot
+        uint32_t written_bytes[4] = {};
+        uint32_t last_block = 0;
+        uint8_t read_sectors = 0;
+
+        uint64_t sector_bits() const;
+    };
+
+    Entry& slot(uint64_t line);
+    void make_room();
+
+    std::vector<Entry> entries_ = std::vector<Entry>(64);
+    size_t used_ = 0;
+    uint64_t clock_ = 0, forgotten_sectors_ = 0;
+};
+
+}  // namespace gcl

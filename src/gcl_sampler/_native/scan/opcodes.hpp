@@ -1,0 +1,33 @@
+// What sampling needs to know of an opcode. An unknown one is kOther, never an error.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace gcl {
+
+// In the order of INSTRUCTION_KINDS in traces/summary.py.
+enum Kind : uint8_t {
+    kInteger, kFloat, kDouble, kSpecialFunction, kTensor, kUniform, kControl, kBarrier,
+    kGlobalLoad, kGlobalStore, kGlobalAtomic,
+    kSharedLoad, kSharedStore, kSharedAtomic,
+    kLocalLoad, kLocalStore,
+    kOther, kKindCount
+};
+
+inline bool is_global(Kind kind) { return kind >= kGlobalLoad && kind <= kGlobalAtomic; }
+inline bool is_shared(Kind kind) { return kind >= kSharedLoad && kind <= kSharedAtomic; }
+
+struct OpcodeTraits {
+    Kind kind = kOther;
+    bool generic = false;      // its address decides between global, shared and local
+    bool exits = false;
+    bool paired = false;       // raw traces hold two records for each execution
+    bool bulk_copy = false;    // has the tensor copy's own address fields
+    bool warp_group = false;   // may carry an end-of-group flag
+    bool marker = false;       // inserted by the tracer, never executed
+};
+
+OpcodeTraits opcode_traits(std::string_view opcode);
+
+}  // namespace gcl

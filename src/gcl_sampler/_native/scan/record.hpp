@@ -1,0 +1,77 @@
+// One executed warp instruction:  pc mask ndst dst* opcode nsrc src* [gmma] width [mode addresses] [tail]
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "opcodes.hpp"
+#include "text.hpp"
+
+namespace gcl {
+
+constexpr uint16_t kZeroRegister = 255;
+constexpr uint16_t kUniformRegisters = 256;
+
+inline int lane_count(uint32_t mask) {
+    mask -= mask >> 1 & 0x55555555;
+    mask = (mask & 0x33333333) + (mask >> 2 & 0x33333333);
+    return int(((mask + (mask >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24);
+}
+
+struct Registers {
+    static constexpr size_t kMost = 15;
+    uint16_t numbers[kMost] = {};
+    uint16_t count = 0;
+
+    const uint16_t* begin() const { return numbers; }
+    const uint16_t* end() const { return numbers + count; }
+};
+
+struct Instruction {
+    uint64_t pc = 0;
+    std::string opcode;
+    Registers destinations, sources;
+    uint32_t width = 0;
+    int64_t immediate = 0;
+
+    OpcodeTraits traits;
+    std::string operands;  // the text from ndst to width
+    uint64_t digest = 0;
+    uint32_t index = 0;
+    // The instruction that followed this one last time, which saves nearly every look-up.
+    Instruction* successor = nullptr;
+};
+
+struct Record {
+    const Instruction* instruction = nullptr;
+    uint64_t source_line = 0;
+    uint32_t mask = 0;
+    std::vector<uint64_t> addresses;
+    std::string_view tail;  // all that follows the width
+};
+
+class RecordParser {
+public:
+    static constexpr size_t kMaxInstructions = 1 << 19;
+
+    // The record stays valid until the next call.
+    const Record& parse(Cursor& cursor, bool line_info);
+    const std::deque<Instruction>& instructions() const { return instructions_; }
+
+private:
+    int64_t parse_tail(Cursor& cursor, const Instruction& instruction);
+    void parse_lane_addresses(Cursor& cursor);
+    void parse_bulk_addresses(Cursor& cursor);
+    Instruction* parse_instruction(Cursor& cursor, uint64_t pc);
+
+    Record record_;
+    std::deque<Instruction> instructions_;
+    std::unordered_map<uint64_t, Instruction*> by_digest_;
+    Instruction* previous_ = nullptr;
+};
+
+// How many numbers stand before the PC, or -1 if the line is not a record. No header announces them.
+int count_leading_fields(std::string_view line);
+
+}  // namespace gcl

@@ -1,0 +1,172 @@
+"""Tar archives, read in place: nothing is ever unpacked to disk."""
+
+import io
+import json
+import posixpath
+import tarfile
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import CHUNK_BYTES, atomic_write, cache_directory, decode_text, text_digest
+from gcl_sampler.traces.kernel_list import MAX_LIST_BYTES, is_list_name
+from gcl_sampler.traces.storage import (
+    DECODING_ERRORS,
+    MemoryFile,
+    decompressed,
+    path_identity,
+    reading,
+    text_chunks,
+)
+
+_INDEX_VERSION = 1
+
+
+def is_archive(path: Path) -> bool:
+    with reading(path), path.open("rb") as file:
+        return decompressed(file).read(262)[257:] == b"ustar"
+
+
+def leaves_archive(name: str) -> bool:
+    return posixpath.isabs(name) or posixpath.normpath(name).split("/")[0] == ".."
+
+
+class _Stream:
+    """The archive's uncompressed bytes. Going back in a compressed one means starting again."""
+
+    def __init__(self, path: Path) -> None:
+        self._stored = path.open("rb")
+        self._file: IO[bytes] = decompressed(self._stored)
+        self._compressed = self._file is not self._stored
+        self._position = 0
+
+    def __del__(self) -> None:
+        if hasattr(self, "_stored"):
+            self._stored.close()
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        if not self._compressed:
+            self._position = self._file.seek(position)
+        elif position < self._position:
+            self._position = self._stored.seek(0)
+            self._file = decompressed(self._stored)
+        while self._position < position and self.read(min(position - self._position, CHUNK_BYTES)):
+            pass
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        self._position += len(data)
+        return data
+
+
+@dataclass
+class _Index:
+    members: dict[str, tuple[int, int]] = field(default_factory=dict)  # offset and size
+    lists: dict[str, str] = field(default_factory=dict)
+    cut_short: bool = False
+
+
+def _read_index(path: Path) -> _Index:
+    index, links = _Index(), {}
+    stream: Any = _Stream(path)
+    try:
+        tar = tarfile.TarFile(fileobj=stream)
+        while member := tar.next():
+            name = posixpath.normpath(member.name)
+            target = posixpath.join(posixpath.dirname(name) if member.issym() else "", member.linkname)
+            if leaves_archive(name) or (member.linkname and leaves_archive(target)):
+                raise InputError(f"its member {member.name[:200]!r} points outside the archive.", path)
+            if member.issym() or member.islnk():
+                links[name] = posixpath.normpath(target)
+            elif member.isfile() and not member.issparse():
+                if is_list_name(posixpath.basename(name)) and member.size <= MAX_LIST_BYTES:
+                    data = stream.read(member.size)
+                    if len(data) < member.size:
+                        raise EOFError
+                    index.lists[name] = decode_text(data, f"{path}/{name}")
+                index.members[name] = (member.offset_data, member.size)
+            # tarfile would keep every member, a gigabyte for a million of them.
+            tar.members.clear()  # type: ignore[attr-defined]
+        # The checksum of compressed data comes last, and shows damage anywhere before it.
+        stream.seek(stream.tell() + CHUNK_BYTES)
+    except (EOFError, tarfile.ReadError) as error:
+        if isinstance(error.__context__, DECODING_ERRORS) and not isinstance(error.__context__, EOFError):
+            raise error.__context__ from None
+        index.cut_short = True
+    for name, target in links.items():
+        if target in index.members:
+            index.members[name] = index.members[target]
+        if target in index.lists and is_list_name(posixpath.basename(name)):
+            index.lists[name] = index.lists[target]
+    return index
+
+
+class Archive:
+    """Listing a compressed archive costs a pass over all of it, so the listing is cached."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.identity = path_identity(path)
+        self._lock = threading.Lock()
+        self._stream: _Stream | None = None
+        cached = cache_directory("archives") / f"{text_digest(_INDEX_VERSION, self.identity)}.json"
+        try:
+            self.index = _Index(**json.loads(cached.read_text(encoding="utf-8")))
+        except (OSError, ValueError, TypeError):
+            with reading(path):
+                self.index = _read_index(path)
+            with suppress(InputError), atomic_write(cached) as file:
+                json.dump(asdict(self.index), file)
+
+    def __reduce__(self) -> tuple[type["Archive"], tuple[Path]]:
+        return Archive, (self.path.absolute(),)
+
+    def read(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            stream, self._stream = self._stream or _Stream(self.path), None
+            stream.seek(offset)
+            data = stream.read(size)
+            self._stream = stream  # kept only after a read that did not fail
+        if len(data) < size:
+            raise EOFError
+        return data
+
+
+@dataclass(frozen=True)
+class Member:
+    archive: Archive
+    name: str
+    offset: int
+    size: int
+
+    def identity(self) -> str:
+        return f"{self.archive.identity}:{self.offset}"
+
+    def chunks(self) -> Iterator[bytes]:
+        return text_chunks(lambda: io.BufferedReader(_MemberReader(self)), self.name)
+
+    def in_memory(self) -> MemoryFile:
+        with reading(self.name):
+            return MemoryFile(self.name, self.identity(), self.archive.read(self.offset, self.size))
+
+
+class _MemberReader(io.RawIOBase):
+    def __init__(self, member: Member) -> None:
+        self._member = member
+        self._done = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = min(len(buffer), self._member.size - self._done)
+        buffer[:size] = self._member.archive.read(self._member.offset + self._done, size)
+        self._done += size
+        return size

@@ -1,0 +1,124 @@
+"""All that sampling learns of a launch, in one pass and bounded memory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from gcl_sampler._native import _scan
+from gcl_sampler.gpu import gpu_for_binary_version
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.traces.header import THREAD_INSTRUCTIONS_KEY, WARP_INSTRUCTIONS_KEY, Header
+from gcl_sampler.traces.reading import native_shape, open_text
+from gcl_sampler.traces.records import Instruction, Records
+from gcl_sampler.traces.workload import Launch
+
+INSTRUCTION_KINDS = (
+    *("integer", "float", "double", "special_function", "tensor", "uniform", "control", "barrier"),
+    *("global_load", "global_store", "global_atomic", "shared_load", "shared_store", "shared_atomic"),
+    *("local_load", "local_store", "other"),
+)
+# Cycles are a rough count for a warp that has the SM to itself; a trip is a wait for L2.
+COUNTERS = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            *("warp_instructions", "thread_instructions", "warps", "longest_warp"),
+            *("slowest_warp_cycles", "slowest_warp_trips", "warp_cycles", "warp_trips"),
+            *("busiest_issue_cycles", "busiest_memory_cycles"),
+            *("global_load_sectors", "global_store_sectors", "local_load_sectors", "l2_sectors"),
+            "forgotten_sectors",  # touched, but beyond what the footprint holds
+        )
+    ]
+    + [("mix", np.int64, (len(INSTRUCTION_KINDS),))]
+)
+BASIC_BLOCK_VECTOR_SIZE = 32
+
+
+def parse_opcode_counts(text: str) -> dict[str, int]:
+    words = text.split()
+    return dict(zip(words[::2], map(int, words[1::2]), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """`digest` is of the trace's text. `simulable` says that a simulator could read that text as it is.
+
+    The representative SM is dealt blocks 0, sm_count, 2 × sm_count and so on. At most 256 of its warps are
+    kept, evenly spaced, and 262,144 of their records, from the start of each.
+    """
+
+    header: Header
+    digest: str
+    simulable: bool
+    scanned: _scan.Summariser
+
+    @cached_property
+    def counters(self) -> np.void:
+        """One `COUNTERS` record of the instructions in the file."""
+        record: np.void = np.frombuffer(self.scanned.counters(), COUNTERS)[0]
+        return record
+
+    @property
+    def warp_instructions(self) -> int:
+        """Of the whole launch, even if only one SM was recorded."""
+        return int(
+            self.header.extra[WARP_INSTRUCTIONS_KEY]
+            if self.header.one_sm
+            else self.counters["warp_instructions"]
+        )
+
+    @property
+    def thread_instructions(self) -> int:
+        one_sm = self.header.one_sm
+        return int(
+            self.header.extra[THREAD_INSTRUCTIONS_KEY] if one_sm else self.counters["thread_instructions"]
+        )
+
+    @property
+    def opcode_counts(self) -> dict[str, int]:
+        return parse_opcode_counts(self.scanned.opcode_counts())
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        return Footprint.from_bytes(self.scanned.footprint())
+
+    @property
+    def warp_digests(self) -> NDArray[np.uint64]:
+        """For each warp of `representative`. Equal digests mean equal instructions, masks and access patterns.
+
+        A pattern is each lane's offset from the first, the first address within its 128-byte line, and
+        which earlier record of the warp had the same first address.
+        """
+        return np.frombuffer(self.scanned.warp_digests(), np.uint64)
+
+    @cached_property
+    def behaviour(self) -> str:
+        """Launches with one behaviour have one graph."""
+        return xxhash.xxh3_128_hexdigest(self.scanned.warp_digests())
+
+    @cached_property
+    def representative(self) -> Records:
+        warp_block, warp_index, warp_offsets, instruction, *rest = self.scanned.representative()
+        # Only this SM's instructions are listed, in order of first use: the same table for raw and grouped.
+        used, first_use, inverse = np.unique(instruction, return_index=True, return_inverse=True)
+        order = np.argsort(first_use)
+        table = self.scanned.instructions(0)
+        instructions = tuple(Instruction._make(table[index]) for index in used[order].tolist())
+        renumbered = np.argsort(order).astype(np.uint32)[inverse]
+        return Records(instructions, warp_block, warp_index, warp_offsets, renumbered, *rest)
+
+
+def summarise(launch: Launch, sm_count: int | None = None) -> Summary:
+    """Read and check the whole launch. `sm_count` defaults to that of the trace's generation."""
+    text = open_text(launch)
+    header = text.header
+    sm_count = sm_count or gpu_for_binary_version(header.binary_version).sm_count
+    summariser = _scan.Summariser(native_shape(header), text.header_lines, sm_count)
+    for _ in text.scan(summariser):
+        pass
+    return Summary(
+        header, text.digest, text.plain_header and summariser.simulable and not header.one_sm, summariser
+    )
