@@ -4,7 +4,7 @@ import numpy as np
 
 from gcl_sampler.graphs import build_graph
 from gcl_sampler.graphs.dataset import Dataset
-from gcl_sampler.traces import Header, Instruction, Records
+from gcl_sampler.traces import Header, Instruction, Records, write_trace
 
 ALL_LANES = 0xFFFFFFFF
 BASE = 0x7F00_0000_0000
@@ -93,3 +93,13 @@ def dataset(name, bodies):
     shapes = [(body, trips, stride) for body in bodies for trips in (2, 9) for stride in (4, 64)]
     graphs = {number: build_graph(loop(*shape)) for number, shape in enumerate(shapes, 1)}
     return Dataset(name, f"digest of {name}", len(graphs), graphs)
+
+
+def write_workload(directory, launches, blocks=2, binary_version=75):
+    """A trace directory with a launch for each tuple of `loop_warp`'s arguments."""
+    names = [f"kernel-{number}.traceg" for number in range(1, len(launches) + 1)]
+    for number, (name, launch) in enumerate(zip(names, launches, strict=True), 1):
+        header = Header(launch[0], number, (blocks, 1, 1), (32, 1, 1), binary_version=binary_version)
+        write_trace(directory / name, header, [records_of([loop_warp(*launch)] * blocks)])
+    (directory / "kernelslist.g").write_text("".join(f"{name}\n" for name in names))
+    return directory
