@@ -1,0 +1,90 @@
+"""The parts of a cubin, an ELF file, that a driver reads to launch its kernels."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_NO_BITS = 8
+_ADDRESS_RELOCATIONS = (2, 4)  # a symbol's 64-bit global or generic address
+_SIZED_ATTRIBUTE = 4
+_PARAMETER_BANK, _FRAME_SIZE, _STACK_SIZE, _PARAMETER, _REGISTERS = 0x0A, 0x11, 0x12, 0x17, 0x2F
+
+
+class Symbol(NamedTuple):
+    name: str
+    section: str  # empty when it is defined elsewhere
+    offset: int
+
+
+@dataclass(frozen=True)
+class Cubin:
+    image: bytes
+    sections: dict[str, bytes]
+    symbols: tuple[Symbol, ...]
+
+    @classmethod
+    def parse(cls, image: bytes) -> "Cubin":
+        table, entry_bytes, count, names_index = struct.unpack_from("<40xQ10xHHH", image)
+        entries = [struct.unpack_from("<II16xQQ", image, table + i * entry_bytes) for i in range(count)]
+        names = [_string(image, entries[names_index][2] + name) for name, *_ in entries]
+        sections = {
+            name: bytes(size) if kind == _NO_BITS else image[offset : offset + size]
+            for name, (_, kind, offset, size) in zip(names, entries, strict=True)
+        }
+        symbols = tuple(
+            Symbol(_string(sections[".strtab"], name), names[section] if section < count else "", offset)
+            for name, section, offset in struct.iter_unpack("<I2xHQ8x", sections[".symtab"])
+        )
+        return cls(image, sections, symbols)
+
+    def registers(self, kernel: str) -> int:
+        return self._function_attribute(kernel, _REGISTERS)
+
+    def stack_bytes(self, kernel: str) -> int:
+        """As far as the compiler knows: recursion has no bound, which it marks with -1."""
+        return max(self._function_attribute(kernel, kind) for kind in (_FRAME_SIZE, _STACK_SIZE))
+
+    def shared_bytes(self, kernel: str) -> int:
+        return len(self.sections.get(f".nv.shared.{kernel}", b""))
+
+    def parameter_offsets(self, kernel: str) -> dict[int, int]:
+        """Each parameter's place in constant bank 0, by its number."""
+        section = f".nv.info.{kernel}"
+        base = sum(struct.unpack_from("<4xH", data)[0] for data in self._attributes(section, _PARAMETER_BANK))
+        places = (struct.unpack_from("<4xHH", data) for data in self._attributes(section, _PARAMETER))
+        return {number: base + offset for number, offset in places}
+
+    def pointers(self, section: str) -> Iterator[tuple[int, Symbol, int]]:
+        """The places in a section that must hold an address: place, symbol and addend."""
+        for prefix, layout in ((".rel", "<QII"), (".rela", "<QIIq")):
+            for place, kind, symbol, *addend in struct.iter_unpack(
+                layout, self.sections.get(prefix + section, b"")
+            ):
+                known = (
+                    self.symbols[symbol]
+                    if kind in _ADDRESS_RELOCATIONS
+                    else self.symbols[symbol]._replace(section="")
+                )
+                yield (
+                    place,
+                    known,
+                    addend[0] if addend else struct.unpack_from("<q", self.sections[section], place)[0],
+                )
+
+    def _function_attribute(self, kernel: str, wanted: int) -> int:
+        pairs = (struct.unpack("<Ii", data) for data in self._attributes(".nv.info", wanted))
+        return max((value for symbol, value in pairs if self.symbols[symbol].name == kernel), default=0)
+
+    def _attributes(self, section: str, wanted: int) -> Iterator[bytes]:
+        data, start = self.sections.get(section, b""), 0
+        while start < len(data):
+            form, attribute, size = struct.unpack_from("<BBH", data, start)
+            end = start + 4 + (size if form == _SIZED_ATTRIBUTE else 0)
+            if attribute == wanted:
+                yield data[start + 4 : end]
+            start = end
+
+
+def _string(table: bytes, start: int) -> str:
+    return table[start : table.index(0, start)].decode()

@@ -1,0 +1,47 @@
+"""What each SASS instruction means, as steps of the native lane machine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gcl_sampler._native._emulator import Op, Program
+from gcl_sampler.emulator.lowering import control, floats, halves, integers, memory
+from gcl_sampler.emulator.lowering.assembler import Assembler, Value
+from gcl_sampler.emulator.lowering.decoder import Decoder, Layout, Unsupported
+from gcl_sampler.emulator.sass import Operand, Sass
+
+__all__ = ["LOWERINGS", "Layout", "Lowered", "lower"]
+
+LOWERINGS = control.LOWERINGS | floats.LOWERINGS | halves.LOWERINGS | integers.LOWERINGS | memory.LOWERINGS
+
+
+@dataclass(frozen=True)
+class Lowered:
+    program: Program
+    # Why an instruction cannot be executed, by its index. That matters only if a lane reaches it.
+    unsupported: dict[int, str]
+
+
+def lower(listing: Sequence[Sass], layout: Layout) -> Lowered:
+    assembler, unsupported = Assembler(), {}
+    for index, sass in enumerate(listing):
+        decoder = Decoder(sass, assembler, layout)
+        try:
+            if decoder.name not in LOWERINGS:
+                raise Unsupported("the opcode is unknown")
+            LOWERINGS[decoder.name](decoder)
+            decoder.finish()
+        except Unsupported as error:
+            unsupported[index] = str(error)
+            assembler.discard_instruction()
+            assembler.compute(Op.UNSUPPORTED)
+        first = sass.operands[0] if sass.operands else None
+        written = assembler.register(first.name) if first and first.kind == "register" else None
+        assembler.end_instruction(*_guard(assembler, sass.guard), written)
+    return Lowered(assembler.program(), unsupported)
+
+
+def _guard(assembler: Assembler, guard: Operand | None) -> tuple[Value | None, bool]:
+    if guard is None:
+        return None, False
+    # PT's row is never written and so holds zeros, the opposite of its meaning.
+    return assembler.register(guard.name), bool(guard.prefix) != guard.name.endswith("T")

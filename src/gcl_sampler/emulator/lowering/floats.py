@@ -1,0 +1,165 @@
+"""Single- and double-precision instructions, and conversions."""
+
+from collections.abc import Callable
+
+from gcl_sampler._native._emulator import Format, Op
+from gcl_sampler.emulator.lowering import reals
+from gcl_sampler.emulator.lowering.assembler import Value
+from gcl_sampler.emulator.lowering.decoder import Decoder, Lowering
+from gcl_sampler.emulator.lowering.integers import INTEGER_TYPES, LOGIC, set_predicates
+from gcl_sampler.emulator.lowering.reals import BITS, COMPARISONS, double, narrow, source
+
+_SCALES = {"D8": 1 / 8, "D4": 1 / 4, "D2": 1 / 2, "M2": 2, "M4": 4, "M8": 8}
+# Correctly rounded, where hardware is off by a bit or two. Angles are in turns.
+_FUNCTIONS: dict[str, Callable[[Value], Value]] = {
+    "COS": lambda x: x.apply(Op.FMA, double(1), double(0.25), Format.F64).apply(Op.SIN),
+    "EX2": lambda x: x.apply(Op.EXP2),
+    "LG2": lambda x: x.apply(Op.LOG2),
+    "RCP": lambda x: x.apply(Op.RECIPROCAL),
+    "RSQ": lambda x: x.apply(Op.SQRT).apply(Op.RECIPROCAL),
+    "SIN": lambda x: x.apply(Op.SIN),
+    "SQRT": lambda x: x.apply(Op.SQRT),
+    "TANH": lambda x: x.apply(Op.TANH),
+}
+
+
+def _precision(d: Decoder) -> Format:
+    return Format.F64 if d.name.startswith("D") else Format.F32
+
+
+def _format(d: Decoder, default: str | None = "F32") -> Format:
+    return Format[d.option(Format.__members__, default)]
+
+
+def _arithmetic(d: Decoder) -> None:
+    form, rounding, flush, destination = _precision(d), reals.rounding_of(d), d.flag("FTZ"), d.destination()
+    terms = [source(d, form, flush) for _ in range(3 if "FMA" in d.name else 2)]
+    if scale := d.option(_SCALES, ""):
+        terms[0] = reals.arithmetic("MUL", [terms[0], d.value(double(_SCALES[scale]))], Format.F64, rounding)
+        form_of_product = Format.F64  # exact, so that the result is still rounded once
+    else:
+        form_of_product = form
+    result = reals.arithmetic(d.name, terms, form_of_product, rounding)
+    result = reals.saturated(result) if d.flag("SAT") else result
+    d.write(destination, narrow(result, form, rounding, flush), BITS[form])
+
+
+def _operands(d: Decoder) -> tuple[Value, Value]:
+    flush = d.flag("FTZ")
+    return source(d, _precision(d), flush), source(d, _precision(d), flush)
+
+
+def _compare(d: Decoder) -> None:
+    outputs, (a, b), other = d.output_predicates(), _operands(d), d.predicate()
+    how = d.option((*COMPARISONS, "MIN", "MAX"))
+    if how in COMPARISONS:
+        return set_predicates(d, outputs, reals.compare(a, how, b), other)
+    combine = LOGIC[d.option(LOGIC)]
+    results = reals.prefers_first(a, b, d.value(how == "MIN")), reals.is_nan(a) & reals.is_nan(b)
+    for output, result in zip(outputs, results, strict=False):
+        d.write(output, combine(result, other))
+    return None
+
+
+def _compare_to_register(d: Decoder) -> None:
+    destination, (a, b) = d.destination(), _operands(d)
+    result = LOGIC[d.option(LOGIC)](reals.compare(a, d.option(COMPARISONS), b), d.predicate())
+    d.write(destination, result.choose(0x3F80_0000 if d.flag("BF") else -1, 0))
+
+
+def _extreme(d: Decoder) -> None:
+    destination, (a, b) = d.destination(), _operands(d)
+    result = reals.prefers_first(a, b, d.predicate()).choose(a, b)
+    if d.flag("NAN"):
+        result = reals.compare(a, "NAN", b).choose(double(float("nan")), result)
+    d.write(destination, narrow(result, Format.F32))
+
+
+def _select(d: Decoder) -> None:
+    destination, a, b = d.destination(), reals.source_bits(d, Format.F32), reals.source_bits(d, Format.F32)
+    result = d.predicate().choose(a, b)
+    d.write(destination, reals.flushed(result, Format.F32) if d.flag("FTZ") else result)
+
+
+def _check_division(d: Decoder) -> None:
+    """Whether a quotient needs the slow path, because an exponent is near the end of its range."""
+    output = d.operand("predicate")
+    a, b = (reals.source_bits(d, Format.F32).field(23, 8) - 127 for _ in range(2))
+
+    def outside(exponent: Value, low: int, high: int) -> Value:
+        return exponent.less(low) | d.value(high).less(exponent)
+
+    d.write(output, outside(a, -102, 127) | outside(b, -125, 124) | outside(a - b, -124, 126))
+
+
+def _function(d: Decoder) -> None:
+    name, destination = d.option((*_FUNCTIONS, "RCP64H", "RSQ64H")), d.destination()
+    if name.endswith("64H"):  # from and to a double's upper word
+        argument = reals.flushed(reals.source_bits(d, Format.F32) << 32, Format.F64)
+        return d.write(destination, reals.flushed(_FUNCTIONS[name[:3]](argument), Format.F64) >> 32)
+    form = Format.F16 if d.flag("F16") else Format.F32
+    flush = form == Format.F32 and name != "TANH"
+    return d.write(destination, narrow(_FUNCTIONS[name](source(d, form, flush)), form, flush=flush))
+
+
+def _round(d: Decoder) -> None:
+    form, destination = _format(d), d.destination()
+    result = source(d, form, d.flag("FTZ")).apply(Op.ROUND, variant=reals.rounding_of(d))
+    d.write(destination, narrow(result, form), BITS[form])
+
+
+def _real_to_real(d: Decoder) -> None:
+    target, origin, flush = _format(d, None), _format(d, None), d.flag("FTZ")
+    destination, real = d.destination(), source(d, origin, flush and origin == Format.F32)
+    d.write(
+        destination, narrow(real, target, reals.rounding_of(d), flush and target == Format.F32), BITS[target]
+    )
+
+
+def _pack(d: Decoder) -> None:
+    form, rounding, destination = (
+        Format[d.option(("F16", "BF16"), "F16")],
+        reals.rounding_of(d),
+        d.destination(),
+    )
+    d.flag("F32")
+    d.option(("PACK_AB",))
+    high, low = (narrow(source(d, Format.F32), form, rounding) for _ in range(2))
+    d.write(destination, high << 16 | low)
+
+
+def _integer_to_real(d: Decoder) -> None:
+    form, rounding, destination = _format(d), reals.rounding_of(d), d.destination()
+    bits, signed = INTEGER_TYPES[d.option(INTEGER_TYPES, "S32")]
+    real = d.part(bits, signed).apply(
+        Op.FROM_SIGNED if signed else Op.FROM_UNSIGNED, mode=form, variant=rounding
+    )
+    d.write(destination, narrow(real, form, rounding), BITS[form])
+
+
+def _real_to_integer(d: Decoder) -> None:
+    form, destination = _format(d), d.destination()
+    bits, signed = INTEGER_TYPES[d.option(INTEGER_TYPES, "S32")]
+    real = source(d, form, d.flag("FTZ")).apply(Op.ROUND, variant=reals.rounding_of(d))
+    result = real.apply(Op.TO_SIGNED if signed else Op.TO_UNSIGNED, mode=bits)
+    if not d.flag("NTZ"):  # NaN to zero
+        result = reals.is_nan(real).choose(1 << bits - 1, result)
+    d.write(destination, result, bits)
+
+
+LOWERINGS: dict[str, Lowering] = {
+    **dict.fromkeys(("FADD", "FMUL", "FFMA", "DADD", "DMUL", "DFMA"), _arithmetic),
+    "DSETP": _compare,
+    "F2F": _real_to_real,
+    "F2FP": _pack,
+    "F2I": _real_to_integer,
+    "FCHK": _check_division,
+    "FMNMX": _extreme,
+    "FRND": _round,
+    "FSEL": _select,
+    "FSET": _compare_to_register,
+    "FSETP": _compare,
+    "I2F": _integer_to_real,
+    "I2FP": _integer_to_real,
+    "MUFU": _function,
+}

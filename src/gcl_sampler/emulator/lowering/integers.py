@@ -1,0 +1,245 @@
+"""Integer, bit and predicate instructions. Their uniform twins (UIADD3 and so on) behave the same."""
+
+import operator
+from collections.abc import Callable
+
+from gcl_sampler._native._emulator import Op
+from gcl_sampler.emulator.lowering.assembler import WORD, Value
+from gcl_sampler.emulator.lowering.decoder import Decoder, Lowering, Unsupported
+from gcl_sampler.emulator.sass import Operand
+
+LOGIC: dict[str, Callable[[Value, Value], Value]] = {
+    "AND": operator.and_,
+    "OR": operator.or_,
+    "XOR": operator.xor,
+}
+INTEGER_TYPES = {
+    f"{'S' if signed else 'U'}{bits}": (bits, signed) for bits in (8, 16, 32, 64) for signed in (True, False)
+}
+
+_COMPARISONS: dict[str, Callable[[Value, Value], Value]] = {
+    "LT": lambda a, b: a.less(b),
+    "GT": lambda a, b: b.less(a),
+    "EQ": lambda a, b: a.equals(b),
+    "GE": lambda a, b: a.less(b) ^ 1,
+    "LE": lambda a, b: b.less(a) ^ 1,
+    "NE": lambda a, b: a.equals(b) ^ 1,
+}
+
+
+def set_predicates(d: Decoder, outputs: list[Operand], result: Value, other: Value) -> None:
+    """The end of every SETP: the result and its opposite, each combined with another predicate."""
+    combine = LOGIC[d.option(LOGIC)]
+    for negated, output in enumerate(outputs):
+        if not output.name.endswith("T"):
+            d.write(output, combine(result ^ negated, other))
+
+
+def _move(d: Decoder) -> None:
+    d.write(d.destination(), d.integer())
+
+
+def _add(d: Decoder) -> None:
+    destination, carries = d.destination(), d.output_predicates()
+    total = d.integer() + d.integer() + d.integer()
+    if d.flag("X"):
+        total = total + d.predicate() + d.predicate()
+    d.write(destination, total)
+    for count, carry in enumerate(carries):
+        d.write(carry, d.value(count).less(total >> 32))
+
+
+def _multiply_add(d: Decoder) -> None:
+    d.flag("MOV", "IADD", "SHL")  # the disassembler's names for special cases
+    form, signed = d.option(("WIDE", "HI"), ""), not d.flag("U32")
+    destination, carries = d.destination(), d.output_predicates()
+    if carries and not form:
+        raise Unsupported("its carry is unknown")
+    product = d.integer(signed and bool(form)) * d.integer(signed and bool(form))
+    partial = product + d.integer(bits=64 if form else 32)
+    total = partial + d.predicate() if d.flag("X") else partial
+    d.write(destination, total >> 32 if form == "HI" else total, 64 if form == "WIDE" else 32)
+    for carry in carries:
+        d.write(carry, partial.below(product) | total.below(partial))
+
+
+def _shift_add(d: Decoder) -> None:
+    destination, carries = d.destination(), d.output_predicates()
+    source = d.operand()
+    shifted, addend = d.bits(Operand(source.kind, source.name)), d.integer()
+    high = d.flag("HI")
+    if high:
+        shifted = shifted.field(0, 32, signed=True) if d.flag("SX32") else shifted.apply(Op.PAIR, d.integer())
+    shifted = (shifted << d.immediate()).field(32 * high, 32)
+    if source.prefix:
+        shifted = (shifted ^ WORD) + int(source.prefix == "-")
+    total = shifted + addend + (d.predicate() if d.flag("X") else 0)
+    d.write(destination, total)
+    for carry in carries:
+        d.write(carry, d.value(WORD).less(total))
+
+
+def _funnel_shift(d: Decoder) -> None:
+    bits, signed = INTEGER_TYPES[d.option(("U32", "S32", "U64", "S64"))]
+    destination, low, distance, high = d.destination(), d.integer(), d.integer(), d.integer()
+    distance = distance & bits - 1 if d.flag("W") else distance.minimum(bits)
+    op = Op.SHIFT_LEFT if d.option(("L", "R")) == "L" else Op.SHIFT_SIGNED if signed else Op.SHIFT_RIGHT
+    d.write(destination, low.apply(Op.PAIR, high).apply(op, distance) >> 32 * d.flag("HI"))
+
+
+def _logic(d: Decoder) -> None:
+    d.option(("LUT",))
+    tests, destination = d.output_predicates(), d.destination()
+    result = d.integer().apply(Op.TABLE, d.integer(), d.integer(), d.immediate())
+    combine, other = LOGIC["AND" if d.flag("PAND") else "OR"], d.predicate()
+    d.write(destination, result)
+    for test in tests:
+        d.write(test, combine((result & WORD).choose(1, 0), other))
+
+
+def _predicate_logic(d: Decoder) -> None:
+    d.option(("LUT",))
+    outputs = d.operand("predicate"), d.operand("predicate")
+    a, b, c = d.predicate(), d.predicate(), d.predicate()
+    for output in outputs:
+        d.write(output, a.apply(Op.TABLE, b, c, d.immediate()) & 1)
+
+
+def _compare(d: Decoder) -> None:
+    outputs, signed = d.output_predicates(), not d.flag("U32")
+    a, b, other = d.integer(signed), d.integer(signed), d.predicate()
+    result = _COMPARISONS[d.option(_COMPARISONS)](a, b)
+    if d.flag("EX"):  # equal upper words leave the answer to the lower ones
+        result = a.equals(b).choose(d.predicate(), result)
+    set_predicates(d, outputs, result, other)
+
+
+def _select(d: Decoder) -> None:
+    destination, a, b = d.destination(), d.integer(), d.integer()
+    d.write(destination, d.predicate().choose(a, b))
+
+
+def _extreme(d: Decoder) -> None:
+    signed = not d.flag("U32")
+    destination, a, b = d.destination(), d.integer(signed), d.integer(signed)
+    d.write(destination, a.less(b).equals(d.predicate()).choose(a, b))
+
+
+def _absolute(d: Decoder) -> None:
+    destination, a = d.destination(), d.integer(signed=True)
+    d.write(destination, a.maximum(-a))
+
+
+def _absolute_difference(d: Decoder) -> None:
+    signed = not d.flag("U32")
+    destination, difference = d.destination(), d.integer(signed) - d.integer(signed)
+    d.write(destination, difference.maximum(-difference) + d.integer())
+
+
+def _leading_one(d: Decoder) -> None:
+    signed = not d.flag("U32")
+    destination, a = d.destination(), d.integer(signed)
+    place = a.maximum(~a).apply(Op.HIGHEST_BIT)
+    d.write(destination, place.less(0).choose(place, place ^ 31) if d.flag("SH") else place)
+
+
+def _unary(op: Op) -> Lowering:
+    return lambda d: d.write(d.destination(), d.integer().apply(op))
+
+
+def _permute(d: Decoder) -> None:
+    destination, low, selectors, high = d.destination(), d.integer(), d.integer(), d.integer()
+    pool, result = low.apply(Op.PAIR, high), d.value(0)
+    for byte in range(4):
+        picked = pool.field(selectors.field(4 * byte, 3) << 3, 8, signed=True)
+        # A selector's top bit asks for the byte's sign instead.
+        result |= picked.field(selectors >> 4 * byte & 8, 8) << 8 * byte
+    d.write(destination, result)
+
+
+def _width(d: Decoder, wrap: bool) -> Value:
+    return d.integer() & 31 if wrap else d.integer().minimum(32)
+
+
+def _extend(d: Decoder) -> None:
+    destination, a, width = d.destination(), d.integer(), _width(d, d.flag("W"))
+    spare = d.value(64) - width
+    d.write(destination, (a << spare).apply(Op.SHIFT_RIGHT if d.flag("U32") else Op.SHIFT_SIGNED, spare))
+
+
+def _bit_mask(d: Decoder) -> None:
+    wrap = d.flag("W")
+    destination, start, width = d.destination(), _width(d, wrap), _width(d, wrap)
+    d.write(destination, (d.value(1) << width) - 1 << start)
+
+
+def _dot_product(d: Decoder) -> None:
+    d.option(("4A",))
+    a_signed, b_signed = (d.option(("S8", "U8")) == "S8" for _ in range(2))
+    destination, a, b, total = d.destination(), d.integer(), d.integer(), d.integer()
+    for start in range(0, 32, 8):
+        total += a.field(start, 8, a_signed) * b.field(start, 8, b_signed)
+    d.write(destination, total)
+
+
+def _saturate(d: Decoder) -> None:
+    bits, signed = INTEGER_TYPES[d.option(("U8", "S8", "U16", "S16"))]
+    d.option(("S32",))
+    d.option(("SAT",))
+    lowest = -(1 << bits - 1) if signed else 0
+    d.write(d.destination(), d.integer(signed=True).maximum(lowest).minimum(lowest + (1 << bits) - 1))
+
+
+def _predicate_file(d: Decoder) -> list[Operand]:
+    name = d.operand("other").name
+    if name not in ("PR", "UPR"):
+        raise Unsupported(f"the operand {name} is unknown")
+    return [Operand("predicate", f"{name[:-1]}{number}") for number in range(7)]
+
+
+def _save_predicates(d: Decoder) -> None:
+    start = 8 * int(d.option(("B0", "B1", "B2", "B3"), "B0")[1])
+    destination, predicates, result, chosen = d.destination(), _predicate_file(d), d.integer(), d.immediate()
+    for number, predicate in enumerate(predicates):
+        if chosen >> number & 1:
+            result = result & ~(1 << start + number) | d.register(predicate.name) << start + number
+    d.write(destination, result)
+
+
+def _restore_predicates(d: Decoder) -> None:
+    predicates, saved, chosen = _predicate_file(d), d.part(8), d.immediate()
+    for number, predicate in enumerate(predicates):
+        if chosen >> number & 1:
+            d.write(predicate, saved.field(number, 1))
+
+
+_WITH_UNIFORM_TWINS: dict[str, Lowering] = {
+    "BMSK": _bit_mask,
+    "BREV": _unary(Op.REVERSE),
+    "FLO": _leading_one,
+    "IADD3": _add,
+    "IMAD": _multiply_add,
+    "ISETP": _compare,
+    "LEA": _shift_add,
+    "LOP3": _logic,
+    "MOV": _move,
+    "PLOP3": _predicate_logic,
+    "POPC": _unary(Op.COUNT_BITS),
+    "PRMT": _permute,
+    "SEL": _select,
+    "SGXT": _extend,
+    "SHF": _funnel_shift,
+}
+LOWERINGS: dict[str, Lowering] = {
+    **_WITH_UNIFORM_TWINS,
+    **{f"U{name}": lowering for name, lowering in _WITH_UNIFORM_TWINS.items()},
+    "I2I": _saturate,
+    "IABS": _absolute,
+    "IDP": _dot_product,
+    "IMNMX": _extreme,
+    "P2R": _save_predicates,
+    "R2P": _restore_predicates,
+    "R2UR": _move,
+    "UP2UR": _save_predicates,
+    "VABSDIFF": _absolute_difference,
+}
