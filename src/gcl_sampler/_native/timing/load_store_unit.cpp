@@ -20,7 +20,8 @@ LoadStoreUnit::LoadStoreUnit(const Machine& machine, const Launch& launch, Memor
       bank_free_at_(machine.l1_banks),
       lookups_(machine.l1_latency * machine.l1_banks),
       reads_(machine.l1_outstanding),
-      writes_(outstanding_writes) {}
+      writes_(outstanding_writes),
+      replies_(machine.reply_cycles) {}
 
 Arrival LoadStoreUnit::execute(Action action, const Step& step, const Access* accesses, int warp_slot,
                                Cycle start) {
@@ -56,7 +57,9 @@ Arrival LoadStoreUnit::through_l1(Access access, bool write, Cycle& time) {
     Arrival result;
     last_lookup_ = lookup;
     if (hit && !write) {
-        result = later({lookup, Reason::l1}, {sector.arrives, sector.source});
+        // A read that finds its sector still on the way is answered like a miss.
+        result = sector.arrives > lookup ? Arrival{replies_.book(sector.arrives), sector.source}
+                                         : Arrival{lookup, Reason::l1};
     } else {
         Cycle sent = lookup;
         result = send(access, write, sent);
@@ -73,7 +76,9 @@ Arrival LoadStoreUnit::send(Access access, bool write, Cycle& time) {
     Window& in_flight = write ? writes_ : reads_;
     time = std::max({time, link_free_at_, in_flight.opens()});
     link_free_at_ = time + 1;
-    Arrival reply = memory_.request(access, write, time);
+    // The crossbar takes an SM's requests in order, so one that waits for its slice holds up the rest.
+    last_taken_ = std::max(last_taken_, time);
+    Arrival reply = memory_.request(access, write, last_taken_);
     reply.time = replies_.book(reply.time);
     in_flight.hold_until(reply.time);
     return reply;

@@ -37,6 +37,7 @@ private:
     Window lookups_;  // accesses on their way through the L1's pipeline
     Cycle last_lookup_ = 0;
     Cycle link_free_at_ = 0;
+    Cycle last_taken_ = 0;
     Window reads_;
     Window writes_;
     Port replies_;

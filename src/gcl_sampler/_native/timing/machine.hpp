@@ -59,6 +59,7 @@ struct Machine {
     int l1_banks;
     int l1_queue;
     int l1_outstanding;
+    double reply_cycles;
 
     int l2_slices;
     int l2_slice_lines;

@@ -10,14 +10,15 @@ Memory::Memory(const Machine& machine, Counters& counters)
         slices_.push_back({Cache(machine.l2_slice_lines, machine.l2_ways), Port(machine.l2_sector_cycles)});
 }
 
-Arrival Memory::request(Access access, bool write, Cycle time) {
+Arrival Memory::request(Access access, bool write, Cycle& taken) {
     const std::uint64_t line = access.sector / sectors_per_line;
     const std::uint64_t line_in_slice = line / slices_.size();
     const std::size_t index = machine_.hashed_slices ? spread(line, slices_.size()) : line % slices_.size();
     Slice& slice = slices_[index];
     Channel& channel = channels_[index * channels_.size() / slices_.size()];
 
-    time = slice.port.book(time) + machine_.l2_latency;
+    taken = slice.port.book(taken);
+    const Cycle time = taken + machine_.l2_latency;
     auto [sector, write_backs] = slice.cache.find(line_in_slice, access.sector % sectors_per_line);
     ++counters_.l2_accesses;
     counters_.dram_writes += write_backs;

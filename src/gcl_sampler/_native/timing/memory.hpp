@@ -16,8 +16,8 @@ class Memory {
 public:
     Memory(const Machine& machine, Counters& counters);
 
-    // When the reply to a request that leaves its SM at `time` is on its way back.
-    Arrival request(Access access, bool write, Cycle time);
+    // Moves `taken` to the cycle in which the slice takes the request, and returns the reply.
+    Arrival request(Access access, bool write, Cycle& taken);
     void forget_before(Cycle time);
 
 private:

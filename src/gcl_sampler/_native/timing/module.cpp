@@ -101,7 +101,7 @@ Machine read_machine(nb::handle source) {
     Machine target{};
     READ(sm_count), READ(warps_per_sm), READ(schedulers), READ(greedy), READ(collectors), READ(result_delay);
     READ(launch_latency), READ(drain_cycles), READ(shared_latency), READ(shared_banks);
-    READ(l1_latency), READ(l1_banks), READ(l1_queue), READ(l1_outstanding);
+    READ(l1_latency), READ(l1_banks), READ(l1_queue), READ(l1_outstanding), READ(reply_cycles);
     READ(l2_slices), READ(l2_slice_lines), READ(l2_ways), READ(l2_latency), READ(l2_sector_cycles);
     READ(hashed_slices), READ(dram_channels), READ(dram_latency), READ(dram_row_latency);
     READ(dram_sector_cycles), READ(dram_row_cycles);

@@ -21,13 +21,15 @@ MAX_L2_BYTES = 4 << 30
 # What Accel-Sim's pipelines add to the latencies in its config, and how near its links come to their
 # peak. `python -m benchmarks.timing_model_calibration` shows the microbenchmarks that fix each one.
 RESULT_DELAY = 3
-DRAIN_CYCLES = 1
+DRAIN_CYCLES = 2
 SHARED_DELAY = 3
-L1_DELAY = 1
-L2_DELAY = 8
-DRAM_DELAY = 6
-L2_EFFICIENCY = 0.8
-DRAM_EFFICIENCY = 0.85
+L1_DELAY = 2
+L2_DELAY = 9
+DRAM_DELAY = 1
+REPLY_EFFICIENCY = 0.8
+L2_EFFICIENCY = 1.0
+DRAM_EFFICIENCY = 0.97
+ROW_EFFICIENCY = 0.82
 
 
 class UnitTiming(NamedTuple):
@@ -59,6 +61,7 @@ class Machine:
     l1_banks: int
     l1_queue: int  # misses that wait for the link
     l1_outstanding: int  # sectors being fetched
+    reply_cycles: float  # an SM's time to take in one reply
 
     l2_slices: int
     l2_ways: int
@@ -180,6 +183,7 @@ def _derive(gpu: Gpu, options: _Options, launch_latency: int | None) -> Machine:
         l1_banks=options.whole("gpgpu_l1_banks", most=64),
         l1_queue=l1_queue,
         l1_outstanding=l1_outstanding,
+        reply_cycles=1 / REPLY_EFFICIENCY,
         l2_slices=slices,
         l2_ways=int(options.numbers("gpgpu_cache:dl2", _CACHE)[2]),
         l2_latency=options.whole("gpgpu_l2_rop_latency", least=0) + L2_DELAY,
@@ -191,7 +195,7 @@ def _derive(gpu: Gpu, options: _Options, launch_latency: int | None) -> Machine:
         + DRAM_DELAY,
         dram_row_latency=round((options.dram_timing("RP") + options.dram_timing("RCD")) * dram_cycle),
         dram_sector_cycles=SECTOR_BYTES / bytes_per_dram_cycle * dram_cycle / DRAM_EFFICIENCY,
-        dram_row_cycles=max(1, options.dram_timing("RRD")) * dram_cycle,
+        dram_row_cycles=max(1, options.dram_timing("RRD")) * dram_cycle / ROW_EFFICIENCY,
     )
 
 

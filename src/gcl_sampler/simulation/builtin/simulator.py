@@ -1,0 +1,92 @@
+"""The built-in model as a Simulator, and as a run of a whole workload."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gcl_sampler import __version__
+from gcl_sampler._native import _timing
+from gcl_sampler.gpu import Gpu
+from gcl_sampler.simulation.builtin.accuracy import APPROXIMATION_NOTICE
+from gcl_sampler.simulation.builtin.machine import (
+    Machine,
+    machine_for_gpu,
+    machine_from_configs,
+    timing_preset,
+)
+from gcl_sampler.simulation.builtin.milestones import FILE_NAME
+from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
+from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome
+from gcl_sampler.support.errors import InputError, SimulationError
+from gcl_sampler.support.files import file_digest, text_digest
+from gcl_sampler.traces import Launch, Records, Workload, read_launch
+
+NAME = "builtin"
+
+
+@dataclass(frozen=True)
+class Builtin:
+    identity: Identity
+    machine: Machine
+    milestones: bool
+    notices: tuple[str, ...] = ()
+
+    def run(self, job: Job) -> Outcome:
+        deadline = time.monotonic() + (math.inf if job.timeout_s is None else job.timeout_s)
+        model = TimingModel(self.machine)
+        if job.primer is not None:
+            _run_launch(model, Launch.from_file(job.primer), deadline)
+        result = _run_launch(model, Launch.from_file(job.trace, job.launch), deadline, self.milestones)
+        if result.milestones is not None:
+            result.milestones.save(job.output / FILE_NAME)
+        return Outcome(result.counters, notices=self.notices)
+
+
+def open_builtin(
+    gpu: Gpu | None, configs: Sequence[Path] = (), launch_latency: int | None = None, milestones: bool = False
+) -> Builtin:
+    """The model of the GPU that `configs` describe or, without any, of `gpu`."""
+    notices: tuple[str, ...] = ()
+    if configs:
+        machine = machine_from_configs(configs, launch_latency)
+    elif gpu is not None:
+        machine = machine_for_gpu(gpu, launch_latency)
+        if (preset := timing_preset(gpu.name)) != gpu.name:
+            notices = (f"the built-in model has no timing for {gpu.name}, and uses {preset}'s at its size.",)
+    else:
+        raise InputError("the built-in model needs a GPU.", hint="Give --gpu or --config.")
+    identity = Identity(
+        NAME,
+        text_digest(NAME, __version__, file_digest(Path(_timing.__file__)), machine, milestones),
+        machine.gpu,
+        tuple(configs),
+        machine.launch_latency,
+        approximation=APPROXIMATION_NOTICE,
+    )
+    return Builtin(identity, machine, milestones, notices)
+
+
+def run_workload(workload: Workload, machine: Machine) -> Iterator[tuple[int, Counters]]:
+    """Every launch's number and counters, in order on one GPU whose L2 carries over."""
+    model = TimingModel(machine)
+    for number in range(1, len(workload) + 1):
+        yield number, _run_launch(model, workload.launch(number)).counters
+
+
+def _run_launch(
+    model: TimingModel, launch: Launch, deadline: float = math.inf, milestones: bool = False
+) -> LaunchResult:
+    header, batches = read_launch(launch)
+    if header.one_sm:
+        raise InputError("holds only one SM's blocks, so it cannot be simulated.", launch.file.name)
+    return model.run(header, _before(deadline, batches), milestones=milestones, launch=launch.number)
+
+
+def _before(deadline: float, batches: Iterable[Records]) -> Iterator[Records]:
+    # The model asks for a batch as often as it uses one up, so this is checked all along.
+    for records in batches:
+        if time.monotonic() >= deadline:
+            raise SimulationError("the built-in model timed out")
+        yield records
