@@ -1,0 +1,108 @@
+"""Choose the clusters, and the samples in each, that meet a variance for the fewest simulated cycles.
+
+A tree of splits is grown past the target, and then pruned at the one price for a simulated cycle at which
+the target is just met. Growing past it finds splits that pay only together with later ones.
+"""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from gcl_sampler.sampling.signatures import Signatures
+from gcl_sampler.sampling.stratum import Stratum
+from gcl_sampler.sampling.table import Floats, Integers
+
+_OVERGROWTH = 0.1  # of the allowed variance
+_PRICE_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Allocation:
+    stratum: Stratum
+    samples: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Tree:
+    """Node 0 is the root, and a node's second child follows its first. Variances are absolute."""
+
+    strata: list[Stratum]
+    first_child: Integers  # 0 for a leaf
+    levels: list[Integers]  # the inner nodes, by depth
+    misfit: Floats
+    noise: Floats
+    count: Integers
+    sample_cycles: Floats
+
+    def prune(self, price: float) -> tuple[Integers, Integers, float]:
+        """The nodes and sample counts that minimise variance + price × cycles, and that variance."""
+        # One more sample pays while n × (n + 1) is below this.
+        worth = self.noise / (price * self.sample_cycles)
+        samples = np.clip(np.ceil(np.sqrt(worth + 0.25) - 0.5), 1, self.count).astype(np.int64)
+        variance = np.where(
+            samples < self.count, self.misfit + self.noise * (1 / samples - 1 / self.count), 0
+        )
+        best = variance + price * samples * self.sample_cycles
+        splits = np.zeros(len(best), bool)
+        for nodes in reversed(self.levels):
+            apart = best[self.first_child[nodes]] + best[self.first_child[nodes] + 1]
+            splits[nodes] = apart <= best[nodes]
+            best[nodes] = np.minimum(best[nodes], apart)
+        reached = np.arange(len(best)) == 0
+        for nodes in self.levels:
+            children = self.first_child[nodes[reached[nodes] & splits[nodes]]]
+            reached[children] = reached[children + 1] = True
+        kept = np.flatnonzero(reached & ~splits)
+        return kept, samples[kept], float(variance[kept].sum())
+
+
+def _grow(signatures: Signatures, allowed_variance: float) -> _Tree:
+    strata: list[Stratum] = []
+    depths: list[int] = []
+    waiting: list[tuple[float, int]] = []
+
+    def add(stratum: Stratum, depth: int) -> float:
+        misfit = stratum.mass**2 * stratum.misfit
+        if len(stratum.groups) > 1:
+            heapq.heappush(waiting, (-misfit / stratum.sample_cycles, len(strata)))
+        strata.append(stratum)
+        depths.append(depth)
+        return misfit
+
+    first_children = {}
+    misfit = add(Stratum(signatures, np.arange(len(signatures.counts))), 0)
+    while waiting and misfit > _OVERGROWTH * allowed_variance:
+        node = heapq.heappop(waiting)[1]
+        first_children[node] = len(strata)
+        misfit -= strata[node].mass ** 2 * strata[node].misfit
+        misfit += sum(add(half, depths[node] + 1) for half in strata[node].split())
+
+    first_child = np.array([first_children.get(node, 0) for node in range(len(strata))])
+    inner_depths = np.where(first_child > 0, depths, -1)
+    squared_masses = np.square([stratum.mass for stratum in strata])
+    return _Tree(
+        strata=strata,
+        first_child=first_child,
+        levels=[np.flatnonzero(inner_depths == depth) for depth in range(max(depths))],
+        misfit=squared_masses * [stratum.misfit for stratum in strata],
+        noise=squared_masses * [stratum.noise_variance for stratum in strata],
+        count=np.array([stratum.count for stratum in strata]),
+        sample_cycles=np.array([stratum.sample_cycles for stratum in strata]),
+    )
+
+
+def allocate(signatures: Signatures, relative_error: float) -> list[Allocation]:
+    """The cheapest clusters found whose estimate has at most this relative standard error."""
+    total = float(signatures.masses.sum())
+    allowed_variance = (relative_error * total) ** 2
+    tree = _grow(signatures, allowed_variance)
+    low, high = np.log(total) - 60, np.log(total) + 5
+    for _ in range(_PRICE_STEPS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if tree.prune(np.exp(middle))[2] <= allowed_variance else (low, middle)
+    nodes, samples, _ = tree.prune(np.exp(low))
+    allocations = [
+        Allocation(tree.strata[node], int(count)) for node, count in zip(nodes, samples, strict=True)
+    ]
+    return sorted(allocations, key=lambda allocation: int(allocation.stratum.groups[0]))

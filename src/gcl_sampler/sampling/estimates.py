@@ -1,0 +1,87 @@
+"""From the samples' results to the whole workload's."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gcl_sampler.sampling.interval import half_width
+from gcl_sampler.sampling.plan import Plan
+from gcl_sampler.sampling.results import CYCLES, OCCUPANCY, Results
+from gcl_sampler.sampling.table import Floats
+
+IPC = "ipc"
+HIT_RATES = {"l1_hit_rate": ("l1_misses", "l1_accesses"), "l2_hit_rate": ("l2_misses", "l2_accesses")}
+FRACTIONS = (*HIT_RATES, OCCUPANCY)
+_DERIVED = (IPC, *FRACTIONS)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`low` and `high` bound 95% of the sampling error, and are None for a method without intervals."""
+
+    estimate: float
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def relative_half_width(self) -> float | None:
+        return None if self.high is None or not self.estimate else (self.high - self.estimate) / self.estimate
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    value: float
+    margin: float
+
+    def over(self, other: "_Quantity") -> "_Quantity":
+        # The two errors are mostly in step, so taking them as independent errs on the wide side.
+        ratio = self.value / other.value
+        return _Quantity(ratio, math.hypot(self.margin, ratio * other.margin) / other.value)
+
+
+def estimate(plan: Plan, results: Results) -> dict[str, Estimate]:
+    """Cycles, IPC, hit rates, occupancy and every other counter that all the samples have."""
+    weights = np.array([sample.weight for sample in plan.samples])
+    has_interval = all(sample.spread is not None for sample in plan.samples)
+    series = _series(results.take(plan.launches))
+    totals = {
+        name: _Quantity(
+            float(weights @ values), half_width(plan.samples, values) + plan.count_errors.get(name, 0)
+        )
+        for name, values in series.items()
+    }
+    estimates = {}
+    for name, quantity in _metrics(totals).items():
+        low, high = quantity.value - quantity.margin, quantity.value + quantity.margin
+        low = max(low, 0.0) if quantity.value >= 0 else low
+        high = min(high, 1.0) if name in FRACTIONS and quantity.value <= 1 else high
+        estimates[name] = Estimate(quantity.value, low, high) if has_interval else Estimate(quantity.value)
+    return estimates
+
+
+def whole_metrics(counters: Mapping[str, Floats]) -> dict[str, float]:
+    """The same metrics from every launch's counters: what `estimate` aims at."""
+    totals = {name: _Quantity(float(values.sum()), 0) for name, values in _series(counters).items()}
+    return {name: quantity.value for name, quantity in _metrics(totals).items()}
+
+
+def _series(counters: Mapping[str, Floats]) -> dict[str, Floats]:
+    """What can be summed. Rates in the results are left out: they come from counts."""
+    series = {
+        name: values * counters[CYCLES] if name == OCCUPANCY else values
+        for name, values in counters.items()
+        if name == OCCUPANCY or not (name in _DERIVED or name.endswith(("_rate", "_ratio", "_ipc")))
+    }
+    return {name: values for name, values in series.items() if np.isfinite(values).all()}
+
+
+def _metrics(totals: Mapping[str, _Quantity]) -> dict[str, _Quantity]:
+    metrics = {CYCLES: totals[CYCLES]}
+    ratios = {IPC: ("thread_instructions", CYCLES), **HIT_RATES, OCCUPANCY: (OCCUPANCY, CYCLES)}
+    for name, (top, bottom) in ratios.items():
+        if top in totals and bottom in totals and totals[bottom].value > 0:
+            ratio = totals[top].over(totals[bottom])
+            metrics[name] = _Quantity(1 - ratio.value, ratio.margin) if name in HIT_RATES else ratio
+    return metrics | {name: total for name, total in totals.items() if name not in _DERIVED}

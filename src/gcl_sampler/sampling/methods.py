@@ -1,0 +1,111 @@
+"""The methods by name, and the plan that a method's selection becomes."""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gcl_sampler.sampling.cost import predict_cost
+from gcl_sampler.sampling.method import Sampler, Selection, Settings
+from gcl_sampler.sampling.plan import NO_CLUSTER, Plan, Sample, Skipped
+from gcl_sampler.sampling.table import LaunchTable
+from gcl_sampler.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    location: str  # imported on first use, since scikit-learn takes seconds
+    needs_times: bool = False
+    uses_values: bool = False
+    seeded: bool = True
+
+    def select(self, table: LaunchTable, settings: Settings) -> Selection:
+        self.check_times(settings.measured is not None)
+        module, function = self.location.split(":")
+        sampler: Sampler = getattr(importlib.import_module(f"gcl_sampler.sampling.{module}"), function)
+        return sampler(table, settings)
+
+    def check_times(self, available: bool) -> None:
+        if self.needs_times and not available:
+            raise InputError(
+                f"the method {self.name} chooses by measured times.", hint="Give them with --profile FILE."
+            )
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("gcl", "gcl:gcl"),
+        Method("gcl-paper", "paper:gcl_paper", uses_values=True),
+        Method("pka", "rivals.pka:pka", needs_times=True),
+        Method("sieve", "rivals.sieve:sieve", seeded=False),
+        Method("stem-root", "rivals.stem_root:stem_root", needs_times=True),
+        Method("bbv", "rivals.bbv:bbv", seeded=False),
+        Method("exact", "rivals.simple:exact"),
+        Method("random", "rivals.simple:uniform"),
+    )
+}
+
+
+def find_method(name: str) -> Method:
+    if name.lower() not in METHODS:
+        raise InputError(f"there is no method {name!r}.", hint=f"The methods are {', '.join(METHODS)}.")
+    return METHODS[name.lower()]
+
+
+def make_plan(table: LaunchTable, traces: Path, method: str, settings: Settings) -> Plan:
+    """Choose the launches to simulate, and their weights."""
+    chosen = find_method(method)
+    return plan_from_selection(table, chosen.select(table, settings), traces, chosen.name, settings)
+
+
+def plan_from_selection(
+    table: LaunchTable, selection: Selection, traces: Path, method: str, settings: Settings
+) -> Plan:
+    cycles = predict_cost(table).cycles
+    clusters = np.full(table.launch_count, NO_CLUSTER)
+    clusters[table.launches - 1] = selection.clusters
+    return Plan(
+        method=method,
+        seed=settings.seed,
+        target_error=settings.target_error,
+        gpu=table.gpu,
+        traces=traces.absolute(),
+        traces_digest=table.traces_digest,
+        encoder_digest=table.encoder_digest,
+        launch_count=table.launch_count,
+        predicted_speedup=round(float(cycles.sum() / cycles[selection.rows].sum()), 3),
+        samples=tuple(
+            _sample(table, selection, place, cycles) for place in np.argsort(selection.rows).tolist()
+        ),
+        count_errors=dict(selection.uncertainty.count_errors) if selection.uncertainty else {},
+        skipped=tuple(Skipped(launch=launch, cause=cause) for launch, cause in table.skipped.items()),
+        clusters=tuple(clusters.tolist()),
+    )
+
+
+def sample_identity(table: LaunchTable, row: int) -> dict[str, object]:
+    """The fields of a sample that say which launch it is."""
+    return {
+        "launch": int(table.launches[row]),
+        "context": table.distinct_contexts[table.context_index[row]],
+        "kernel_id": int(table.facts["kernel_id"][row]),
+        "digest": table.facts["digest"][row].tobytes().hex(),
+    }
+
+
+def _sample(table: LaunchTable, selection: Selection, place: int, cycles: np.ndarray) -> Sample:
+    row = int(selection.rows[place])
+    fields = sample_identity(table, row) | {
+        "weight": float(selection.weights[place]),
+        "cluster": int(selection.clusters[row]),
+        "predicted_cycles": round(float(cycles[row]), 3),
+    }
+    if uncertainty := selection.uncertainty:
+        fields["spread"] = round(float(uncertainty.spreads[place]), 6)
+        if (neighbour := uncertainty.neighbours[place]) >= 0:
+            fields["neighbour"] = int(table.launches[selection.rows[neighbour]])
+            fields["neighbour_gap"] = round(float(uncertainty.neighbour_gaps[place]), 6)
+    return Sample.model_validate(fields)

@@ -1,0 +1,47 @@
+"""The method as published: K-Means on the embeddings, K by silhouette, the first launch of each cluster."""
+
+import numpy as np
+from sklearn.metrics import pairwise_distances
+
+from gcl_sampler.sampling.kmeans import kmeans
+from gcl_sampler.sampling.method import Selection, Settings, first_of_each
+from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
+
+# The paper gives no range for K. This one holds every K that its speedups imply.
+MAX_CLUSTERS = 50
+_MAX_SCORED_POINTS = 2000
+
+
+def gcl_paper(table: LaunchTable, settings: Settings) -> Selection:
+    points, place = np.unique(table.embeddings.round(5), axis=0, return_inverse=True)
+    launch_points = place.ravel()[table.behaviour]
+    counts = np.bincount(launch_points).astype(float)
+    scored, scored_counts = np.arange(len(points)), counts
+    if len(points) > _MAX_SCORED_POINTS:
+        drawn = np.random.default_rng(settings.seed).choice(launch_points, _MAX_SCORED_POINTS)
+        scored, scored_counts = np.unique(drawn, return_counts=True)
+    distances = pairwise_distances(points[scored].astype(float))
+
+    best_labels, best_score = np.zeros(len(points), np.int64), -np.inf
+    # The silhouette needs two clusters, and fewer clusters than launches.
+    for count in range(2, min(MAX_CLUSTERS, len(points), len(table) - 1) + 1):
+        labels = kmeans(points, counts, count, settings.seed)
+        if (score := silhouette(distances, labels[scored], scored_counts)) > best_score:
+            best_labels, best_score = labels, score
+    if len(table) == 2:
+        best_labels = np.arange(len(points))
+    return first_of_each(best_labels[launch_points])
+
+
+def silhouette(distances: Floats, labels: Integers, counts: Floats) -> float:
+    """The mean silhouette of points that each occur `counts` times; scikit-learn's takes no weights."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    membership = np.eye(labels.max() + 1)[labels]
+    sizes = counts @ membership
+    if len(sizes) < 2:
+        return -1.0
+    sums = distances @ (membership * counts[:, None])
+    own = sums[np.arange(len(labels)), labels] / np.maximum(sizes[labels] - 1, 1)
+    nearest_other = np.where(membership > 0, np.inf, sums / sizes).min(axis=1)
+    scores = (nearest_other - own) / np.maximum(np.maximum(own, nearest_other), 1e-30)
+    return float(np.average(np.where(sizes[labels] > 1, scores, 0), weights=counts))

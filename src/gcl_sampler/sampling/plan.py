@@ -1,0 +1,133 @@
+"""A plan: the launches to simulate, and their weights."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from gcl_sampler.gpu import Gpu
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import atomic_write, read_text, require_version
+
+PLAN_FILE = "plan.json"
+PLAN_VERSION = 1
+MAX_PLAN_BYTES = 1 << 30
+NO_CLUSTER = -1
+
+_Amount = Annotated[float, Field(ge=0)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Sample(_Record):
+    """`weight` is the number of launches that the sample stands for, times any scaling for size.
+
+    `spread` is the relative standard error expected of weight × cycles, or None for a method without
+    intervals. `neighbour` is the most similar other sample. The two should miss their `predicted_cycles`
+    alike, to within the relative `neighbour_gap`; where they do not, the interval widens.
+    """
+
+    launch: Annotated[int, Field(ge=1)]
+    weight: _Amount
+    cluster: Annotated[int, Field(ge=0)]
+    context: str | None = None
+    kernel_id: int
+    digest: str
+    predicted_cycles: Annotated[float, Field(gt=0)]
+    spread: _Amount | None = None
+    neighbour: int | None = None
+    neighbour_gap: Annotated[float, Field(gt=0)] | None = None
+
+
+class Skipped(_Record):
+    launch: int
+    cause: str
+
+
+class Plan(_Record):
+    """`clusters` gives each launch's cluster in order, and NO_CLUSTER for a skipped launch.
+
+    `count_errors` holds, for counters that the traces predict, how far the weighted samples miss the
+    predicted total. `predicted_speedup` comes from predicted cycles, not from a simulation.
+    """
+
+    format_version: int = PLAN_VERSION
+    method: str
+    seed: int
+    target_error: float
+    gpu: Gpu
+    traces: Path
+    traces_digest: str
+    encoder_digest: str
+    launch_count: int
+    predicted_speedup: float
+    samples: tuple[Sample, ...]
+    count_errors: dict[str, _Amount] = Field(default_factory=dict)
+    skipped: tuple[Skipped, ...] = ()
+    clusters: tuple[int, ...]
+
+    @model_validator(mode="after")
+    def _accounts_for_its_launches(self) -> Self:
+        if len(self.clusters) != self.launch_count:
+            raise ValueError(f"it has {self.launch_count} launches but clusters for {len(self.clusters)}")
+        if not self.samples or len(set(self.launches)) < len(self.samples):
+            raise ValueError("it needs at least one sample, and no launch twice")
+        for sample in self.samples:
+            if sample.launch > self.launch_count or self.clusters[sample.launch - 1] != sample.cluster:
+                raise ValueError(f"sample {sample.launch} is not a launch of cluster {sample.cluster}")
+        return self
+
+    @property
+    def launches(self) -> list[int]:
+        """The launches to simulate."""
+        return [sample.launch for sample in self.samples]
+
+    @property
+    def cluster_count(self) -> int:
+        return max(self.clusters) + 1
+
+    def save(self, directory: Path | str) -> None:
+        directory = Path(directory)
+        document = self.model_dump(mode="json")
+        # A plan that moves together with its traces still finds them.
+        document["traces_from_plan"] = os.path.relpath(self.traces.resolve(), directory.resolve())
+        lines = []
+        for key, value in document.items():
+            if key in ("samples", "skipped") and value:
+                lines.append(f' "{key}": [\n' + ",\n".join(f"  {json.dumps(row)}" for row in value) + "\n ]")
+            else:
+                lines.append(f' "{key}": {json.dumps(value)}')
+        with atomic_write(directory / PLAN_FILE) as file:
+            file.write("{\n" + ",\n".join(lines) + "\n}\n")
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Plan":
+        """Read a plan's directory, or its plan.json."""
+        path = Path(path)
+        path = path if path.is_file() else path / PLAN_FILE
+        if not path.exists():
+            raise InputError(
+                "does not exist.", path, hint="`gcl-sampler sample TRACES -o PLAN` makes a plan."
+            )
+        try:
+            document = json.loads(read_text(path, MAX_PLAN_BYTES))
+        except json.JSONDecodeError as error:
+            raise InputError(f"is not valid JSON: {error.msg}.", path, error.lineno) from error
+        except (RecursionError, ValueError) as error:
+            raise InputError("is not a plan.", path) from error
+        version = document.get("format_version") if isinstance(document, dict) else None
+        require_version(version, PLAN_VERSION, "a plan", path)
+        try:
+            plan = cls.model_validate(document)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = "".join(f"{part}: " for part in [".".join(map(str, first["loc"]))] if part)
+            raise InputError(f"is not a valid plan: {place}{first['msg']}.", path) from error
+        moved = path.parent.resolve() / str(document.get("traces_from_plan", plan.traces))
+        if not plan.traces.exists() and moved.exists():
+            return plan.model_copy(update={"traces": moved.resolve()})
+        return plan

@@ -1,0 +1,1 @@
+"""Published samplers and simple baselines, each as its authors describe it."""

@@ -1,0 +1,53 @@
+"""Principal Kernel Analysis (MICRO 2021): its selection of launches."""
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from gcl_sampler.sampling.kmeans import kmeans
+from gcl_sampler.sampling.method import Selection, Settings, first_of_each
+from gcl_sampler.sampling.table import Floats, LaunchTable
+from gcl_sampler.traces.summary import INSTRUCTION_KINDS
+
+KEPT_VARIANCE = 0.9995
+MAX_CLUSTERS = 20
+TOLERATED_ERROR = 0.05
+_KINDS = ("global_load", "local_load", "shared_load", "global_store", "shared_store", "global_atomic")
+
+
+def _counters(table: LaunchTable) -> Floats:
+    counters = table.facts["counters"]
+    return np.column_stack(
+        [
+            *(
+                counters[name]
+                for name in ("global_load_sectors", "global_store_sectors", "local_load_sectors")
+            ),
+            *(counters["mix"][:, INSTRUCTION_KINDS.index(kind)] for kind in _KINDS),
+            table.facts["warp_instructions"],
+            table.facts["thread_instructions"] / np.maximum(table.facts["warp_instructions"], 1),
+            table.block_counts,
+        ]
+    ).astype(float)
+
+
+def pka(table: LaunchTable, settings: Settings) -> Selection:
+    """The smallest K whose first launches come within 5% of the measured total, or else the best K."""
+    assert settings.measured is not None
+    counters = _counters(table)
+    _, firsts, launch_points, counts = np.unique(counters, True, True, True, axis=0)
+    best, best_error = first_of_each(np.zeros(len(table))), np.inf
+    if len(firsts) == 1:
+        return best
+    deviations = counters.std(axis=0)
+    scores = (counters - counters.mean(axis=0)) / np.where(deviations > 0, deviations, 1)
+    points = PCA(KEPT_VARIANCE, svd_solver="full").fit_transform(scores)[firsts]
+    for count in range(1, min(MAX_CLUSTERS, len(points)) + 1):
+        selection = first_of_each(
+            kmeans(points, counts.astype(float), count, settings.seed)[launch_points.ravel()]
+        )
+        error = abs(selection.weights @ settings.measured[selection.rows] / settings.measured.sum() - 1)
+        if error < best_error:
+            best, best_error = selection, error
+        if error < TOLERATED_ERROR:
+            break
+    return best

@@ -1,0 +1,74 @@
+"""How a plan does against the truth."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from gcl_sampler.sampling.estimates import FRACTIONS, IPC, estimate, whole_metrics
+from gcl_sampler.sampling.plan import NO_CLUSTER, Plan
+from gcl_sampler.sampling.results import CYCLES, Results
+from gcl_sampler.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class Score:
+    """Means over plans. `metric_errors` are in percent for IPC, and in points for rates and occupancy.
+
+    Speedup is the truth's cycles over those of the sampled launches. `coverage` is the share of plans whose
+    interval held the true cycles; it and the half-width are None for a method without intervals.
+    """
+
+    error_percent: float
+    worst_error_percent: float
+    speedup: float
+    samples: float
+    coverage: float | None
+    half_width_percent: float | None
+    metric_errors: Mapping[str, float]
+
+
+def score(plan: Plan, truth: Results) -> Score:
+    """Score a plan by the cycles that its samples took inside the full run. Skipped launches are left out."""
+    true = whole_metrics(truth.take(np.flatnonzero(np.array(plan.clusters) != NO_CLUSTER) + 1))
+    simulated = float(truth.take(plan.launches)[CYCLES].sum())
+    if not simulated > 0:
+        raise InputError("gives the sampled launches no cycles at all.", truth.source)
+    estimates = estimate(plan, truth)
+    cycles = estimates[CYCLES]
+    error = abs(cycles.estimate / true[CYCLES] - 1) * 100
+    margin = cycles.relative_half_width
+    covered = margin is not None and abs(cycles.estimate - true[CYCLES]) <= (margin + 1e-9) * cycles.estimate
+    metric_errors = {
+        name: abs(estimates[name].estimate - true[name]) / (true[name] if name == IPC else 1) * 100
+        for name in (IPC, *FRACTIONS)
+        if name in estimates and name in true and (name != IPC or true[name] > 0)
+    }
+    return Score(
+        error_percent=error,
+        worst_error_percent=error,
+        speedup=true[CYCLES] / simulated,
+        samples=len(plan.samples),
+        coverage=None if margin is None else float(covered),
+        half_width_percent=None if margin is None else margin * 100,
+        metric_errors=metric_errors,
+    )
+
+
+def mean_score(scores: Sequence[Score]) -> Score:
+    def mean(field: str) -> float:
+        return fmean(math.nan if getattr(one, field) is None else getattr(one, field) for one in scores)
+
+    has_interval = not math.isnan(mean("coverage"))
+    metrics = [name for name in scores[0].metric_errors if all(name in one.metric_errors for one in scores)]
+    return Score(
+        error_percent=mean("error_percent"),
+        worst_error_percent=max(one.worst_error_percent for one in scores),
+        speedup=mean("speedup"),
+        samples=mean("samples"),
+        coverage=mean("coverage") if has_interval else None,
+        half_width_percent=mean("half_width_percent") if has_interval else None,
+        metric_errors={name: fmean(one.metric_errors[name] for one in scores) for name in metrics},
+    )

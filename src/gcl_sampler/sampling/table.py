@@ -1,0 +1,121 @@
+"""All that a sampler may know of a workload, as arrays with a row for each launch."""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from gcl_sampler.gpu import Gpu
+from gcl_sampler.gpu.l2 import Traffic
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import atomic_write, require_version
+
+TABLE_FILE = "launches.npz"
+TABLE_VERSION = 1
+TRAFFIC = np.dtype([(name, "<i8") for name in Traffic._fields])
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+_ARRAYS = ("launches", "facts", "traffic", "name_index", "context_index", "behaviour", "embeddings")
+
+
+@dataclass(frozen=True, eq=False)
+class LaunchTable:
+    """Rows are the whole launches in order; skipped ones have no row, so `launches` gives each row's number."""
+
+    gpu: Gpu
+    launch_count: int
+    launches: Integers
+    facts: NDArray[Any]  # traces.facts.FACTS records
+    traffic: NDArray[Any]  # TRAFFIC records, from the L2 model
+    name_index: Integers
+    context_index: Integers
+    behaviour: Integers  # each row's place in `embeddings`
+    embeddings: NDArray[np.float32]  # one for each distinct behaviour
+    distinct_names: tuple[str, ...]
+    distinct_contexts: tuple[str | None, ...]
+    opcodes: Mapping[str, int]  # executed warp instructions, over the workload
+    encoder_digest: str
+    skipped: Mapping[int, str]  # the cause, by launch
+
+    def __len__(self) -> int:
+        return len(self.launches)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.distinct_names[index] for index in self.name_index.tolist()]
+
+    @cached_property
+    def traces_digest(self) -> str:
+        """Of every whole launch's text, however it is stored."""
+        return xxhash.xxh3_128_hexdigest(
+            self.facts["digest"].tobytes() + self.launches.astype("<i8").tobytes()
+        )
+
+    @property
+    def block_counts(self) -> Integers:
+        counts: Integers = self.facts["grid"].prod(axis=1, dtype=np.int64)
+        return counts
+
+    @property
+    def block_threads(self) -> Integers:
+        threads: Integers = self.facts["block"].prod(axis=1, dtype=np.int64)
+        return threads
+
+    def rows(self, launches: Any) -> Integers:
+        """The rows of these launch numbers, none of them skipped."""
+        return np.asarray(np.searchsorted(self.launches, launches), np.int64)
+
+    def save(self, directory: Path) -> None:
+        description = {
+            "format_version": TABLE_VERSION,
+            "gpu": dataclasses.asdict(self.gpu),
+            "launch_count": self.launch_count,
+            "distinct_names": self.distinct_names,
+            "distinct_contexts": self.distinct_contexts,
+            "opcodes": dict(self.opcodes),
+            "encoder_digest": self.encoder_digest,
+            "skipped": list(self.skipped.items()),
+        }
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+        # Not np.savez_compressed: its level is several times slower, for little gain here.
+        with (
+            atomic_write(directory / TABLE_FILE, "wb") as file,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+
+    @classmethod
+    def load(cls, directory: Path) -> "LaunchTable":
+        path = directory / TABLE_FILE
+        hint = "Run `gcl-sampler sample` again."
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                description = json.loads(stored["description"].tobytes())
+                require_version(description.get("format_version"), TABLE_VERSION, "a launch table", path)
+                return cls(
+                    gpu=Gpu(**description["gpu"]),
+                    launch_count=description["launch_count"],
+                    distinct_names=tuple(description["distinct_names"]),
+                    distinct_contexts=tuple(description["distinct_contexts"]),
+                    opcodes=description["opcodes"],
+                    encoder_digest=description["encoder_digest"],
+                    skipped=dict(description["skipped"]),
+                    **{name: stored[name] for name in _ARRAYS},
+                )
+        except OSError as error:
+            raise InputError(f"cannot read: {error.strerror or error}.", path, hint=hint) from error
+        except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError("is damaged, or is not a launch table.", path, hint=hint) from error

@@ -1,0 +1,86 @@
+"""What is kept of a launch after it has been read: small, and the same in memory and in the cache."""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.support.files import text_digest
+from gcl_sampler.traces.summary import BASIC_BLOCK_VECTOR_SIZE, COUNTERS, Summary
+from gcl_sampler.traces.values import VALUES_KEY
+
+# Part of every cache key. Raise it whenever the facts, or the scanner's way of counting them, change.
+FACTS_VERSION = 1
+
+# The two totals are of the whole launch; `counters` covers what the file holds, which may be one SM.
+FACTS = np.dtype(
+    [
+        ("kernel_id", "<i8"),
+        ("stream", "<u8"),
+        ("warp_instructions", "<i8"),
+        ("thread_instructions", "<i8"),
+        ("grid", "<u4", (3,)),
+        ("block", "<u4", (3,)),
+        ("registers", "<u4"),
+        ("shared_bytes", "<u4"),
+        ("binary_version", "<u4"),
+        ("one_sm", "?"),
+        ("simulable", "?"),
+        ("digest", "u1", (16,)),
+        ("counters", COUNTERS),
+        ("basic_blocks", "<f4", (BASIC_BLOCK_VECTOR_SIZE,)),
+    ]
+)
+_BEFORE_COUNTERS = struct.Struct("<qQqq9I??16s")
+_LENGTHS = struct.Struct("<6Q")
+
+
+class Facts(NamedTuple):
+    name: str
+    behaviour: str
+    valued_behaviour: str  # also tells register values apart, where the trace has them
+    opcode_counts: str
+    row: bytes  # one FACTS record
+    footprint_runs: bytes
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Facts":
+        header, scanned = summary.header, summary.scanned
+        row = _BEFORE_COUNTERS.pack(
+            *(header.kernel_id, header.stream, summary.warp_instructions, summary.thread_instructions),
+            *(*header.grid, *header.block, header.registers, header.shared_bytes, header.binary_version),
+            *(header.one_sm, summary.simulable, bytes.fromhex(summary.digest)),
+        )
+        values = header.extra.get(VALUES_KEY)
+        return cls(
+            name=header.name,
+            behaviour=summary.behaviour,
+            valued_behaviour=text_digest(summary.behaviour, values) if values else summary.behaviour,
+            opcode_counts=scanned.opcode_counts(),
+            row=row + scanned.counters() + scanned.basic_block_vector(),
+            footprint_runs=scanned.footprint(),
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Facts":
+        parts, start = [], _LENGTHS.size
+        for length in _LENGTHS.unpack_from(data):
+            parts.append(data[start : start + length])
+            start += length
+        return cls(
+            parts[0].decode(), parts[1].decode(), parts[2].decode(), parts[3].decode(), parts[4], parts[5]
+        )
+
+    def to_bytes(self) -> bytes:
+        parts = [part.encode() if isinstance(part, str) else part for part in self]
+        return _LENGTHS.pack(*map(len, parts)) + b"".join(parts)
+
+    @property
+    def fields(self) -> np.void:
+        record: np.void = np.frombuffer(self.row, FACTS)[0]
+        return record
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint.from_bytes(self.footprint_runs)

@@ -1,0 +1,104 @@
+"""Every launch's facts in launch order. A trace is read only when the cache has not seen it as it is now."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from gcl_sampler.gpu import Gpu, gpu_for_binary_version
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.support.console import progress
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import cache_directory, text_digest
+from gcl_sampler.support.store import Store
+from gcl_sampler.traces.facts import FACTS_VERSION, Facts
+from gcl_sampler.traces.reading import read_header
+from gcl_sampler.traces.summary import Summary, summarise
+from gcl_sampler.traces.workload import Launch, Workload
+
+# Further cache entries to make from a launch while its records are at hand.
+Derive = Callable[[Summary, Facts], dict[str, bytes]]
+
+
+def default_gpu(workload: Workload) -> Gpu:
+    """The generation of the first launch that has a readable header."""
+    failures = []
+    for number in range(1, len(workload) + 1):
+        try:
+            return gpu_for_binary_version(read_header(workload.launch(number)).binary_version)
+        except InputError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _read(
+    sm_count: int, derive: Derive | None, launch: Launch
+) -> tuple[bytes, dict[str, bytes]] | InputError:
+    try:
+        summary = summarise(launch, sm_count)
+    except InputError as error:
+        # A traceback would keep the launch's buffers alive.
+        return InputError(error.cause, error.path, error.line, error.hint)
+    facts = Facts.of(summary)
+    return facts.to_bytes(), derive(summary, facts) if derive else {}
+
+
+@dataclass
+class Survey:
+    workload: Workload
+    sm_count: int
+    store: Store
+    damage: dict[int, InputError] = field(default_factory=dict)
+    _keys: dict[int, str] = field(default_factory=dict)
+
+    def cached(self, number: int) -> Facts | None:
+        """The launch's facts, or None if it is unread or damaged."""
+        if number in self.damage:
+            return None
+        if number not in self._keys:
+            try:
+                identity = self.workload.launch(number).file.identity()
+            except InputError as error:
+                self.damage[number] = error
+                return None
+            self._keys[number] = text_digest(FACTS_VERSION, self.sm_count, identity)
+        stored = self.store.get(self._keys[number])
+        return None if stored is None else Facts.from_bytes(stored)
+
+    def __iter__(self) -> Iterator[tuple[int, Facts | None]]:
+        return ((number, self.cached(number)) for number in range(1, len(self.workload) + 1))
+
+    def read(
+        self,
+        numbers: Iterable[int] | None = None,
+        derive: Derive | None = None,
+        jobs: int | None = None,
+        executor: Executor | None = None,
+    ) -> None:
+        """Read these launches, or all the unread ones, into the cache. Damage is noted, not raised."""
+        unread = (number for number, facts in self if facts is None) if numbers is None else numbers
+        wanted = [number for number in unread if number not in self.damage]
+        with progress("Reading traces", len(wanted)) as advance:
+            for number, read in self.workload.map(
+                partial(_read, self.sm_count, derive), wanted, jobs, executor
+            ):
+                advance(1)
+                if isinstance(read, InputError):
+                    self.damage[number] = read
+                    continue
+                for key, value in {**read[1], self._keys[number]: read[0]}.items():
+                    self.store.put(key, value)
+
+
+@contextmanager
+def open_survey(workload: Workload, sm_count: int) -> Iterator[Survey]:
+    with Store(cache_directory("launches") / f"{text_digest(workload.path.resolve())}.sqlite") as store:
+        yield Survey(workload, sm_count, store)
+
+
+def footprints(workload: Workload, sm_count: int) -> Iterator[tuple[int, Footprint]]:
+    """Each whole launch's footprint, in order. `sm_count` only chooses the cached survey to use."""
+    with open_survey(workload, sm_count) as survey:
+        survey.read()
+        yield from ((number, facts.footprint) for number, facts in survey if facts)
