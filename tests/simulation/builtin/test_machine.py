@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gcl_sampler.gpu import PRESETS
+from gcl_sampler.gpu import PRESETS, resolve_gpu
 from gcl_sampler.simulation.builtin.machine import machine_for_gpu, machine_from_configs
 from gcl_sampler.support.errors import InputError
 
@@ -94,4 +94,24 @@ def test_a_preset_is_the_machine_of_accel_sims_own_config(preset, name):
     if not all(config.exists() for config in configs):
         pytest.skip("needs GCL_SAMPLER_ACCEL_SIM to name a binary inside Accel-Sim's source tree")
     machine = machine_from_configs(configs, launch_latency=0)
-    assert replace(machine, gpu=replace(machine.gpu, name=preset)) == machine_for_gpu(PRESETS[preset])
+    ours = machine_for_gpu(PRESETS[preset])
+    # The same capacity is all that is asked of the L2.
+    assert replace(machine, gpu=replace(machine.gpu, name=preset), l2_ways=ours.l2_ways) == ours
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_gpu_preset_keeps_its_size(preset):
+    assert machine_for_gpu(PRESETS[preset]).gpu == PRESETS[preset]
+
+
+def test_an_override_changes_a_preset_and_leaves_the_rest(tmp_path):
+    (tmp_path / "wide.config").write_text("-gpgpu_n_clusters 60")
+    wide, turing = (machine_for_gpu(PRESETS["turing"], overrides=o) for o in ([tmp_path / "wide.config"], []))
+    assert wide.sm_count == 60
+    assert replace(wide, gpu=replace(wide.gpu, name="turing", sm_count=30)) == turing
+
+
+def test_a_gpu_that_came_from_a_config_takes_its_timing_from_there(tmp_path):
+    (tmp_path / "gpgpusim.config").write_text(SIZES)
+    (tmp_path / "trace.config").write_text("-trace_opcode_latency_initiation_dp 8,4")
+    assert machine_for_gpu(resolve_gpu(tmp_path)).units["FP64"] == (8, 4)

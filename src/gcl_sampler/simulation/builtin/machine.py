@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from gcl_sampler.gpu import WARP_LANES, Gpu, gpu_for_binary_version, gpu_from_config, read_config
-from gcl_sampler.simulation.builtin.presets import STAND_INS, TIMINGS
+from gcl_sampler.gpu import PRESETS, WARP_LANES, Gpu, gpu_for_binary_version, gpu_from_config, read_config
+from gcl_sampler.simulation.builtin.presets import preset_options
 from gcl_sampler.support.errors import InputError
 
 SECTOR_BYTES = 32
@@ -93,9 +93,15 @@ class Machine:
         return max(1, left // LINE_BYTES)
 
 
-def machine_for_gpu(gpu: Gpu, launch_latency: int | None = None) -> Machine:
-    """A preset's timing at this GPU's size."""
-    return _derive(gpu, _Options(TIMINGS[timing_preset(gpu.name)], gpu.name), launch_latency)
+def machine_for_gpu(gpu: Gpu, launch_latency: int | None = None, overrides: Sequence[Path] = ()) -> Machine:
+    """A preset, or the config that `gpu` was read from, with the options of `overrides` on top."""
+    if gpu.name not in PRESETS:
+        hardware = Path(gpu.name)
+        latencies = [path for path in [hardware.with_name("trace.config")] if path.is_file()]
+        return machine_from_configs([hardware, *latencies, *overrides], launch_latency)
+    options = preset_options(gpu) | read_config(overrides)
+    source = ", ".join(map(str, overrides)) or gpu.name
+    return _derive(gpu_from_config(options, source), _Options(options, source), launch_latency)
 
 
 def machine_from_configs(configs: Sequence[Path], launch_latency: int | None = None) -> Machine:
@@ -105,13 +111,8 @@ def machine_from_configs(configs: Sequence[Path], launch_latency: int | None = N
     gpu = gpu_from_config(given, source)
     capability = _Options({_MAJOR: "7", _MINOR: "5"} | given, source)
     version = 10 * capability.whole(_MAJOR) + capability.whole(_MINOR, least=0)
-    defaults = {**TIMINGS[timing_preset(gpu_for_binary_version(version).name)], **_OFF_UNLESS_SET}
+    defaults = preset_options(gpu_for_binary_version(version)) | _OFF_UNLESS_SET
     return _derive(gpu, _Options(defaults | given, source), launch_latency)
-
-
-def timing_preset(generation: str) -> str:
-    """The preset whose timing this generation uses."""
-    return generation if generation in TIMINGS else STAND_INS.get(generation, "turing")
 
 
 _MAJOR, _MINOR = "gpgpu_compute_capability_major", "gpgpu_compute_capability_minor"
@@ -136,7 +137,7 @@ class _Options:
         match = re.fullmatch(pattern, self.values[option], re.ASCII | re.DOTALL)
         numbers = [float(group) for group in match.groups()] if match else []
         if not numbers or not all(least <= number <= most for number in numbers):
-            example = TIMINGS["turing"].get(option, "7")
+            example = preset_options(PRESETS["turing"]).get(option, "7")
             raise InputError(
                 f"-{option} has the value {self.values[option][:60]!r}, which the built-in model cannot use.",
                 self.source,

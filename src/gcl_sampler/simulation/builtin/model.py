@@ -1,7 +1,9 @@
 """Runs launches through the native timing model."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,15 +39,15 @@ class TimingModel:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._device = _timing.Device(machine)
-        self._decoded: dict[Instruction, _timing.Instruction] = {}
+        self._decode = lru_cache(maxsize=1 << 16)(partial(decode, machine=machine))
 
     def run(
         self, header: Header, batches: Iterable[Records], *, milestones: bool = False, launch: int = 1
     ) -> LaunchResult:
         """Simulate one launch, reading its blocks as they are needed. `launch` labels the milestones."""
-        seen: dict[Instruction, int] = {}
+        table: list[Instruction] = []
         outcome = self._device.run(
-            self._shape(header), _WITH_MILESTONES if milestones else _TOTALS_ONLY, self._feed(batches, seen)
+            self._shape(header), _WITH_MILESTONES if milestones else _TOTALS_ONLY, self._feed(batches, table)
         )
         warp_cycles = outcome["totals"].sum(axis=0).tolist()
         slot_cycles = outcome["busy_sm_cycles"] * self._machine.warps_per_sm
@@ -56,7 +58,7 @@ class TimingModel:
         }
         if not milestones:
             return LaunchResult(counters, None)
-        return LaunchResult(counters, self._milestones(outcome, header, launch, list(seen)))
+        return LaunchResult(counters, self._milestones(outcome, header, launch, table))
 
     def _shape(self, header: Header) -> _timing.Launch:
         gpu = self._machine.gpu
@@ -72,22 +74,22 @@ class TimingModel:
         )
 
     def _feed(
-        self, batches: Iterable[Records], seen: dict[Instruction, int]
+        self, batches: Iterable[Records], table: list[Instruction]
     ) -> Iterator[tuple[list[_timing.Instruction], NDArray[np.uint32], Records]]:
-        """Each batch, with its instructions renumbered into one table for the launch."""
+        """Each batch, with its instructions numbered in `table`, which grows to serve the whole launch."""
         for records in batches:
-            added = []
-            for instruction in records.instructions:
-                if instruction not in seen:
-                    seen[instruction] = len(seen)
-                    added.append(self._decode(instruction))
-            numbers = np.array([seen[instruction] for instruction in records.instructions], np.uint32)
-            yield added, numbers[records.instruction], records
-
-    def _decode(self, instruction: Instruction) -> _timing.Instruction:
-        if instruction not in self._decoded:
-            self._decoded[instruction] = decode(instruction, self._machine)
-        return self._decoded[instruction]
+            known = len(table)
+            if list(records.instructions[:known]) == table:  # as the trace reader numbers them
+                table += records.instructions[known:]
+                numbers = records.instruction
+            else:
+                places = {instruction: place for place, instruction in enumerate(table)}
+                table += [instruction for instruction in records.instructions if instruction not in places]
+                places.update(zip(table[known:], itertools.count(known)))
+                numbers = np.array([places[each] for each in records.instructions], np.uint32)[
+                    records.instruction
+                ]
+            yield list(map(self._decode, table[known:])), numbers, records
 
     def _milestones(
         self, outcome: "_timing._Outcome", header: Header, launch: int, instructions: list[Instruction]

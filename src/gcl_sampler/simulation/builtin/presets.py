@@ -1,9 +1,11 @@
 """Each generation's timing, as the options that a gpgpusim.config and a trace.config would set.
 
-The values are those of Accel-Sim's RTX 2060, RTX 3070 and QV100. Sizes come from `gpu.PRESETS`.
+The values are those of Accel-Sim's RTX 2060, RTX 3070 and QV100. Ada is the RTX 3070 at another size.
 """
 
-from collections.abc import Mapping
+from gcl_sampler.gpu import Gpu
+
+_L2_SETS = 64
 
 _TURING = {
     "gpgpu_clock_domains": "1365:1365:1365:3500.5",
@@ -35,7 +37,6 @@ _TURING = {
     "gpgpu_n_mem": "12",
     "gpgpu_n_sub_partition_per_mchannel": "2",
     "gpgpu_memory_partition_indexing": "0",
-    "gpgpu_cache:dl2": "S:64:128:16,L:B:m:L:P,A:192:4,32:0,32",
     "gpgpu_l2_rop_latency": "194",
     "dram_latency": "96",
     "gpgpu_n_mem_per_ctrlr": "1",
@@ -57,7 +58,6 @@ _AMPERE = _TURING | {
     "gpgpu_l2_rop_latency": "187",
     "dram_latency": "254",
 }
-_ADA = _AMPERE | {"gpgpu_n_mem": "8"}
 _VOLTA = _TURING | {
     "gpgpu_clock_domains": "1132:1132:1132:850",
     "trace_opcode_latency_initiation_dp": "8,4",
@@ -70,7 +70,6 @@ _VOLTA = _TURING | {
     "gpgpu_l1_latency": "20",
     "gpgpu_n_mem": "32",
     "gpgpu_memory_partition_indexing": "2",
-    "gpgpu_cache:dl2": "S:32:128:24,L:B:m:L:P,A:192:4,32:0,32",
     "gpgpu_l2_rop_latency": "160",
     "dram_latency": "100",
     "gpgpu_dram_buswidth": "16",
@@ -78,12 +77,22 @@ _VOLTA = _TURING | {
     "gpgpu_dram_timing_opt": "RRD=3:RCD=12:RP=12:CL=12",
 }
 
-TIMINGS: Mapping[str, Mapping[str, str]] = {
-    "volta": _VOLTA,
-    "turing": _TURING,
-    "ampere": _AMPERE,
-    "ada": _ADA,
-}
+_TIMINGS = {"volta": _VOLTA, "turing": _TURING, "ampere": _AMPERE, "ada": _AMPERE}
 
 # Whose timing a generation without its own borrows.
 STAND_INS = {"pascal": "turing", "hopper": "volta"}
+
+
+def preset_options(gpu: Gpu) -> dict[str, str]:
+    """The timing of the preset's generation, and its size."""
+    timing = _TIMINGS[STAND_INS.get(gpu.name, gpu.name)]
+    slices = int(timing["gpgpu_n_mem"]) * int(timing["gpgpu_n_sub_partition_per_mchannel"])
+    ways = gpu.l2_bytes // (slices * _L2_SETS * 128)
+    return timing | {
+        "gpgpu_n_clusters": str(gpu.sm_count),
+        "gpgpu_shader_core_pipeline": f"{gpu.threads_per_sm}:32",
+        "gpgpu_shader_cta": str(gpu.blocks_per_sm),
+        "gpgpu_shader_registers": str(gpu.registers_per_sm),
+        "gpgpu_shmem_size": str(gpu.shared_bytes_per_sm),
+        "gpgpu_cache:dl2": f"S:{_L2_SETS}:128:{ways},L:B:m:L:P,A:192:4,32:0,32",
+    }

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gcl_sampler import __version__
@@ -14,10 +14,10 @@ from gcl_sampler.simulation.builtin.machine import (
     Machine,
     machine_for_gpu,
     machine_from_configs,
-    timing_preset,
 )
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME
 from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
+from gcl_sampler.simulation.builtin.presets import STAND_INS
 from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
@@ -47,29 +47,32 @@ class Builtin:
 def open_builtin(
     gpu: Gpu | None, configs: Sequence[Path] = (), launch_latency: int | None = None, milestones: bool = False
 ) -> Builtin:
-    """The model of the GPU that `configs` describe or, without any, of `gpu`."""
+    """The model of `gpu` as `configs` change it or, without `gpu`, of the whole GPU that they describe."""
     notices: tuple[str, ...] = ()
-    if configs:
+    if gpu is None:
         machine = machine_from_configs(configs, launch_latency)
-    elif gpu is not None:
-        machine = machine_for_gpu(gpu, launch_latency)
-        if (preset := timing_preset(gpu.name)) != gpu.name:
-            notices = (f"the built-in model has no timing for {gpu.name}, and uses {preset}'s at its size.",)
     else:
-        raise InputError("the built-in model needs a GPU.", hint="Give --gpu or --config.")
+        machine = machine_for_gpu(gpu, launch_latency, configs)
+        if stand_in := STAND_INS.get(gpu.name):
+            notices = (f"the built-in model has no timing for {gpu.name}, and uses {stand_in}'s.",)
+    unnamed = replace(machine, gpu=replace(machine.gpu, name=""))
     identity = Identity(
         NAME,
-        text_digest(NAME, __version__, file_digest(Path(_timing.__file__)), machine, milestones),
+        text_digest(NAME, __version__, file_digest(Path(_timing.__file__)), unnamed, milestones),
         machine.gpu,
         tuple(configs),
         machine.launch_latency,
+        clock_mhz=machine.clock_mhz,
         approximation=APPROXIMATION_NOTICE,
     )
     return Builtin(identity, machine, milestones, notices)
 
 
 def run_workload(workload: Workload, machine: Machine) -> Iterator[tuple[int, Counters]]:
-    """Every launch's number and counters, in order on one GPU whose L2 carries over."""
+    """Every launch's number and counters, in order on one GPU whose L2 carries over.
+
+    A compressed archive that stores its launches out of order is slow: unpack it first.
+    """
     model = TimingModel(machine)
     for number in range(1, len(workload) + 1):
         yield number, _run_launch(model, workload.launch(number)).counters
