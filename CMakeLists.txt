@@ -19,4 +19,9 @@ foreach(binding ${bindings})
   install(TARGETS _${name} LIBRARY DESTINATION gcl_sampler/_native)
 endforeach()
 
+# The emulator's first pass goes through the tracer's own writer.
+file(GLOB tracer_core tracer/core/*.cpp)
+target_sources(_tracer PRIVATE ${tracer_core})
+target_include_directories(_tracer PRIVATE tracer)
+
 install(FILES models/encoder.onnx DESTINATION gcl_sampler/encoder)

@@ -13,6 +13,11 @@ from gcl_sampler.support.errors import GclError, InputError
 
 # Each is a module here whose `command` is a function, or a Typer of subcommands.
 COMMANDS: tuple[str, ...] = (
+    "trace",
+    "inspect",
+    "sample",
+    "estimate",
+    "evaluate",
     # commands
 )
 

@@ -32,7 +32,7 @@ Gpu = Annotated[
     typer.Option(
         "--gpu",
         metavar="PRESET|CONFIG",
-        help="pascal, volta, turing, ampere, ada, hopper, or a gpgpusim.config. Default: the traces' generation.",
+        help="pascal, volta, turing, ampere, ada, hopper, or a gpgpusim.config. Default: as traced.",
     ),
 ]
 TargetError = Annotated[
@@ -46,5 +46,13 @@ Profile = Annotated[
     Path | None,
     typer.Option(
         "--profile", metavar="FILE", help="Measured times for pka and stem-root: a profile or results."
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler",
+        metavar="WHERE",
+        help="Where jobs run: local (default), dask, slurm, or a Dask scheduler's address or file.",
     ),
 ]

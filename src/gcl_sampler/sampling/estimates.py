@@ -41,17 +41,23 @@ class _Quantity:
         return _Quantity(ratio, math.hypot(self.margin, ratio * other.margin) / other.value)
 
 
-def estimate(plan: Plan, results: Results) -> dict[str, Estimate]:
-    """Cycles, IPC, hit rates, occupancy and every other counter that all the samples have."""
+def estimate(
+    plan: Plan, results: Results, result_errors: Mapping[int, float] | None = None
+) -> dict[str, Estimate]:
+    """Cycles, IPC, hit rates, occupancy and every other counter that all the samples have.
+
+    `result_errors` gives, by launch, the relative error of results that are themselves estimates. Such errors
+    may all lean one way, so they widen the intervals in full.
+    """
     weights = np.array([sample.weight for sample in plan.samples])
+    doubt = weights * [(result_errors or {}).get(launch, 0) for launch in plan.launches]
     has_interval = all(sample.spread is not None for sample in plan.samples)
-    series = _series(results.take(plan.launches))
-    totals = {
-        name: _Quantity(
-            float(weights @ values), half_width(plan.samples, values) + plan.count_errors.get(name, 0)
+    totals = {}
+    for name, values in _series(results.take(plan.launches)).items():
+        margin = (
+            half_width(plan.samples, values) + plan.count_errors.get(name, 0) + float(doubt @ np.abs(values))
         )
-        for name, values in series.items()
-    }
+        totals[name] = _Quantity(float(weights @ values), margin)
     estimates = {}
     for name, quantity in _metrics(totals).items():
         low, high = quantity.value - quantity.margin, quantity.value + quantity.margin

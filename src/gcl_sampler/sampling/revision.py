@@ -79,7 +79,7 @@ def refine(plan: Plan, table: LaunchTable, results: Results, failed: Collection[
             members[cluster][np.isin(signatures.group[members[cluster]], half.groups)] for half in halves
         ]
         lacking = [(half, part) for half, part in zip(halves, parts, strict=True) if not sampled[part].any()]
-        # A mixed cluster is split if that brings a sample to the half without one; otherwise its samples double.
+        # A mixed cluster is split if one half has no sample yet; otherwise its samples double.
         if lacking and available[lacking[0][1]].any():
             (stratum, candidates), count = lacking[0], 1
             clusters[candidates] = clusters.max() + 1

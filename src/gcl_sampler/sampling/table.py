@@ -30,7 +30,7 @@ _ARRAYS = ("launches", "facts", "traffic", "name_index", "context_index", "behav
 
 @dataclass(frozen=True, eq=False)
 class LaunchTable:
-    """Rows are the whole launches in order; skipped ones have no row, so `launches` gives each row's number."""
+    """Rows are the whole launches in order. Skipped ones have none, so `launches` gives each row's number."""
 
     gpu: Gpu
     launch_count: int
@@ -74,6 +74,14 @@ class LaunchTable:
     def rows(self, launches: Any) -> Integers:
         """The rows of these launch numbers, none of them skipped."""
         return np.asarray(np.searchsorted(self.launches, launches), np.int64)
+
+    def without(self, causes: Mapping[int, str]) -> "LaunchTable":
+        """The table with these further launches skipped."""
+        kept = ~np.isin(self.launches, list(causes))
+        per_launch = {name: getattr(self, name)[kept] for name in _ARRAYS if name != "embeddings"}
+        used, per_launch["behaviour"] = np.unique(per_launch["behaviour"], return_inverse=True)
+        skipped = dict(sorted({**self.skipped, **causes}.items()))
+        return dataclasses.replace(self, embeddings=self.embeddings[used], skipped=skipped, **per_launch)
 
     def save(self, directory: Path) -> None:
         description = {

@@ -135,7 +135,7 @@ def _regrouped(text: TraceText) -> Iterator[bytes]:
 
 
 def grouped_text(launch: Launch) -> Iterator[bytes]:
-    """The launch as a simulator takes it: the header in one piece, then grouped records, EXIT masks repaired."""
+    """The launch as a simulator takes it: the header in one piece, then grouped, repaired records."""
     return _regrouped(open_text(launch))
 
 

@@ -87,7 +87,7 @@ class Summary:
 
     @property
     def warp_digests(self) -> NDArray[np.uint64]:
-        """For each warp of `representative`. Equal digests mean equal instructions, masks and access patterns.
+        """For each warp of `representative`. Equal digests mean equal instructions, masks and patterns.
 
         A pattern is each lane's offset from the first, the first address within its 128-byte line, and
         which earlier record of the warp had the same first address.

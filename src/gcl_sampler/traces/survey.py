@@ -8,7 +8,7 @@ from functools import partial
 
 from gcl_sampler.gpu import Gpu, gpu_for_binary_version
 from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.support.console import progress
+from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import cache_directory, text_digest
 from gcl_sampler.support.store import Store
@@ -19,6 +19,7 @@ from gcl_sampler.traces.workload import Launch, Workload
 
 # Further cache entries to make from a launch while its records are at hand.
 Derive = Callable[[Summary, Facts], dict[str, bytes]]
+_SHOWN_DAMAGE = 5
 
 
 def default_gpu(workload: Workload) -> Gpu:
@@ -89,6 +90,29 @@ class Survey:
                     continue
                 for key, value in {**read[1], self._keys[number]: read[0]}.items():
                     self.store.put(key, value)
+
+    def report_damage(self, skip_damaged: bool) -> dict[int, str]:
+        """Stop at damaged launches, or say how much is left out and return each one's cause."""
+        causes = {number: self.damage[number].located_cause for number in sorted(self.damage)}
+        if not causes:
+            return causes
+        numbers, total = list(causes), len(self.workload)
+        whole, extent = (
+            total - len(causes),
+            f"{len(causes):,} of {total:,} launches ({len(causes) / total:.1%})",
+        )
+        if not skip_damaged or not whole:
+            first = self.damage[numbers[0]]
+            lines = [first.hint] if first.hint else []
+            lines += [causes[number] for number in numbers[1:2] + numbers[2:][-1:]]
+            if total > 1:
+                advice = f" Use --skip-damaged to go on with the {whole:,} whole ones." if whole else ""
+                lines.append(f"Damaged or missing: {extent}, the first being launch {numbers[0]:,}.{advice}")
+            raise InputError(first.cause, first.path, first.line, "\n".join(lines))
+        for number in numbers[:_SHOWN_DAMAGE]:
+            notice(f"warning: skipping launch {number:,}: {causes[number]}")
+        notice(f"warning: left out {extent}, damaged or missing. Results cover only the other {whole:,}.")
+        return causes
 
 
 @contextmanager

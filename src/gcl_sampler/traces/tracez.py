@@ -79,8 +79,8 @@ def _pieces(file: IO[bytes], name: str) -> Iterator[bytes]:
         if warps > _MAX_BLOCK_WARPS:
             raise index.damaged(f"the index gives a block {warps:,} warps")
         yield (
-            b"#BEGIN_TB\nthread block = %d,%d,%d\ncluster id = %d,%d,%d\ncluster cta = %d,%d,%d\ncluster rank = %d\n"
-            % tuple(place)
+            b"#BEGIN_TB\nthread block = %d,%d,%d\n"
+            b"cluster id = %d,%d,%d\ncluster cta = %d,%d,%d\ncluster rank = %d\n" % tuple(place)
         )
         for warp in range(warps):
             records, frames, body.position = index.numbers("IIQ")

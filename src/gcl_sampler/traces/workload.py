@@ -212,10 +212,15 @@ def _locate(store: _Store, list_name: str, entry: Entry) -> TraceFile:
 
 
 def open_workload(path: Path | str) -> Workload:
-    """Open a trace directory, a kernel list, a tar archive of one, or a single trace. No trace is read yet."""
+    """Open a trace directory, a kernel list, a tar archive of one, or one trace. No trace is read yet."""
     path = Path(path)
     if not path.exists():
         raise InputError("does not exist.", path)
+    # That module builds a Workload, so it cannot be imported first.
+    from gcl_sampler.traces.hyfiss import is_hyfiss, open_hyfiss
+
+    if is_hyfiss(path):
+        return open_hyfiss(path)
     store: _Store
     if path.is_dir() or (not is_trace_name(path.name) and is_archive(path)):
         store = _DirectoryStore(path) if path.is_dir() else _ArchiveStore(path)

@@ -12,7 +12,6 @@ from gcl_sampler.encoder.protocol import EMBEDDING_SIZE
 from gcl_sampler.gpu import Gpu, resolve_gpu
 from gcl_sampler.gpu.l2 import L2Model
 from gcl_sampler.sampling.table import TRAFFIC, LaunchTable
-from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Summary, Workload
 from gcl_sampler.traces.facts import FACTS, FACTS_VERSION, Facts
@@ -22,7 +21,6 @@ from gcl_sampler.traces.survey import Survey, default_gpu, open_survey
 EncoderChoice = Embedder | Path | str | None
 GpuChoice = Gpu | Path | str | None
 
-_SHOWN_DAMAGE = 5
 _MAX_PENDING_OPCODE_LISTS = 1 << 14
 
 
@@ -41,30 +39,6 @@ def choose_gpu(choice: GpuChoice, workload: Workload) -> Gpu:
     if choice is None:
         return default_gpu(workload)
     return choice if isinstance(choice, Gpu) else resolve_gpu(choice)
-
-
-def report_damage(survey: Survey, skip_damaged: bool) -> None:
-    """Stop at damaged launches, or say how much is left out."""
-    if not survey.damage:
-        return
-    numbers = sorted(survey.damage)
-    total, whole = len(survey.workload), len(survey.workload) - len(numbers)
-    first = survey.damage[numbers[0]]
-    extent = f"{len(numbers):,} of {total:,} launches ({len(numbers) / total:.1%})"
-    if not skip_damaged or not whole:
-        others = "".join(
-            f"{survey.damage[number].located_cause}\n" for number in numbers[1:2] + numbers[2:][-1:]
-        )
-        advice = f" Use --skip-damaged to go on with the {whole:,} whole ones." if whole else ""
-        summary = f"Damaged or missing: {extent}, first launch {numbers[0]:,}.{advice}"
-        raise InputError(
-            first.cause, first.path, first.line, f"{others}{summary} {first.hint or ''}".rstrip()
-        )
-    for number in numbers[:_SHOWN_DAMAGE]:
-        notice(f"warning: skipping launch {number:,}: {survey.damage[number].located_cause}")
-    notice(
-        f"warning: left out {extent}, which are damaged or missing. Results cover the other {whole:,} only."
-    )
 
 
 @dataclass
@@ -118,11 +92,10 @@ def analyse(
     gpu = choose_gpu(gpu, workload)
     with open_survey(workload, gpu.sm_count) as survey:
         survey.read(_unfinished(survey, embed), embed, jobs, executor)
-        report_damage(survey, skip_damaged)
-        return _tabulate(survey, embed, gpu)
+        return _tabulate(survey, embed, gpu, survey.report_damage(skip_damaged))
 
 
-def _tabulate(survey: Survey, embed: _Embed, gpu: Gpu) -> LaunchTable:
+def _tabulate(survey: Survey, embed: _Embed, gpu: Gpu, skipped: dict[int, str]) -> LaunchTable:
     count = len(survey.workload) - len(survey.damage)
     rows = bytearray()
     traffic = np.zeros(count, TRAFFIC)
@@ -160,7 +133,7 @@ def _tabulate(survey: Survey, embed: _Embed, gpu: Gpu) -> LaunchTable:
         distinct_contexts=tuple(contexts),
         opcodes=opcodes.totals(),
         encoder_digest=embed.encoder.digest,
-        skipped={number: error.located_cause for number, error in sorted(survey.damage.items())},
+        skipped=skipped,
     )
 
 

@@ -10,7 +10,7 @@ MAX_DISTANCE = 0.05
 
 
 def bbv(table: LaunchTable, settings: Settings) -> Selection:
-    """Each launch reuses the earlier representative closest in warps among those within 5%, or becomes one."""
+    """A launch reuses the representative closest in warps among those within 5%, or becomes one."""
     # The stored vectors are shares; executed instructions make a launch's size count, as a BBV's does.
     vectors = table.facts["basic_blocks"] * table.facts["warp_instructions"][:, None].astype(np.float32)
     warps = table.block_counts * -(-table.block_threads // WARP_LANES)

@@ -57,7 +57,7 @@ def sieve(table: LaunchTable, settings: Settings) -> Selection:
     threads = table.block_counts * table.block_threads
     clusters = np.zeros(len(table), np.int64)
     rows: list[int] = []
-    for named in members_by_group(table.name_index):
+    for named in members_by_group(number_groups(table.name_index)):
         for stratum, row in _strata(named, instructions, threads):
             clusters[stratum] = len(rows)
             rows.append(row)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gcl_sampler.sampling.method import Selection, Settings, members_by_group
+from gcl_sampler.sampling.method import Selection, Settings, members_by_group, number_groups
 from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 
 Z_SCORE = 1.96
@@ -41,7 +41,7 @@ def _simulated_time(parts: Sequence[Integers], times: Floats) -> float:
 def stem_root(table: LaunchTable, settings: Settings) -> Selection:
     times = settings.measured
     assert times is not None
-    waiting, leaves = members_by_group(table.name_index)[::-1], []
+    waiting, leaves = members_by_group(number_groups(table.name_index))[::-1], []
     while waiting:
         rows = waiting.pop()
         halves = _two_means(rows, times) if np.ptp(times[rows]) > 0 else None

@@ -1,0 +1,39 @@
+from collections import Counter
+from dataclasses import asdict
+
+from gcl_sampler.cli import options
+from gcl_sampler.support.console import print_json, print_table
+
+_SHOWN_KERNELS = 20
+_NAME_WIDTH = 70
+
+
+def command(
+    traces: options.Traces,
+    json: options.Json = False,
+    skip_damaged: options.SkipDamaged = False,
+    jobs: options.Jobs = None,
+) -> None:
+    """Check every launch of a workload, and say what it holds."""
+    from gcl_sampler.workflows.inspect import inspect
+
+    inspection = inspect(traces, skip_damaged=skip_damaged, jobs=jobs)
+    if json:
+        skipped = [{"launch": launch, "cause": cause} for launch, cause in inspection.skipped.items()]
+        print_json({"launches": [asdict(launch) for launch in inspection.launches], "skipped": skipped})
+        return
+
+    from gcl_sampler.profiles.names import short_name
+
+    launches = Counter(launch.name for launch in inspection.launches)
+    instructions: Counter[str] = Counter()
+    for launch in inspection.launches:
+        instructions[launch.name] += launch.warp_instructions
+    rows = [
+        [short_name(name)[:_NAME_WIDTH], f"{launches[name]:,}", f"{count:,}"]
+        for name, count in instructions.most_common(_SHOWN_KERNELS)
+    ]
+    if len(launches) > _SHOWN_KERNELS:
+        rows.append([f"… and {len(launches) - _SHOWN_KERNELS:,} more kernels", "", ""])
+    rows.append(["total", f"{launches.total():,}", f"{instructions.total():,}"])
+    print_table(["kernel", "launches", "warp instructions"], rows)

@@ -1,0 +1,133 @@
+"""Score sampling methods against the truth, over many seeds."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from gcl_sampler.report.tradeoff import Point, write_tradeoff
+from gcl_sampler.sampling import METHODS, LaunchTable, Results, Score, Settings, make_plan, mean_score, score
+from gcl_sampler.sampling.methods import find_method
+from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.support import defaults
+from gcl_sampler.support.console import notice, progress
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.tables import write_table
+from gcl_sampler.traces import open_workload
+from gcl_sampler.workflows.analyse import EncoderChoice, GpuChoice, analyse, choose_encoder
+from gcl_sampler.workflows.measurements import load_measurements, measured_times
+
+PLOT_FILE = "evaluation.html"
+TABLE_FILE = "evaluation.csv"
+
+
+def evaluate(
+    traces: Path | str,
+    truth: Path | str,
+    output: Path | str | None = None,
+    *,
+    methods: Iterable[str] = METHODS,
+    seeds: int = defaults.EVALUATION_SEEDS,
+    encoder: EncoderChoice = None,
+    gpu: GpuChoice = None,
+    target_error: float = defaults.TARGET_ERROR_PERCENT,
+    profile: Path | str | None = None,
+    skip_damaged: bool = False,
+    jobs: int | None = None,
+) -> dict[str, Score]:
+    """Each method's mean score. Methods that choose by measured times get `profile`'s, or the truth's."""
+    chosen = [find_method(name) for name in methods]
+    Settings(target_error=target_error)
+    if not Path(truth).is_file():
+        raise InputError("is not a file.", truth)
+    workload, embedder = open_workload(traces), choose_encoder(encoder)
+    table = analyse(workload, embedder, gpu, skip_damaged=skip_damaged, jobs=jobs)
+    results, unmeasured = load_truth(Path(truth), table)
+    times = None if profile is None else measured_times(Path(profile), table.without(unmeasured))
+    scores = {}
+    with progress("Evaluating", len(chosen)) as advance:
+        for method in chosen:
+            own = table
+            if method.uses_values:
+                own = analyse(workload, embedder, gpu, use_values=True, skip_damaged=skip_damaged, jobs=jobs)
+            scores[method.name] = score_method(
+                own.without(unmeasured), results, method.name, seeds, target_error, times
+            )
+            advance(1)
+    if output is not None:
+        note = f"Truth: {Path(truth).name}. Means over {seeds} seeds."
+        write_evaluation(Path(output), {workload.path.resolve().name: scores}, note)
+    return scores
+
+
+def load_truth(path: Path, table: LaunchTable) -> tuple[Results, dict[int, str]]:
+    """The truth, and the launches to leave out because a hardware profile lacks them."""
+    measurements = load_measurements(path, table.launch_count, lambda: table)
+    results = measurements.results
+    if measurements.from_hardware and (known := np.isfinite(results.counters[CYCLES])).any():
+        if not known.all():
+            notice(f"note: scoring only the {known.sum():,} launches that the profile has.")
+        return results, dict.fromkeys(results.launches[~known].tolist(), "not in the profile")
+    if len(results.launches) and results.launches[-1] > table.launch_count:
+        cause = f"has a launch {results.launches[-1]:,}, but the workload has only {table.launch_count:,}."
+        raise InputError(cause, path, hint="Is it the truth of other traces?")
+    results.take(table.launches)
+    return results, {}
+
+
+def score_method(
+    table: LaunchTable,
+    truth: Results,
+    method: str,
+    seeds: int = defaults.EVALUATION_SEEDS,
+    target_error: float = defaults.TARGET_ERROR_PERCENT,
+    times: np.ndarray | None = None,
+) -> Score:
+    """The mean over seeds 0 to `seeds` - 1."""
+    if seeds < 1:
+        raise InputError(f"the number of seeds is {seeds}, but must be at least 1.")
+    measured = truth.take(table.launches)[CYCLES] if times is None else times
+    chosen = find_method(method)
+    settings = (
+        Settings(seed, target_error, measured if chosen.needs_times else None)
+        for seed in range(seeds if chosen.seeded else 1)
+    )
+    return mean_score([score(make_plan(table, Path(), method, one), truth) for one in settings])
+
+
+def score_rows(scores: Mapping[str, Score]) -> list[dict[str, object]]:
+    return [
+        {"method": method, "uses_measured_times": METHODS[method].needs_times, **asdict(one)}
+        for method, one in scores.items()
+    ]
+
+
+def write_evaluation(directory: Path, scores: Mapping[str, Mapping[str, Score]], note: str) -> None:
+    """Write the table and the plot of scores by workload and method."""
+    flat = [
+        (workload, method, one) for workload, methods in scores.items() for method, one in methods.items()
+    ]
+    fields = [field for field in asdict(flat[0][2]) if field != "metric_errors"]
+    metrics = list(dict.fromkeys(name for _, _, one in flat for name in one.metric_errors))
+    write_table(
+        directory / TABLE_FILE,
+        ["workload", "method", "uses_measured_times", *fields, *(f"{name}_error" for name in metrics)],
+        (
+            [workload, method, METHODS[method].needs_times, *(getattr(one, field) for field in fields)]
+            + [one.metric_errors.get(name) for name in metrics]
+            for workload, method, one in flat
+        ),
+    )
+    points = [
+        Point(
+            method,
+            workload,
+            one.speedup,
+            one.error_percent / 100,
+            one.worst_error_percent / 100,
+            METHODS[method].needs_times,
+        )
+        for workload, method, one in flat
+    ]
+    write_tradeoff(directory / PLOT_FILE, points, note)

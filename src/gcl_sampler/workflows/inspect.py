@@ -1,0 +1,50 @@
+"""Check every launch of a workload, and say what it holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gcl_sampler.traces import open_workload
+from gcl_sampler.traces.header import Dim3
+from gcl_sampler.traces.survey import default_gpu, open_survey
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchInfo:
+    launch: int
+    name: str
+    grid: Dim3
+    block: Dim3
+    warp_instructions: int
+    thread_instructions: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`launches` are the whole ones. `skipped` gives the cause for each of the others."""
+
+    launches: list[LaunchInfo]
+    skipped: dict[int, str]
+
+
+def inspect(traces: Path | str, *, skip_damaged: bool = False, jobs: int | None = None) -> Inspection:
+    """Read and check every launch."""
+    workload = open_workload(traces)
+    names: dict[str, str] = {}
+
+    def launches() -> Iterator[LaunchInfo]:
+        for number, facts in survey:
+            if facts:
+                fields = facts.fields
+                yield LaunchInfo(
+                    launch=number,
+                    name=names.setdefault(facts.name, facts.name),
+                    grid=tuple(fields["grid"].tolist()),
+                    block=tuple(fields["block"].tolist()),
+                    warp_instructions=int(fields["warp_instructions"]),
+                    thread_instructions=int(fields["thread_instructions"]),
+                )
+
+    with open_survey(workload, default_gpu(workload).sm_count) as survey:
+        survey.read(jobs=jobs)
+        return Inspection(list(launches()), survey.report_damage(skip_damaged))

@@ -1,0 +1,56 @@
+"""Per-launch results from wherever users have them: a CSV file, Accel-Sim's log or a hardware profile."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gcl_sampler.profiles import align, is_profile, read_profile
+from gcl_sampler.sampling import LaunchTable, Results
+from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.simulation.accel_sim.results import load_results
+from gcl_sampler.support.console import notice
+
+TIME = "time_ns"
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A profiler that counts no cycles gives its times in their place, and `unit` says so."""
+
+    results: Results
+    unit: str = CYCLES
+    from_hardware: bool = False
+
+
+def load_measurements(
+    path: Path, launch_count: int, table: Callable[[], LaunchTable], only: Collection[int] | None = None
+) -> Measurements:
+    """`table` is called only for a profile, whose launches must be matched with the traces'."""
+    if not is_profile(path):
+        return Measurements(load_results(path, launch_count, only))
+    launches = table()
+    alignment = align(read_profile(path), launches.names, launches.facts["grid"], launches.facts["block"])
+    notice(f"note: {alignment.describe()}")
+    has_cycles = bool(np.isfinite(alignment.cycles).any())
+    counters = dict(alignment.values) if has_cycles else {CYCLES: alignment.time_ns}
+    counters.setdefault(CYCLES, alignment.cycles)
+    return Measurements(Results(launches.launches, counters, str(path)), CYCLES if has_cycles else TIME, True)
+
+
+def measured_times(path: Path, table: LaunchTable) -> np.ndarray:
+    """A time for every row of the table. A launch that a profile missed gets the mean of its name's."""
+    measurements = load_measurements(path, table.launch_count, lambda: table)
+    if not measurements.from_hardware:
+        return measurements.results.take(table.launches)[CYCLES]
+    times = measurements.results.counters[CYCLES]
+    known = np.isfinite(times)
+    if not known.any():
+        measurements.results.take(table.launches)
+    sums, counts = (
+        np.bincount(table.name_index, np.where(known, times, 0)),
+        np.bincount(table.name_index, known),
+    )
+    means = np.where(counts > 0, sums / np.maximum(counts, 1), times[known].mean())
+    return np.where(known, times, means[table.name_index])
