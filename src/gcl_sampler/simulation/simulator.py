@@ -36,6 +36,7 @@ class Identity:
     """Whether L2 carries over from one launch to the next, without which a primer is useless."""
     approximation: str | None = None
     """A caveat that every output made from these results must carry."""
+    clock_mhz: float | None = None
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ _ISSUE_SLOT = re.compile(r"(\w+):(-?\d{1,20})")
 _WRAP = 1 << 32
 _TRACE_ANNOUNCEMENT = "Processing kernel "
 _EXIT = "GPGPU-Sim: *** exit detected ***"
+_CUT_SHORT = "the log ends before the simulator's exit line"
 _FAULTS = (
     "unsupported binary version",
     "undefined instruction",
@@ -68,6 +69,11 @@ class Log:
     fault: str | None
     fault_line: int | None
     launch_latency: int | None
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the log just stops, with no word on why."""
+        return self.fault == _CUT_SHORT
 
 
 @dataclass
@@ -172,7 +178,7 @@ def read_log(path: Path, extras: bool | Iterable[str] = False) -> Log:
             return ended(line[:300])
         elif block is not None:
             block.read(line)
-    return ended("the log ends before the simulator's exit line")
+    return ended(_CUT_SHORT)
 
 
 def _refuse_second_run(path: Path, rest: Iterator[tuple[int, str]]) -> None:

@@ -1,0 +1,85 @@
+"""`gcl-sampler trace`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gcl_sampler.cli import options
+from gcl_sampler.support.console import notice, print_json
+from gcl_sampler.support.errors import InputError
+
+DEFAULT_EMULATED_GPU = "turing"
+
+
+def command(
+    program: Annotated[
+        list[str],
+        typer.Argument(metavar="-- PROGRAM [ARGUMENT]...", help="A command, or with --emulate a Python driver."),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty directory.")],
+    plan: Annotated[
+        Path | None,
+        typer.Option("--plan", metavar="PLAN", help="Second pass: record this plan's samples, whole."),
+    ] = None,
+    emulate: Annotated[bool, typer.Option("--emulate", help="Run the kernels on the CPU.")] = False,
+    gpu: Annotated[
+        str | None,
+        typer.Option(
+            "--gpu",
+            metavar="PRESET|CONFIG",
+            help="The GPU to be simulated. Default: the plan's, this machine's, or with --emulate turing.",
+        ),
+    ] = None,
+    whole: Annotated[
+        bool | None,
+        typer.Option(
+            "--whole/--one-sm",
+            help="How much of each launch to record. Default: one SM, or with --emulate the whole.",
+            show_default=False,
+        ),
+    ] = None,
+    sm: Annotated[
+        int | None,
+        typer.Option("--sm", min=0, metavar="ID", help="Record what runs on this SM, not one SM's regular share."),
+    ] = None,
+    launches: Annotated[
+        str | None, typer.Option("--launches", metavar="FIRST-LAST", help="Record only these launches.")
+    ] = None,
+    profiler_range: Annotated[
+        bool, typer.Option("--profiler-range", help="Record only between cudaProfilerStart and cudaProfilerStop.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Trace a program: one SM of every launch for `sample`, then with --plan the samples for `simulate`."""
+    from gcl_sampler.gpu import resolve_gpu
+    from gcl_sampler.sampling.plan import Plan
+    from gcl_sampler.tracing.emulated import Emulation, generation_of
+    from gcl_sampler.tracing.hardware import find_hardware
+    from gcl_sampler.tracing.settings import Selection, parse_range
+    from gcl_sampler.workflows.trace import first_pass, second_pass
+
+    if plan and (whole is not None or sm is not None or launches is not None or profiler_range):
+        raise InputError("--plan decides what is recorded: drop --whole, --one-sm, --sm, --launches and --profiler-range.")
+    if whole and sm is not None:
+        raise InputError("--sm records one SM and --whole records all: give one of them.")
+    if emulate and profiler_range:
+        raise InputError("an emulated driver cannot start a profiler.", hint="Use --launches.")
+    target = resolve_gpu(gpu) if gpu else None
+
+    if plan:
+        loaded = Plan.load(plan)
+        machine = Emulation(target or generation_of(loaded)) if emulate else find_hardware(program[0])
+        traced = second_pass(program, output, machine, loaded, target.l2_bytes if target else None, not json)
+        next_step = f"gcl-sampler simulate {plan} --traces {output}"
+    else:
+        whole = emulate and sm is None if whole is None else whole
+        selection = Selection(whole, sm, *parse_range("1-" if launches is None else launches), profiler_range)
+        machine = Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else find_hardware(program[0])
+        traced = first_pass(program, output, machine, selection, target.sm_count if target else None, not json)
+        next_step = f"gcl-sampler {'run' if whole else 'sample'} {output} -o PLAN"
+
+    if json:
+        print_json({"output": str(output), "launches": traced.launches, "bytes": traced.bytes})
+    else:
+        notice(f"Traced {traced.launches:,} launches into {output} ({traced.bytes / 1e6:,.2f} MB). Next: {next_step}")

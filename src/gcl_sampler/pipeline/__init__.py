@@ -1,0 +1,1 @@
+"""The DVC stages, the Hydra sweep and the study. Each reads `Params` and writes where `Outputs` says."""

@@ -1,0 +1,59 @@
+"""Where the stages write. dvc.yaml names the same places."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gcl_sampler.graphs.dataset import Dataset
+from gcl_sampler.pipeline.params import Params, Split
+from gcl_sampler.support.files import atomic_write
+
+
+@dataclass(frozen=True)
+class Outputs:
+    root: Path = Path("outputs")
+    graphs: Path = Path("outputs/graphs")  # apart from the root, so that a sweep's runs can share it
+
+    def dataset(self, params: Params, name: str) -> Path:
+        # Training depends on two of the splits' directories, and so cannot see a test workload.
+        return self.graphs / params.workloads[name].split / f"{name}.npz"
+
+    def datasets(self, params: Params, split: Split) -> list[Dataset]:
+        return [Dataset.load(self.dataset(params, name)) for name in sorted(params.of_split(split))]
+
+    @property
+    def weights(self) -> Path:
+        return self.root / "weights.npz"
+
+    @property
+    def encoder(self) -> Path:
+        return self.root / "encoder.onnx"
+
+    @property
+    def plans(self) -> Path:
+        return self.root / "plans"
+
+    @property
+    def simulated(self) -> Path:
+        return self.root / "simulated"
+
+    @property
+    def evaluation(self) -> Path:
+        return self.root / "evaluation"
+
+    def checkpoint(self, key: str) -> Path:
+        return self.root / "checkpoints" / f"{key}.ckpt"
+
+    def plot(self, name: str) -> Path:
+        return self.root / "plots" / f"{name}.csv"
+
+    def write_metrics(self, stage: str, metrics: dict[str, Any]) -> None:
+        with atomic_write(self._metrics(stage)) as file:
+            file.write(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
+
+    def read_metrics(self, stage: str) -> dict[str, Any]:
+        return dict(json.loads(self._metrics(stage).read_text()))
+
+    def _metrics(self, stage: str) -> Path:
+        return self.root / "metrics" / f"{stage}.json"

@@ -1,0 +1,100 @@
+// plotly.js figures in the page's theme. All are SVG, so that they export as vectors.
+
+// plotly reads a little HTML in its labels, so users' text is escaped on the way in.
+const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const tip = (...lines) => lines.filter(Boolean).map(plain).join("<br>");
+const TOUCH = matchMedia("(pointer: coarse)").matches;
+const CHARACTER_WIDTH = 6.4;
+
+function axis({ title, ...options } = {}) {
+  const line = themed("line");
+  return {
+    gridcolor: line, linecolor: line, zeroline: false, automargin: true, fixedrange: true, ticklabelstandoff: 4,
+    title: title ? { text: plain(title), standoff: 8, font: { size: 12 } } : undefined,
+    ...options,
+  };
+}
+
+// Ticks at 1, 2 and 5, or at powers of ten alone: plotly's own label a logarithmic axis with bare digits.
+function logAxis(low, high, label) {
+  const decades = range(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high)) + 1);
+  const steps = high / low > 3000 ? [1] : high / low > 100 ? [1, 3] : high / low > 6 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
+  const tickvals = decades.flatMap((decade) => steps.map((step) => step * 10 ** decade));
+  return { type: "log", range: [Math.log10(low), Math.log10(high)], tickvals, ticktext: tickvals.map(label) };
+}
+
+function figure(view, { onClick, onZoom } = {}) {
+  const node = view.body.appendChild(el("div", { class: "figure" }));
+  const message = view.body.appendChild(el("p", { class: "empty", hidden: true }));
+  const save = button("SVG", exportSvg, { title: "Save this figure as SVG" });
+  view.controls.append(save);
+  let listening = false;
+
+  async function exportSvg() {
+    const { width, height } = node.layout;
+    const url = await Plotly.toImage(node, { format: "svg", width, height });
+    download(`${view.id}.svg`, "image/svg+xml", decodeURIComponent(url.slice(url.indexOf(",") + 1)));
+  }
+
+  function show(text) {
+    message.textContent = text;
+    message.hidden = !text;
+    node.hidden = save.disabled = Boolean(text);
+  }
+
+  function draw(traces, { xaxis, yaxis, ...layout }) {
+    show("");
+    const [surface, family] = [themed("surface"), getComputedStyle(node).fontFamily.replaceAll('"', "'")];
+    Plotly.react(node, traces.map((trace) => ({ hoverinfo: "text", ...trace })), {
+      width: node.clientWidth, height: 320, margin: { l: 4, r: 12, t: 8, b: 4 },
+      paper_bgcolor: surface, plot_bgcolor: surface, font: { family, size: 11.5, color: themed("muted") },
+      hovermode: "closest", dragmode: onZoom && !TOUCH ? "zoom" : false, showlegend: false,
+      hoverlabel: { bgcolor: surface, bordercolor: GREY, align: "left", font: { family, size: 12, color: themed("text") } },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal", itemclick: false, itemdoubleclick: false },
+      xaxis: axis(xaxis), yaxis: axis(yaxis), ...layout,
+    }, { displayModeBar: false, showTips: false, doubleClick: "autosize" });
+    if (listening) return;
+    listening = true;
+    node.on("plotly_click", ({ points }) => points[0].customdata != null && onClick?.(points[0].customdata));
+    node.on("plotly_relayout", (change) =>
+      onZoom?.("xaxis.range[0]" in change ? [change["xaxis.range[0]"], change["xaxis.range[1]"]] : null));
+  }
+
+  return { draw, show, characters: (share = 1) => Math.floor((view.body.clientWidth * share - 24) / CHARACTER_WIDTH) };
+}
+
+// Layout for horizontal bars at y = 0, 1, 2…, each under its label: long names then fit a phone too.
+function labelledRows(labels, rowHeight = 38) {
+  const annotations = labels.map(({ text, strong }, y) => ({
+    text: strong ? `<b>${plain(text)}</b>` : plain(text),
+    xref: "paper", x: 0, xanchor: "left", y: y - 0.5, yanchor: "top", borderpad: 0, showarrow: false,
+    font: { color: themed("text") },
+  }));
+  return { annotations, yaxis: { visible: false, range: [labels.length - 0.5, -0.5] }, height: labels.length * rowHeight + 56 };
+}
+
+// Bars that grow left or right from 1×. A row is {text, strong?, key?, ratios}; a series is {name, fill}.
+function ratioBars(chart, rows, series, title) {
+  const [labelHeight, barHeight] = [22, 14];
+  const rowHeight = labelHeight + barHeight * series.length;
+  const reach = Math.max(0.05, ...rows.flatMap((row) => row.ratios.filter((ratio) => ratio > 0).map((ratio) => Math.abs(Math.log2(ratio)))));
+  const length = (ratio) => (ratio == null ? 0 : ratio > 0 ? Math.log2(ratio) : -reach);
+  const traces = series.map(({ name, fill }, place) => ({
+    type: "bar", orientation: "h", name: plain(clip(name, 40)), marker: { color: fill }, width: (barHeight - 3) / rowHeight,
+    y: rows.map((_, y) => y - 0.5 + (labelHeight - 4 + barHeight * (place + 0.5)) / rowHeight),
+    x: rows.map((row) => length(row.ratios[place])),
+    text: rows.map((row) => (row.ratios[place] == null ? "missing" : times(row.ratios[place]))),
+    hovertext: rows.map((row) => tip(row.text, `${name}: ${times(row.ratios[place])}`, row.details?.[place])),
+    customdata: rows.map((row) => row.key),
+    textposition: "outside", constraintext: "none", cliponaxis: false, textfont: { size: 10.5 },
+  }));
+  const step = [1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, 10].find((ratio) => 2 * Math.log2(ratio) > reach) ?? 10 ** Math.ceil(reach / 6.6);
+  const tickvals = [-2, -1, 0, 1, 2].map((power) => power * Math.log2(step));
+  const edge = reach * (1 + 22 / chart.characters());
+  const layout = labelledRows(rows.map((row) => ({ ...row, text: clip(row.text, chart.characters()) })), rowHeight);
+  for (const label of layout.annotations) label.bgcolor = themed("surface");
+  chart.draw(traces, {
+    ...layout, height: layout.height + 30, barmode: "overlay", showlegend: true,
+    xaxis: { title, range: [-edge, edge], tickvals, ticktext: tickvals.map((tick) => times(2 ** tick)), zeroline: true, zerolinecolor: GREY },
+  });
+}

@@ -1,0 +1,114 @@
+// The timeline and the map, and the selection of a cluster that all views of a plan share.
+
+const { clusters, launches, names } = data;
+clusters.forEach((cluster, place) => Object.assign(cluster, { place, colour: cluster.id == null ? GREY : colour(place) }));
+state.cluster = null;
+
+const clusterTitle = (cluster) => (cluster.id == null ? "Smaller clusters" : `Cluster ${cluster.id}`);
+const kernelOf = (cluster) => names[cluster.names[0][0]].short;
+const clusterLabel = (cluster) => `${clusterTitle(cluster)} · ${kernelOf(cluster)}`;
+
+// Selecting a cluster also opens its weightiest sample in the milestone views.
+function selectCluster(place) {
+  const sample = data.samples.findIndex(({ cluster }) => cluster === place);
+  const cluster = place === state.cluster ? null : place;
+  update(cluster == null || sample < 0 ? { cluster } : { cluster, sample });
+}
+
+function selectionChip() {
+  const chip = document.getElementById("selection");
+  chip.onclick = () => update({ cluster: null });
+  document.addEventListener("keydown", (event) => event.key === "Escape" && update({ cluster: null }));
+  watch(["cluster"], () => {
+    const cluster = clusters[state.cluster];
+    chip.hidden = !cluster;
+    if (cluster) chip.replaceChildren(swatch(cluster.colour), `${clusterTitle(cluster)} ✕`);
+  });
+}
+
+const MAX_POINTS = 2500;
+
+// One launch for each cell of a grid that is as fine as MAX_POINTS allows, so outliers stay.
+function thinned(indices, x, y, limit = MAX_POINTS) {
+  for (let columns = 512; indices.length > limit; columns *= 0.75) {
+    const cells = new Map();
+    for (const index of indices) {
+      const cell = Math.floor(x(index) * columns) * 1024 + Math.floor(y(index) * columns * 0.4);
+      if (!cells.has(cell)) cells.set(cell, index);
+    }
+    indices = [...cells.values()];
+  }
+  return indices;
+}
+
+function timeline() {
+  const view = panel("timeline");
+  const showAll = button("Show all", () => update({ span: null }));
+  view.controls.append(showAll, menu("series", "Height of a launch", launches.series.map(({ label }) => label)));
+  const chart = figure(view, { onClick: selectCluster, onZoom: (span) => update({ span }) });
+  const sampled = new Set(launches.sampled);
+  const total = launches.cluster.length;
+
+  watch(["cluster", "series", "span"], () => {
+    const { label, values } = launches.series[state.series];
+    const [from, to] = state.span ?? [0.5 - total / 80, total + 0.5 + total / 80];
+    const visible = range(Math.max(0, Math.ceil(from) - 1), Math.min(total, Math.floor(to)))
+      .filter((index) => launches.cluster[index] >= 0 && values[index] > 0);
+    const low = (values[largest(visible, (index) => -values[index])] ?? 1) / 1.25;
+    const high = (values[largest(visible, (index) => values[index])] ?? 1) * 1.25;
+    const thin = (indices, limit) => thinned(
+      indices, (index) => (index - from) / (to - from), (index) => Math.log(values[index] / low) / Math.log(high / low), limit);
+    const describe = (index) => tip(
+      `Launch ${whole(index + 1)}${sampled.has(index) ? ", a sample" : ""}`,
+      clip(clusterTitle(clusters[launches.cluster[index]]) + ` · ${names[launches.name[index]].short}`, chart.characters()),
+      `${label}: ${whole(values[index])}`);
+    const points = (name, indices, marker) => ({
+      name, mode: "markers", x: indices.map((index) => index + 1), y: indices.map((index) => values[index]),
+      hovertext: indices.map(describe), customdata: indices.map((index) => launches.cluster[index]),
+      marker: { color: indices.map((index) => clusters[launches.cluster[index]].colour), ...marker },
+    });
+    const isChosen = (index) => state.cluster == null || launches.cluster[index] === state.cluster;
+    const chosen = visible.filter(isChosen);
+    const drawn = thin(chosen);
+    const size = visible.length > 1500 ? 4 : visible.length > 200 ? 5.5 : 8;
+    chart.draw([
+      points("others", thin(visible.filter((index) => !isChosen(index))), { size, opacity: 0.16 }),
+      points("launches", drawn, { size }),
+      points("samples", thin(chosen.filter((index) => sampled.has(index)), 400), { size: size + 4, symbol: "diamond", line: { width: 1.2, color: themed("text") } }),
+    ], {
+      xaxis: { title: "Launch", range: [from, to], fixedrange: false, showgrid: false, showline: true, tickformat: ",d", dtick: to - from < 12 ? 1 : undefined },
+      yaxis: { title: label, ...logAxis(low, high, whole) },
+    });
+    showAll.hidden = !state.span;
+    view.note.textContent = `Coloured by cluster; diamonds are the samples.${TOUCH ? "" : " Drag to zoom."}` +
+      (drawn.length < chosen.length ? " Launches that would overlap are drawn as one." : "");
+  });
+}
+
+function embeddingMap() {
+  const chart = figure(panel("map"), { onClick: selectCluster });
+  const { map } = data;
+  watch(["cluster"], () => {
+    if (!map) return chart.show("This plan was made without embeddings.");
+    const points = (name, indices, opacity) => ({
+      name, mode: "markers", x: indices.map((index) => map.x[index]), y: indices.map((index) => map.y[index]),
+      customdata: indices.map((index) => map.cluster[index]),
+      hovertext: indices.map((index) => tip(clip(clusterLabel(clusters[map.cluster[index]]), chart.characters()), count(map.launches[index], "launch", "launches"))),
+      marker: {
+        color: indices.map((index) => clusters[map.cluster[index]].colour), opacity,
+        size: indices.map((index) => 7 + (map.x.length > 300 ? 6 : 19) * Math.sqrt(map.launches[index] / map.launches[0])),
+        line: { width: 1, color: themed("surface") },
+      },
+    });
+    const isChosen = (index) => state.cluster == null || map.cluster[index] === state.cluster;
+    const all = range(0, map.x.length);
+    const component = (place) => ({ title: `Component ${place + 1} (${percent(map.variance[place])} of variance)`, showticklabels: false, nticks: 6 });
+    chart.draw(
+      [points("others", all.filter((index) => !isChosen(index)), 0.16), points("launches", all.filter(isChosen), 0.9)],
+      { xaxis: component(0), yaxis: component(1) });
+  });
+}
+
+selectionChip();
+timeline();
+embeddingMap();

@@ -1,0 +1,92 @@
+// A sortable, paged table that exports all of its rows as CSV.
+//
+// A column is {title, value(row), format(value, row)?, text?, wide?, help?}. `value` is what is
+// sorted and exported; `format` gives what is shown.
+
+function csvCell(value) {
+  if (typeof value !== "string") return value ?? "";
+  // A spreadsheet would run such text as a formula.
+  const safe = /^\s*[=+\-@]/.test(value) ? `'${value}` : value;
+  return `"${safe.replaceAll('"', '""')}"`;
+}
+
+function meter(share, fill) {
+  const bar = el("span", { style: `width:${100 * share}%;background:${fill}` });
+  return [percent(share), el("span", { class: "meter" }, bar)];
+}
+
+function table(view, { pageSize = 10, onSelect, searchText } = {}) {
+  let columns = [], rows = [], selected, sorting = null, page = 0, query = "";
+  const holder = view.body.appendChild(el("div"));
+  if (searchText) {
+    const oninput = (event) => change(() => ([query, page] = [event.target.value.toLowerCase(), 0]));
+    view.controls.append(el("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter by name", oninput }));
+  }
+  view.controls.append(button("CSV", exportCsv, { title: "Save this table as CSV" }));
+
+  function arranged() {
+    const kept = rows.filter((row) => !query || searchText(row).toLowerCase().includes(query));
+    const column = columns.find(({ title }) => title === sorting?.title);
+    if (!column) return kept;
+    return kept.sort((first, second) => {
+      const [a, b] = [column.value(first), column.value(second)];
+      if (a == null || b == null) return (a == null) - (b == null);
+      return sorting.sign * (typeof a === "string" ? a.localeCompare(b) : a - b);
+    });
+  }
+
+  function exportCsv() {
+    const lines = [columns.map(({ title }) => title), ...arranged().map((row) => columns.map(({ value }) => value(row)))];
+    download(`${view.id}.csv`, "text/csv", lines.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join(""));
+  }
+
+  function heading({ title, text, help }) {
+    const sign = sorting?.title === title ? sorting.sign : 0;
+    const sort = () => change(() => ([sorting, page] = [{ title, sign: -sign || (text ? 1 : -1) }, 0]));
+    const order = sign ? (sign > 0 ? "ascending" : "descending") : null;
+    return el("th", { class: text && "text", scope: "col", "aria-sort": order }, button(title, sort, { title: help }));
+  }
+
+  function line(row) {
+    const cells = columns.map(({ value, format, text, wide }) => {
+      const shown = (format ?? (text ? String : amount))(value(row), row);
+      return el("td", { class: text && (wide ? "text wide" : "text"), title: wide && value(row) }, shown);
+    });
+    if (!onSelect) return el("tr", {}, cells);
+    const onkeydown = (event) => event.key === "Enter" && onSelect(row);
+    return el("tr", { tabindex: 0, "aria-current": String(row === selected), onclick: () => onSelect(row), onkeydown }, cells);
+  }
+
+  function change(apply) {
+    apply();
+    const focusable = () => [...holder.querySelectorAll("button, [tabindex]")];
+    const focused = focusable().indexOf(document.activeElement);
+    const all = arranged();
+    page = Math.max(0, Math.min(page, Math.ceil(all.length / pageSize) - 1));
+    const first = page * pageSize;
+    const shown = all.slice(first, first + pageSize);
+    const grid = el("table", {}, el("thead", {}, el("tr", {}, columns.map(heading))), el("tbody", {}, shown.map(line)));
+    const scrolled = holder.firstChild?.scrollLeft ?? 0;
+    holder.replaceChildren(el("div", { class: "scroll" }, grid));
+    holder.firstChild.scrollLeft = scrolled;
+    if (!all.length) holder.append(el("p", { class: "empty" }, "Nothing to show."));
+    if (all.length > pageSize) holder.append(pager(first, shown.length, all.length, (step) => change(() => (page += step))));
+    focusable()[focused]?.focus({ preventScroll: true });
+  }
+
+  return (newColumns, newRows, newSelected) =>
+    change(() => {
+      const moved = newSelected && newSelected !== selected;
+      if (newRows !== rows) page = 0;
+      [columns, rows, selected] = [newColumns, newRows, newSelected];
+      const place = moved ? arranged().indexOf(selected) : -1;
+      if (place >= 0) page = Math.floor(place / pageSize);
+    });
+}
+
+function pager(first, shown, total, turn) {
+  return el("div", { class: "toolbar" },
+    el("span", { class: "muted" }, `${whole(first + 1)}–${whole(first + shown)} of ${whole(total)}`),
+    button("Previous", () => turn(-1), { disabled: first === 0 }),
+    button("Next", () => turn(1), { disabled: first + shown >= total }));
+}

@@ -1,0 +1,74 @@
+"""The page of `gcl-sampler compare`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gcl_sampler.profiles.comparison import LAUNCHES, Comparison
+from gcl_sampler.profiles.names import demangle
+from gcl_sampler.profiles.profile import TIME
+from gcl_sampler.report.page import Json, numbers, write_page
+from gcl_sampler.report.wording import card, clipped, counted, duration, metric_label, times
+
+_MAX_SPELLINGS = 5
+_LONGEST_SPELLING = 600
+
+
+def write_comparison(path: Path, comparison: Comparison, caveats: Sequence[str] = ()) -> None:
+    labels, main = comparison.labels, comparison.main_metric
+    metrics = sorted(comparison.metrics.items(), key=lambda item: (item[0] != main, item[0] != LAUNCHES))
+    present = ~np.isnan(comparison.metrics[LAUNCHES].values)
+    unpaired = int((~present.all(axis=1)).sum())
+    if unpaired:
+        lacking = f"{counted(unpaired, 'kernel')} of {len(present):,} could not be found in every variant."
+        caveats = [*caveats, f"{lacking} If only the names differ, pair them with --map."]
+    data = {
+        "title": clipped(labels[0] if len(labels) == 1 else f"{', '.join(labels[1:])} against {labels[0]}", 120),
+        "subtitle": f"{counted(len(labels), 'variant')} · {counted(len(present), 'kernel')}",
+        "cards": [_card(comparison, variant) for variant in range(len(labels))],
+        "caveats": list(caveats),
+        "variants": list(labels),
+        "kernels": [
+            {"name": kernel.name, "spellings": [_spellings(names) for names in kernel.spellings]}
+            for kernel in comparison.kernels
+        ],
+        "metrics": [
+            {
+                "name": name,
+                "label": _label(name, metric.unit),
+                "additive": metric.additive,
+                "values": [numbers(row) for row in metric.values],
+            }
+            for name, metric in metrics
+        ],
+    }
+    write_page(path, "compare", ["compare"], data)
+
+
+def _spellings(names: Sequence[str]) -> list[str]:
+    shown = [clipped(demangle(name), _LONGEST_SPELLING) for name in names[:_MAX_SPELLINGS]]
+    return shown if len(names) == len(shown) else [*shown, f"and {len(names) - len(shown):,} more"]
+
+
+def _label(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit and "__" in name else metric_label(name)
+
+
+def _card(comparison: Comparison, variant: int) -> Json:
+    profile, main = comparison.profiles[variant], comparison.main_metric
+    note = f"{counted(len(profile), 'launch', 'launches')} · {profile.tool}"
+    metric = comparison.metrics[main]
+    known = ~np.isnan(metric.values)
+    if not metric.additive or not known[:, variant].any():
+        time = "–" if profile.total_ns is None else duration(profile.total_ns)
+        return card(comparison.labels[variant], time, note)
+    total, baseline = np.nansum(profile.values(main)), np.nansum(comparison.profiles[0].values(main))
+    if main == LAUNCHES:
+        total, baseline = len(profile), len(comparison.profiles[0])
+    value = duration(total) if main == TIME else f"{total:,.0f}"
+    suffix = "" if main == TIME else f"{metric_label(main).lower()} "
+    if variant and baseline:
+        suffix += f"{'' if main == TIME else '· '}{times(total / baseline)}"
+    label = comparison.labels[variant] + (" (baseline)" if variant == 0 < len(known[0]) - 1 else "")
+    return card(label, value, note, suffix)

@@ -1,0 +1,157 @@
+"""The timeline, the map and the table of clusters."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcl_sampler.profiles.names import demangle, short_name
+from gcl_sampler.report.page import Json, number, numbers
+from gcl_sampler.report.study import MAX_CLUSTERS, Study
+from gcl_sampler.report.wording import clipped
+from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.sampling.table import Floats, Integers
+from gcl_sampler.traces.summary import INSTRUCTION_KINDS
+
+_MAX_NAMES = 2000
+_NAME_BYTES = 800_000  # for the full names together
+_NAMES_PER_CLUSTER = 8
+_SAMPLES_PER_CLUSTER = 12
+_MAX_MAP_POINTS = 3000
+
+
+def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
+    members = _groups(study.places, study.place_count)
+    kernels = [_kernels(study, rows) for rows in members]
+    names, name_places = _names(study, kernels)
+    clusters = _clusters(study, members)
+    for place, (cluster, (indices, counts)) in enumerate(zip(clusters, kernels, strict=True)):
+        listed = np.column_stack([name_places[indices], counts])[:_NAMES_PER_CLUSTER]
+        cluster.update(names=listed.tolist(), nameCount=len(indices), graph=graph_of_place.get(place))
+    series = {
+        "True cycles": study.true_cycles,
+        "Estimated cycles": study.estimated_cycles,
+        "Predicted cycles": study.cost if study.cost is study.predicted_cycles else None,
+        "Warp instructions": study.instructions,
+    }
+    return {
+        "names": names,
+        "kinds": [kind.replace("_", " ") for kind in INSTRUCTION_KINDS],
+        "clusters": clusters,
+        "map": _map(study),
+        "launches": {
+            "cluster": _by_launch(study, study.places),
+            "name": _by_launch(study, name_places[study.table.name_index]),
+            "sampled": [launch - 1 for launch in study.plan.launches],
+            "series": [
+                {"label": label, "values": _by_launch(study, np.nan_to_num(values).round())}
+                for label, values in series.items()
+                if values is not None
+            ],
+        },
+    }
+
+
+def _by_launch(study: Study, values: Floats | Integers) -> list[int]:
+    """A value for every launch number: -1 for a skipped launch."""
+    spread = np.full(study.plan.launch_count, -1, np.int64)
+    spread[study.table.launches - 1] = np.minimum(values, 2**62)
+    whole: list[int] = spread.tolist()
+    return whole
+
+
+def _groups(places: Integers, count: int) -> list[Integers]:
+    return np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places, minlength=count))[:-1])
+
+
+def _kernels(study: Study, rows: Integers) -> tuple[Integers, Integers]:
+    """These launches' names and how often each occurs, the commonest first."""
+    indices, counts = np.unique(study.table.name_index[rows], return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return indices[order], counts[order]
+
+
+def _names(study: Study, kernels: list[tuple[Integers, Integers]]) -> tuple[list[Json], Integers]:
+    """The names that the page holds, and each distinct name's place among them. The last is for all others."""
+    table = study.table
+    by_cost = np.argsort(-np.bincount(table.name_index, study.cost), kind="stable")[:_MAX_NAMES]
+    kept = list(dict.fromkeys([*(int(indices[0]) for indices, _ in kernels), *by_cost.tolist()]))[:_MAX_NAMES]
+    places = np.full(len(table.distinct_names), len(kept))
+    places[kept] = np.arange(len(kept))
+    limit = min(4000, _NAME_BYTES // len(kept))
+    originals = [table.distinct_names[index] for index in kept]
+    names = [{"short": short_name(name), "full": clipped(demangle(name), limit)} for name in originals]
+    return [*names, {"short": "(other kernels)", "full": ""}], places
+
+
+def _clusters(study: Study, members: list[Integers]) -> list[Json]:
+    samples_of = _groups(study.places[study.sample_rows], study.place_count)
+    sampled = study.sampled(study.runs[0])[CYCLES] if study.runs else None
+    estimates = None if sampled is None else study.by_place(sampled)
+    blocks, mixes = study.table.block_counts, study.table.facts["counters"]["mix"]
+    total, truth = study.cost.sum(), study.true_cycles
+    clusters = []
+    for place, (rows, samples) in enumerate(zip(members, samples_of, strict=True)):
+        is_rest = place == MAX_CLUSTERS
+        cycles = truth[rows] if truth is not None else None if sampled is None else sampled[samples]
+        true_total = 0 if truth is None else truth[rows].sum()
+        mix = mixes[rows].sum(axis=0)
+        shown = [study.plan.samples[index] for index in samples[:_SAMPLES_PER_CLUSTER]]
+        clusters.append(
+            {
+                "id": None if is_rest else int(study.ranked_clusters[place]),
+                "launches": len(rows),
+                "share": number(study.cost[rows].sum() / total if total else 0, 4),
+                "estimate": None if estimates is None else number(estimates[place]),
+                "error": number(estimates[place] / true_total - 1, 4) if estimates is not None and true_total else None,
+                "sizeSpread": None if is_rest else _spread(study.instructions[rows]),
+                "costSpread": None if is_rest or cycles is None else _spread(cycles),
+                "blocks": [int(blocks[rows].min()), int(blocks[rows].max())],
+                "instructions": [int(study.instructions[rows].min()), int(study.instructions[rows].max())],
+                "sampleCount": len(samples),
+                "samples": [[sample.launch, number(sample.weight)] for sample in shown],
+                "mix": numbers((mix / max(1, mix.sum())).round(4)),
+            }
+        )
+    return clusters
+
+
+def _spread(values: Floats) -> float | None:
+    return number(values.std(ddof=1) / values.mean(), 3) if len(values) > 1 and values.mean() > 0 else None
+
+
+def _map(study: Study) -> Json | None:
+    """Launches on the first two principal components. Those of one cluster at one spot share a point."""
+    if not study.table.embeddings.any():
+        return None
+    positions, variance = _project(study.table.embeddings)
+    positions = positions[study.table.behaviour]
+    cells = 1024
+    while True:
+        spots = (positions * (cells - 0.5)).astype(np.int64)
+        keys = (study.places * cells + spots[:, 0]) * cells + spots[:, 1]
+        _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        if len(firsts) <= _MAX_MAP_POINTS or cells == 1:
+            break
+        cells //= 2
+    # Large points go underneath small ones.
+    order = np.argsort(-counts, kind="stable")
+    rows = firsts[order]
+    return {
+        "x": numbers(positions[rows, 0].round(4)),
+        "y": numbers(positions[rows, 1].round(4)),
+        "cluster": study.places[rows].tolist(),
+        "launches": counts[order].tolist(),
+        "variance": numbers(variance, 3),
+    }
+
+
+def _project(embeddings: NDArray[np.float32]) -> tuple[Floats, Floats]:
+    """Positions in the unit square, and each axis's share of the variance among distinct embeddings."""
+    unit = embeddings / np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
+    centred = unit - unit.mean(axis=0)
+    strengths, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+    positions = (centred @ axes[:, :-3:-1].astype(np.float32)).astype(np.float64).round(5)
+    extent = np.ptp(positions, axis=0)
+    positions = (positions - positions.min(axis=0)) / np.where(extent > 0, extent, 1)
+    return positions, np.maximum(strengths[:-3:-1], 0) / max(strengths.sum(), 1e-12)

@@ -1,0 +1,56 @@
+"""Assemble one HTML file from a template, the styles, the scripts and the data."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from numpy.typing import ArrayLike
+
+from gcl_sampler import __version__
+from gcl_sampler.support.files import atomic_write
+
+Json = dict[str, Any]
+_COMMON_SCRIPTS = ("page", "table", "chart")
+
+
+def write_page(path: Path, template: str, scripts: Sequence[str], data: Mapping[str, Any]) -> None:
+    """`data` is both the template's context and the scripts' constant `data`."""
+    environment = Environment(
+        loader=PackageLoader("gcl_sampler.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    assets = files("gcl_sampler.report") / "assets"
+    sources = ((assets / f"{name}.js").read_text("utf-8") for name in (*_COMMON_SCRIPTS, *scripts))
+    # Without `<`, no name can end the script element that holds the data.
+    payload = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    html = environment.get_template(f"{template}.html").render(
+        **data,
+        version=__version__,
+        style=Markup((assets / "style.css").read_text("utf-8")),
+        payload=Markup(payload),
+        plotly=Markup((files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")),
+        script=Markup("\n".join(sources)),
+    )
+    with atomic_write(path, "wb") as file:
+        file.write(html.encode(errors="replace"))
+
+
+def number(value: float | None, digits: int = 6) -> float | None:
+    """A value as short JSON: null if unknown, and whole from `digits` digits up."""
+    if value is None or not math.isfinite(value):
+        return None
+    rounded = float(round(value) if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}")
+    return int(rounded) if rounded.is_integer() else rounded
+
+
+def numbers(values: ArrayLike, digits: int = 6) -> list[float | None]:
+    return [number(value, digits) for value in np.asarray(values, dtype=np.float64).tolist()]

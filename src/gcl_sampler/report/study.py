@@ -1,0 +1,98 @@
+"""All that is at hand about one plan, with its launches grouped into the rows that a page shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gcl_sampler.sampling.plan import Plan
+from gcl_sampler.sampling.results import CYCLES, Results
+from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
+from gcl_sampler.simulation.provenance import Provenance
+
+MAX_CLUSTERS = 1500  # the smaller ones share one row
+
+
+@dataclass(frozen=True)
+class Run:
+    """The samples' results on one configuration."""
+
+    label: str
+    results: Results
+    provenance: Provenance | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    """Per-launch arrays follow the table's rows. A cluster's *place* is its rank by cost, from 0."""
+
+    plan: Plan
+    table: LaunchTable
+    runs: Sequence[Run] = ()  # the first is the baseline
+    truth: Results | None = None
+
+    @cached_property
+    def clusters(self) -> Integers:
+        return np.array(self.plan.clusters, np.int64)[self.table.launches - 1]
+
+    @cached_property
+    def sample_rows(self) -> Integers:
+        return self.table.rows(self.plan.launches)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.array([sample.weight for sample in self.plan.samples])
+
+    @cached_property
+    def instructions(self) -> Floats:
+        return self.table.facts["warp_instructions"].astype(np.float64)
+
+    @cached_property
+    def predicted_cycles(self) -> Floats:
+        return predicted_cycles(self.table)
+
+    @cached_property
+    def true_cycles(self) -> Floats | None:
+        return self.truth.take(self.table.launches)[CYCLES] if self.truth else None
+
+    @cached_property
+    def estimated_cycles(self) -> Floats | None:
+        return self.per_launch(self.sampled(self.runs[0])[CYCLES]) if self.runs else None
+
+    @cached_property
+    def cost(self) -> Floats:
+        """Each launch's cycles, from the best source there is."""
+        known = (self.true_cycles, self.estimated_cycles)
+        return next((cycles for cycles in known if cycles is not None), self.predicted_cycles)
+
+    @cached_property
+    def ranked_clusters(self) -> Integers:
+        present = np.unique(self.clusters)
+        ranked: Integers = present[np.argsort(-np.bincount(self.clusters, self.cost)[present], kind="stable")]
+        return ranked
+
+    @cached_property
+    def places(self) -> Integers:
+        ranks = np.zeros(self.plan.cluster_count, np.int64)
+        ranks[self.ranked_clusters] = np.arange(len(self.ranked_clusters))
+        return np.minimum(ranks, MAX_CLUSTERS)[self.clusters]
+
+    @cached_property
+    def place_count(self) -> int:
+        return int(self.places.max()) + 1
+
+    def sampled(self, run: Run) -> dict[str, Floats]:
+        """Each counter's value for each sample."""
+        return run.results.take(self.plan.launches)
+
+    def by_place(self, sample_values: Floats) -> Floats:
+        """Each place's estimate: its samples' values times their weights."""
+        return np.bincount(self.places[self.sample_rows], self.weights * sample_values, self.place_count)
+
+    def per_launch(self, sample_values: Floats) -> Floats:
+        """Each cluster's estimate, shared among its launches by their predicted cycles."""
+        count = self.plan.cluster_count
+        estimates = np.bincount(self.clusters[self.sample_rows], self.weights * sample_values, count)
+        predicted = np.bincount(self.clusters, self.predicted_cycles, count)
+        return estimates[self.clusters] * self.predicted_cycles / predicted[self.clusters]

@@ -1,0 +1,52 @@
+"""The files that Accel-Sim is given, under names that are safe in the shell command it builds from them."""
+
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from gcl_sampler.support.files import atomic_write
+
+KERNEL_LIST = "kernelslist.g"
+# Builds from before Ada refuse these versions, whose opcodes are all but the same as Ampere's.
+STAND_IN_VERSIONS = {87: 86, 89: 86}
+
+_STAGED_NAME = re.compile(r"kernel-(sample|primer)-(\d{1,12})\.traceg(?:\.xz)?")
+_BINARY_VERSION = re.compile(rb"-binary version = \d+")
+
+
+def sample_name(launch: int) -> str:
+    return f"kernel-sample-{launch}.traceg"
+
+
+def primer_name(launch: int) -> str:
+    return f"kernel-primer-{launch}.traceg"
+
+
+def parse_name(name: str) -> tuple[str, int] | None:
+    """`sample` or `primer`, and the launch; None for a name that is not ours."""
+    match = _STAGED_NAME.fullmatch(name)
+    return (match[1], int(match[2])) if match else None
+
+
+def write_kernel_list(directory: Path, names: Iterable[str]) -> None:
+    with atomic_write(directory / KERNEL_LIST) as file:
+        file.writelines(f"{name}\n" for name in names)
+
+
+def relabel(path: Path, binary_version: int) -> None:
+    """Replace a staged trace, or a link to one, by a copy that claims another binary version."""
+    with path.open("rb") as source, atomic_write(path, "wb") as copy:
+        for line in source:
+            if _BINARY_VERSION.match(line):
+                copy.write(b"-binary version = %d\n" % binary_version)
+                break
+            copy.write(line)
+        shutil.copyfileobj(source, copy)
+
+
+def stand_in_notice(binary_version: int) -> str:
+    return (
+        f"sm_{binary_version} traces are simulated as sm_{STAND_IN_VERSIONS[binary_version]}, "
+        "because Accel-Sim builds without their opcode table refuse them."
+    )

@@ -1,0 +1,125 @@
+"""Where jobs run: a local process pool, a Dask cluster, or Slurm through dask-jobqueue."""
+
+import importlib
+import logging
+import multiprocessing
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gcl_sampler.simulation.process import kill_running_binaries
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces.workload import available_cores
+
+CONNECT_TIMEOUT_S = 10
+DEFAULT_SLURM_JOBS = 16
+# What a site's jobqueue.yaml leaves open. A simulator uses one core.
+_SLURM_DEFAULTS = {"cores": 1, "memory": "8GB"}
+
+
+@contextmanager
+def open_executor(scheduler: str | None, jobs: int | None) -> Iterator[Executor]:
+    """`scheduler` is None, `dask`, `slurm`, or a running Dask scheduler's address or file."""
+    if scheduler is None or scheduler == "local":
+        with _process_pool(jobs or available_cores()) as pool:
+            yield pool
+        return
+    with ExitStack() as stack:
+        client = _dask_client(scheduler, jobs, stack)
+        yield client.get_executor(pure=False)
+
+
+@contextmanager
+def _process_pool(workers: int) -> Iterator[Executor]:
+    # Forked workers start at once, and need no `__main__` guard in the caller's script.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    worker_end, parent_end = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, context, _follow_parent, (worker_end, parent_end))
+    with worker_end, parent_end, pool:
+        try:
+            yield pool
+        except BaseException:
+            parent_end.close()
+            raise
+
+
+def _follow_parent(worker_end: Connection, parent_end: Connection) -> None:
+    """End this worker and its simulator once the parent lets go of the pipe, as it does even when killed."""
+
+    def end(*_signal: object) -> None:
+        kill_running_binaries()
+        os._exit(1)
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            worker_end.recv_bytes()
+        end()
+
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, end)
+    parent_end.close()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _dask_client(scheduler: str, jobs: int | None, stack: ExitStack) -> Any:
+    distributed = _cluster_extra("distributed")
+    if scheduler == "dask":
+        cluster = distributed.LocalCluster(
+            n_workers=jobs or available_cores(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        )
+        return stack.enter_context(distributed.Client(stack.enter_context(cluster)))
+    if scheduler == "slurm":
+        cluster = stack.enter_context(_slurm_cluster())
+        cluster.adapt(minimum_jobs=0, maximum_jobs=jobs or DEFAULT_SLURM_JOBS)
+        return stack.enter_context(distributed.Client(cluster))
+    if Path(scheduler).is_file():
+        where = {"scheduler_file": scheduler}
+    elif ":" in scheduler:
+        where = {"address": scheduler}
+    else:
+        raise InputError(
+            f"--scheduler {scheduler} is unknown.",
+            hint="Give local, dask, slurm, or a Dask scheduler's address (tcp://HOST:PORT) or scheduler file.",
+        )
+    try:
+        return stack.enter_context(distributed.Client(**where, timeout=CONNECT_TIMEOUT_S))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach the Dask scheduler {scheduler}: {error}") from error
+
+
+def _slurm_cluster() -> Any:
+    jobqueue, dask = _cluster_extra("dask_jobqueue"), _cluster_extra("dask")
+    if not shutil.which("sbatch"):
+        raise InputError("--scheduler slurm needs `sbatch` on PATH.", hint="Run this on a submit node.")
+    settings = {
+        key: value for key, value in _SLURM_DEFAULTS.items() if not dask.config.get(f"jobqueue.slurm.{key}", None)
+    }
+    # The scheduler has to face the compute nodes; its status page does not.
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options |= dask.config.get("jobqueue.slurm.scheduler-options", None) or {}
+    return jobqueue.SLURMCluster(scheduler_options=options, **settings)
+
+
+def _cluster_extra(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"--scheduler needs {module}, which is not installed.",
+            hint='Run `pip install ".[cluster]"` in the checkout.',
+        ) from error

@@ -1,0 +1,1 @@
+"""Drive the user's HyFiSS binary, on its own traces or on converted ones."""

@@ -1,0 +1,77 @@
+"""Run a simulator's binary: no shell, output to files, and nothing left running afterwards."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gcl_sampler.support.errors import InputError, SimulationError
+
+_running_groups: set[int] = set()
+
+
+def find_binary(binary: Path) -> Path:
+    """The executable that a path, or a name on PATH, stands for."""
+    found = shutil.which(binary.absolute()) or shutil.which(binary)
+    if found is None:
+        raise InputError("is not an executable file.", binary)
+    return Path(found).absolute()
+
+
+def run_binary(
+    command: Sequence[str | Path],
+    directory: Path,
+    stdout: Path,
+    stderr: Path,
+    timeout_s: float | None,
+    environment: Mapping[str, str],
+) -> int:
+    """Return the exit status, negative for a signal. `environment` adds to our own."""
+    with stdout.open("wb") as output, stderr.open("wb") as errors:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=directory,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                env={**os.environ, **environment},
+                # Its own group, so that a wrapper script's children are killed with it.
+                process_group=0,
+            )
+        except OSError as error:
+            raise InputError(f"cannot be started: {error.strerror}.", command[0]) from error
+    _running_groups.add(process.pid)
+    try:
+        return process.wait(timeout_s)
+    except subprocess.TimeoutExpired:
+        raise SimulationError(f"timed out after {timeout_s:g} s") from None
+    finally:
+        _kill_group(process.pid)
+        _running_groups.discard(process.pid)
+        process.wait()
+
+
+def kill_running_binaries() -> None:
+    for group in tuple(_running_groups):
+        _kill_group(group)
+
+
+def _kill_group(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def describe_exit(status: int, stderr: Path) -> str:
+    """How the process ended, with its last words."""
+    ending = f"exit status {status}" if status >= 0 else signal.strsignal(-status) or f"signal {-status}"
+    with stderr.open("rb") as file:
+        file.seek(max(0, stderr.stat().st_size - 4096))
+        lines = file.read().decode(errors="replace").splitlines()
+    telling = [line for line in lines if "Assertion" in line] or [
+        line for line in lines if line.strip() and "Broken pipe" not in line
+    ]
+    return f"{ending}: {telling[-1].strip()[-240:]}" if telling else ending

@@ -1,0 +1,136 @@
+"""Turn a plan's launches into files that a simulator can read, and know what came before each."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.sampling.plan import Plan
+from gcl_sampler.sampling.table import LaunchTable
+from gcl_sampler.simulation.accel_sim.files import sample_name
+from gcl_sampler.simulation.priming import choose_primers
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces import Launch, Workload, open_workload, write_grouped
+from gcl_sampler.traces.survey import footprints, open_survey
+
+_STAGING_PREFIX = ".staging-"
+
+
+class Source(Protocol):
+    """Where the traces of a plan's samples are."""
+
+    @property
+    def has_every_launch(self) -> bool:
+        """If not, a failed sample has no substitute."""
+
+    def digest(self, launch: int) -> str: ...
+
+    def primers(self, launches: Collection[int], l2_bytes: int) -> dict[int, Footprint]: ...
+
+    def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
+        """Grouped text with repaired EXIT masks, under plain names."""
+
+
+@dataclass(frozen=True)
+class WholeTraces:
+    """The workload that the plan was made from."""
+
+    workload: Workload
+    table: LaunchTable
+    has_every_launch: bool = True
+
+    def digest(self, launch: int) -> str:
+        return str(self.table.facts["digest"][self.table.rows(launch)].tobytes().hex())
+
+    def primers(self, launches: Collection[int], l2_bytes: int) -> dict[int, Footprint]:
+        return choose_primers(footprints(self.workload, self.table.gpu.sm_count), set(launches), l2_bytes)
+
+    def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
+        ready = {launch for launch in launches if self.table.facts["simulable"][self.table.rows(launch)]}
+        return dict(self.workload.map(partial(_stage, directory, ready), launches))
+
+    def require_unchanged(self) -> None:
+        """Only traces whose files were touched since the last look are read again."""
+        hint = "Run `gcl-sampler sample` again."
+        if len(self.workload) != self.table.launch_count:
+            cause = f"has {len(self.workload):,} launches, but the plan was made for {self.table.launch_count:,}."
+            raise InputError(cause, self.workload.path, hint=hint)
+        with open_survey(self.workload, self.table.gpu.sm_count) as survey:
+            numbers = self.table.launches.tolist()
+            unverified = [number for number in numbers if survey.cached(number) is None]
+            survey.read(unverified)
+            for number, digest in zip(numbers, self.table.facts["digest"], strict=True):
+                facts = survey.cached(number)
+                if facts is None:
+                    raise survey.damage[number]
+                if facts.fields["digest"].tobytes() != digest.tobytes():
+                    cause = f"launch {number:,} has changed since the plan was made."
+                    raise InputError(cause, self.workload.launch(number).file.name, hint=hint)
+
+
+def _stage(directory: Path, ready: Collection[int], launch: Launch) -> Path:
+    staged = directory / sample_name(launch.number)
+    staged.unlink(missing_ok=True)
+    if launch.number in ready and launch.path is not None and _is_plain_text(launch.path):
+        # Some file systems have no links.
+        with suppress(OSError):
+            staged.symlink_to(launch.path.resolve())
+            return staged
+    write_grouped(launch, staged)
+    return staged
+
+
+def _is_plain_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() != ".tracez" and file.read(1) == b"-"
+
+
+def open_source(plan: Plan, table: LaunchTable, traces: Path | None) -> Source:
+    """The plan's own traces, or those at `traces`: the same ones moved, or a second pass of the tracer."""
+    if table.traces_digest != plan.traces_digest:
+        raise InputError("the plan and its launch table are of different traces.", hint="Run `sample` again.")
+    if table.facts["one_sm"].any():
+        raise InputError(
+            "holds one SM of each launch, which is enough to sample but not to simulate.",
+            plan.traces,
+            hint="Record the samples with `gcl-sampler trace --plan PLAN -o DIR`, and give --traces DIR.",
+        )
+    if traces is None and not plan.traces.exists():
+        raise InputError("the plan's traces are gone.", plan.traces, hint="If they moved, give --traces.")
+    source = WholeTraces(open_workload(traces or plan.traces), table)
+    source.require_unchanged()
+    return source
+
+
+@contextmanager
+def staging_directory(parent: Path) -> Iterator[Path]:
+    """Scratch space beside the plan, where a cluster's workers can see it. A killed run's is cleared away."""
+    for earlier in parent.glob(f"{_STAGING_PREFIX}*"):
+        with suppress(OSError), _opened(earlier) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(earlier)
+    directory = Path(tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=parent)).absolute()
+    try:
+        with _opened(directory) as descriptor:
+            # Where there are no locks, nobody clears directories away either.
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+            yield directory
+    finally:
+        shutil.rmtree(directory, ignore_errors=True)
+
+
+@contextmanager
+def _opened(directory: Path) -> Iterator[int]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,68 @@
+"""A Device for a real GPU, so that the emulator's drivers run on hardware unchanged.
+
+    python -m gcl_sampler.tracing.cuda_device DRIVER.py [ARGUMENT...]
+"""
+
+import ctypes
+import sys
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+
+from gcl_sampler.emulator import run_driver
+from gcl_sampler.emulator.device import CheckedDevice
+from gcl_sampler.emulator.toolchain import Kernel, Module
+from gcl_sampler.support.errors import GclError
+from gcl_sampler.traces.header import Dim3
+from gcl_sampler.tracing.cuda import Driver
+
+_MAX_DYNAMIC_SHARED_BYTES = 8  # the function attribute
+
+
+class CudaDevice(CheckedDevice):
+    def __init__(self) -> None:
+        self._driver = Driver()
+        super().__init__(self._driver.binary_version)
+        self._functions: dict[str, c_void_p] = {}
+        context = c_void_p()
+        self._driver.call("cuDevicePrimaryCtxRetain", byref(context), self._driver.device)
+        self._driver.call("cuCtxSetCurrent", context)
+
+    def _load(self, module: Module) -> None:
+        handle = c_void_p()
+        self._driver.call("cuModuleLoadData", byref(handle), module.cubin.image)
+        for kernel in module.kernels:
+            function = self._functions[kernel.name] = c_void_p()
+            self._driver.call("cuModuleGetFunction", byref(function), handle, kernel.name.encode())
+
+    def _allocate(self, size: int) -> int:
+        address = c_uint64()
+        self._driver.call("cuMemAlloc_v2", byref(address), c_size_t(max(size, 1)))
+        self._zero(address.value, size)
+        return address.value
+
+    def _write(self, address: int, data: bytes) -> None:
+        self._driver.call("cuMemcpyHtoD_v2", c_uint64(address), data, c_size_t(len(data)))
+
+    def _read(self, address: int, size: int) -> bytes:
+        data = ctypes.create_string_buffer(size)
+        self._driver.call("cuMemcpyDtoH_v2", data, c_uint64(address), c_size_t(size))
+        return data.raw
+
+    def _zero(self, address: int, size: int) -> None:
+        self._driver.call("cuMemsetD8_v2", c_uint64(address), 0, c_size_t(size))
+
+    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: list[bytes], shared_bytes: int) -> None:
+        function = self._functions[kernel.name]
+        if shared_bytes:
+            # Beyond 48 KiB a kernel has to ask.
+            self._driver.call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_BYTES, shared_bytes)
+        pointers = (ctypes.c_char_p * len(arguments))(*arguments)
+        self._driver.call("cuLaunchKernel", function, *grid, *block, shared_bytes, None, pointers, None)
+        self._driver.call("cuCtxSynchronize")
+
+
+if __name__ == "__main__":
+    try:
+        run_driver(Path(sys.argv[1]), CudaDevice(), sys.argv[2:])
+    except GclError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,32 @@
+"""How a second pass differed from the first, beyond the names and shapes that the tracer checks as it goes."""
+
+from collections.abc import Iterator
+
+from gcl_sampler.tracing.schedule import RankSchedule
+from gcl_sampler.tracing.status import Status
+
+# Races and spin-waits move a launch's count a little from run to run. Other input moves it a lot.
+NOTABLE_CHANGE = 0.01
+UNACCEPTABLE_CHANGE = 0.10
+
+
+def missing_samples(first: RankSchedule, second: Status) -> list[int]:
+    return [step.number for step in first.samples if step.number not in second.samples]
+
+
+def count_differences(first: RankSchedule, second: Status) -> Iterator[str]:
+    least = {step.context: step.kernel_id for step in sorted(first.steps)}
+    for context in sorted(second.launches.keys() | first.launches.keys() | least.keys()):
+        place = f" in context {context}" if context else ""
+        made = second.launches.get(context, 0)
+        if first.launches and made != first.launches.get(context, 0):
+            yield f"it made {made:,} launches{place}, and the first made {first.launches.get(context, 0):,}"
+        elif made < least.get(context, 0):
+            yield f"it made {made:,} launches{place}, and the first made at least {least[context]:,}"
+
+
+def changed_samples(first: RankSchedule, second: Status, beyond: float) -> Iterator[str]:
+    for step in first.samples:
+        now = second.samples.get(step.number, step.warp_instructions)
+        if abs(now - step.warp_instructions) > beyond * step.warp_instructions:
+            yield f"sample {step.number} ran {now:,} warp instructions, and {step.warp_instructions:,} in the first pass"

@@ -1,0 +1,91 @@
+"""Run a program on a GPU with the NVBit tool loaded."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gcl_sampler.emulator.toolchain import find_tool
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.tracing.cuda import Driver
+from gcl_sampler.tracing.settings import Settings
+
+TOOL_VARIABLE = "GCL_SAMPLER_TRACER"
+BUILT_TOOL = Path(__file__).parents[3] / "build" / "tracer" / "gcl_tracer.so"
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """`disassemblers` are the directories of the programs that NVBit calls."""
+
+    tool: Path
+    disassemblers: tuple[Path, ...]
+    sm_count: int
+
+    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> str | None:
+        """Wait for the program, and say how it failed if it did."""
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("GCL_TRACER_")}
+        environment |= settings.variables() | {
+            # Unlike LD_PRELOAD, this passes through shells and launchers to whatever starts CUDA.
+            "CUDA_INJECTION64_PATH": str(self.tool),
+            "NOBANNER": "1",
+            "PATH": os.pathsep.join([*os.get_exec_path(), *map(str, self.disassemblers)]),
+        }
+        try:
+            # MPI launchers hand their ranks open descriptors.
+            process = subprocess.Popen(
+                command, env=environment, stdout=None if keep_stdout else sys.stderr, close_fds=False
+            )
+        except OSError as error:
+            raise InputError(f"cannot run: {error.strerror}.", command[0]) from error
+        status = _wait(process)
+        if status < 0:
+            return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+        return f"exited with status {status}" if status else None
+
+
+def _wait(process: "subprocess.Popen[bytes]") -> int:
+    """Outlive the program, so that its finished launches can be listed. A terminal interrupts it directly."""
+    previous = {
+        signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None),
+        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: process.terminate()),
+    }
+    try:
+        return process.wait()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def find_hardware(program: str) -> Hardware:
+    """Refuse with everything that is missing, not only the first thing."""
+    if shutil.which(program) is None:
+        hint = "Start a Python program with `-- python FILE`, or add --emulate if it is an emulator's driver."
+        cause = "is not an executable program." if Path(program).exists() else "no such program."
+        raise InputError(cause, program, hint=hint if program.endswith(".py") else None)
+    missing, disassemblers, sm_count = [], [], 0
+    try:
+        sm_count = Driver().sm_count
+    except InputError as error:
+        missing.append(error.cause)
+    tool = Path(os.environ.get(TOOL_VARIABLE) or BUILT_TOOL).absolute()
+    if not tool.is_file():
+        missing.append(
+            f"the NVBit tool is not built: there is no {tool}. Download NVBit, run `make tracer NVBIT_PATH=…` "
+            f"in a checkout, and outside one set {TOOL_VARIABLE} to the file that it makes."
+        )
+    for name in ("nvdisasm", "cuobjdump"):
+        try:
+            disassemblers.append(find_tool(name).parent)
+        except InputError as error:
+            missing.append(f"NVBit needs {name}, which is not installed. {error.hint}")
+    if missing:
+        raise InputError(
+            "cannot trace on a GPU here:" + "".join(f"\n  - {reason}" for reason in missing),
+            hint="`gcl-sampler trace --emulate` needs no GPU, driver or NVBit.",
+        )
+    return Hardware(tool, tuple(disassemblers), sm_count)

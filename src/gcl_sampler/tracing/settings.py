@@ -1,0 +1,59 @@
+"""What to record, and how the tracer is told. tracer/core/settings.cpp reads the variables."""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gcl_sampler.support.errors import InputError
+
+_RANGE = re.compile(r"(\d{1,18})?(-)?(\d{1,18})?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which launches a first pass records, and how much of each."""
+
+    whole: bool = False
+    hardware_sm: int | None = None
+    first: int = 1
+    last: int | None = None
+    profiler_range: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With `schedules`, the directory of a `Schedule`, it is a second pass."""
+
+    output: Path
+    sm_count: int
+    selection: Selection = field(default_factory=Selection)
+    schedules: Path | None = None
+    history_bytes: int = 0
+    run: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def variables(self) -> dict[str, str]:
+        values = {
+            "OUTPUT": self.output.absolute(),
+            "RUN": self.run,
+            "SM_COUNT": self.sm_count,
+            "WHOLE": int(self.selection.whole),
+            "SM": self.selection.hardware_sm,
+            "FIRST": self.selection.first,
+            "LAST": self.selection.last,
+            "PROFILER": int(self.selection.profiler_range),
+            "SCHEDULES": self.schedules and self.schedules.absolute(),
+            "HISTORY_BYTES": self.history_bytes,
+        }
+        return {f"GCL_TRACER_{name}": str(value) for name, value in values.items() if value is not None}
+
+
+def parse_range(text: str) -> tuple[int, int | None]:
+    """The first and last launch of `5`, `5-8`, `5-` or `-8`."""
+    match = _RANGE.fullmatch(text.strip())
+    if match and (match[1] or match[3]) and (match[2] or not match[3]):
+        first = int(match[1] or 1)
+        last = int(match[3]) if match[3] else None if match[2] else first
+        if first >= 1 and (last is None or last >= first):
+            return first, last
+    raise InputError(f"--launches is {text[:40]!r}, not a range such as 100-200 or 100-. Launches count from 1.")

@@ -1,0 +1,57 @@
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from gcl_sampler.emulator import EmulatedDevice
+from gcl_sampler.emulator.toolchain import find_tool
+from gcl_sampler.gpu import PRESETS
+from gcl_sampler.support.errors import InputError
+
+KERNELS = Path(__file__).with_name("kernels")
+
+
+@dataclass
+class Recorder:
+    stride: int = 1
+    launch: object = None
+    batches: list = field(default_factory=list)
+
+    def block_stride(self, header):
+        return self.stride
+
+    def copied(self, address, size):
+        pass
+
+    def launched(self, launch):
+        self.launch, self.batches = launch, list(launch.batches)
+
+
+@pytest.fixture(scope="session")
+def toolkit():
+    try:
+        for tool in ("nvcc", "cuobjdump", "nvdisasm"):
+            find_tool(tool)
+    except InputError as error:
+        pytest.skip(error.cause)
+
+
+@pytest.fixture(scope="session", params=["turing", "ampere"])
+def machine(request, toolkit):
+    """Ada's instruction set is Ampere's."""
+    recorder = Recorder()
+    device = EmulatedDevice(PRESETS[request.param], recorder)
+    for source in sorted(KERNELS.glob("*.cu")):
+        device.load(source)
+    return device, recorder
+
+
+@pytest.fixture
+def device(machine):
+    return machine[0]
+
+
+@pytest.fixture
+def recorder(machine):
+    machine[1].stride = 1
+    return machine[1]

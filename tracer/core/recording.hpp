@@ -1,0 +1,55 @@
+// One launch's packets on their way to its trace file.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#include "core/encode.hpp"
+#include "core/output.hpp"
+#include "core/values.hpp"
+#include "core/warp_store.hpp"
+
+namespace gcl {
+
+// The whole launch's, as the device counted them.
+struct Counts {
+  std::uint64_t warp_instructions = 0;
+  std::uint64_t thread_instructions = 0;
+  std::uint64_t tickets_end = 0;
+
+  static Counts of(const Tally& tally);
+};
+
+// What arrived cannot be the launch that was announced. No file is better than a wrong one.
+struct UnsoundRecording : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class Recording {
+ public:
+  // `word` is the launch word, which says which blocks to expect.
+  Recording(Launch launch, std::uint64_t id, Word word, std::string path);
+
+  // `site` must outlive the recording.
+  void add(const Site& site, const Packet& packet);
+  WarpStore& store() { return store_; }
+  void write(const Counts& counts, const Compress& compress);
+
+ private:
+  bool is_whole() const { return word_ & kEverything; }
+  std::string extra_header(const Counts& counts) const;
+  void write_block(CompressedFile& file, std::uint64_t block, const std::vector<std::string>& warps) const;
+  void write_warp(CompressedFile& file, std::size_t index, const std::string& entries) const;
+
+  Launch launch_;
+  std::uint64_t id_;
+  Word word_;
+  std::string path_;
+  WarpStore store_;
+  Values values_;
+  std::uint64_t record_count_ = 0;
+  std::string entry_;  // reused, to spare an allocation for each record
+};
+
+}  // namespace gcl
