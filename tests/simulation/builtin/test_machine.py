@@ -6,7 +6,9 @@ import pytest
 
 from gcl_sampler.gpu import PRESETS, resolve_gpu
 from gcl_sampler.simulation.builtin.machine import machine_for_gpu, machine_from_configs
+from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.support.errors import InputError
+from tests.simulation.builtin.kernels import latency_bound
 
 SIZES = """
 -gpgpu_n_clusters 10
@@ -75,6 +77,20 @@ def test_shared_memory_is_carved_out_of_l1():
 def test_an_unusable_value_is_refused_with_its_file_and_option(configured, setting):
     with pytest.raises(InputError, match=rf"0\.config: {setting.split()[0]} has the value"):
         configured(SIZES + setting)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "-gpgpu_clock_domains 100:100000:100000:100000 -gpgpu_dram_buswidth 65536 -dram_latency 65536",
+        "-gpgpu_clock_domains 100000:100:100:100 -gpgpu_dram_timing_opt RRD=0:RCD=4096:RP=4096:CL=4096",
+        "-gpgpu_l1_latency 0 -gpgpu_l2_rop_latency 0 -gpgpu_cache:dl1 S:1:128:1,L:T:m:L:L,A:1048576:1,1",
+    ],
+)
+def test_the_most_extreme_values_that_are_accepted_still_simulate(configured, settings):
+    launch = latency_bound(blocks=1, loads=2)
+    counters = TimingModel(configured(SIZES + settings)).run(launch.header, [launch.records]).counters
+    assert counters["dram_reads"] == 2 * 2 * 4  # warps, loads, sectors
 
 
 def test_a_gpu_past_the_size_limit_is_refused(configured):

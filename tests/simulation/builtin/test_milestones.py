@@ -1,7 +1,8 @@
 import random
 import sqlite3
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,6 +148,23 @@ def test_a_saved_file_loads_as_it_was(tmp_path):
     assert (loaded.name, loaded.clock_mhz, loaded.block_count) == ("pointer_chase", 1365, 4)
     for field in fields(Milestones):
         np.testing.assert_array_equal(getattr(loaded, field.name), getattr(saved, field.name))
+
+
+def test_a_stored_file_of_version_1_still_loads():
+    # One warp: LDG.E from DRAM, an FADD that needs it, and EXIT.
+    milestones = Milestones.load(Path(__file__).with_name("milestones-v1.npz"))
+    assert milestones.opcodes.tolist() == ["LDG.E", "FADD", "EXIT"]
+    assert milestones.task_kind.tolist() == [TaskKind.LAUNCH, TaskKind.BLOCK, TaskKind.WARP]
+    assert [reason for reason, _ in milestones.blocking_reasons()] == [Reason.DRAM, Reason.OPERAND]
+    assert milestones.durations()[milestones.of_task(0)].tolist() == [milestones.cycles]
+
+
+@pytest.mark.parametrize("column", ["reason", "cause", "task_parent", "task_offsets", "task_kind"])
+def test_a_file_whose_columns_point_at_nothing_is_refused(tmp_path, column):
+    whole = record(kernels.latency_bound(loads=2))
+    replace(whole, **{column: getattr(whole, column) + 100}).save(tmp_path / "m.npz")
+    with pytest.raises(InputError, match="do not fit together"):
+        Milestones.load(tmp_path / "m.npz")
 
 
 def test_newer_damaged_and_pickled_files_are_refused(tmp_path):

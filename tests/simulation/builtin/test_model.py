@@ -78,6 +78,12 @@ def test_an_occupancy_limit_runs_the_grid_in_waves(resources, resident):
     assert counters["occupancy"] == pytest.approx(resident * 4 / 32, rel=0.02)
 
 
+def test_a_block_too_large_for_an_sm_runs_alone_and_fills_it():
+    counters = run(kernel(lambda block, warp: [compute("TEX", 1, 1)] * 10, blocks=60, warps=48))
+    assert counters["cycles"] == pytest.approx(2 * 10 * (200 + PIPELINE), rel=0.05)
+    assert 0.95 < counters["occupancy"] <= 1
+
+
 def test_occupancy_leaves_out_sms_without_a_block():
     counters = run(kernel(lambda block, warp: [compute("TEX", 1, 1)] * 10, blocks=3, warps=4))
     assert counters["occupancy"] == pytest.approx(4 / 32, rel=0.01)

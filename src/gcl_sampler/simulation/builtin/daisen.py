@@ -10,6 +10,8 @@ from gcl_sampler.simulation.builtin.milestones import NO_INSTRUCTION, Milestones
 from gcl_sampler.support.files import atomic_write
 
 _SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA user_version = 1;
 CREATE TABLE trace (ID INTEGER PRIMARY KEY, ParentID INTEGER, Kind TEXT, What TEXT,
                     Location INTEGER, StartTime INTEGER, EndTime INTEGER);
 CREATE TABLE milestone (ID INTEGER PRIMARY KEY, TaskID INTEGER, Time INTEGER, Kind TEXT, What TEXT);
@@ -38,7 +40,7 @@ _KINDS = {
 
 def export_daisen(launches: Iterable[Milestones], path: Path) -> None:
     """Write the launches one after another on one time axis, in picoseconds."""
-    with closing(sqlite3.connect(":memory:")) as database:
+    with atomic_write(path, "wb") as file, closing(sqlite3.connect(file.name)) as database:
         database.executescript(_SCHEMA)
         database.execute("INSERT INTO notice VALUES (?)", (APPROXIMATION_NOTICE,))
         locations: dict[str, int] = {}
@@ -51,8 +53,6 @@ def export_daisen(launches: Iterable[Milestones], path: Path) -> None:
             origin = rows.picoseconds(launch.cycles)
         database.executemany("INSERT INTO location (Locale, ID) VALUES (?,?)", locations.items())
         database.commit()
-        with atomic_write(path, "wb") as file:
-            file.write(database.serialize())
 
 
 class _Rows:

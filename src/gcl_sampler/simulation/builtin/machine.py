@@ -17,6 +17,10 @@ MAX_SMS = 4096
 MAX_SLICES = 4096
 MAX_THREADS_PER_SM = 1 << 14
 MAX_L2_BYTES = 4 << 30
+CLOCK_RANGE_MHZ = (100, 100_000)
+# Past these a resource limits nothing, and would only cost memory to keep track of.
+_SHORTEST_PERIOD = 1 / 16
+_MOST_OUTSTANDING = 1 << 14
 
 # What Accel-Sim's pipelines add to the latencies in its config, and how near its links come to their
 # peak. `python -m benchmarks.timing_model_calibration` shows the microbenchmarks that fix each one.
@@ -27,7 +31,6 @@ L1_DELAY = 2
 L2_DELAY = 9
 DRAM_DELAY = 1
 REPLY_EFFICIENCY = 0.8
-L2_EFFICIENCY = 1.0
 DRAM_EFFICIENCY = 0.97
 ROW_EFFICIENCY = 0.82
 
@@ -149,11 +152,13 @@ class _Options:
         return int(self.numbers(option, r"(\d+)", least, most)[0])
 
     def dram_timing(self, name: str) -> float:
-        return self.numbers("gpgpu_dram_timing_opt", rf"(?:.*[:\s])?{name}=(\d+)\b.*", least=0)[0]
+        return self.numbers("gpgpu_dram_timing_opt", rf"(?:.*[:\s])?{name}=(\d+)\b.*", 0, 4096)[0]
 
 
 def _derive(gpu: Gpu, options: _Options, launch_latency: int | None) -> Machine:
-    core_mhz, link_mhz, l2_mhz, dram_mhz = options.numbers("gpgpu_clock_domains", ":".join([_NUMBER] * 4))
+    core_mhz, link_mhz, l2_mhz, dram_mhz = options.numbers(
+        "gpgpu_clock_domains", ":".join([_NUMBER] * 4), *CLOCK_RANGE_MHZ
+    )
     dram_cycle = core_mhz / dram_mhz
     bytes_per_dram_cycle = math.prod(
         map(options.whole, ("gpgpu_n_mem_per_ctrlr", "gpgpu_dram_buswidth", "dram_data_command_freq_ratio"))
@@ -183,20 +188,22 @@ def _derive(gpu: Gpu, options: _Options, launch_latency: int | None) -> Machine:
         l1_latency=options.whole("gpgpu_l1_latency", least=0, most=4096) + L1_DELAY,
         l1_banks=options.whole("gpgpu_l1_banks", most=64),
         l1_queue=l1_queue,
-        l1_outstanding=l1_outstanding,
+        l1_outstanding=min(l1_outstanding, _MOST_OUTSTANDING),
         reply_cycles=1 / REPLY_EFFICIENCY,
         l2_slices=slices,
         l2_ways=int(options.numbers("gpgpu_cache:dl2", _CACHE)[2]),
         l2_latency=options.whole("gpgpu_l2_rop_latency", least=0) + L2_DELAY,
-        l2_sector_cycles=core_mhz / min(link_mhz, l2_mhz) / L2_EFFICIENCY,
+        l2_sector_cycles=max(core_mhz / min(link_mhz, l2_mhz), _SHORTEST_PERIOD),
         hashed_slices=options.whole("gpgpu_memory_partition_indexing", least=0) > 0,
         dram_channels=channels,
         dram_latency=options.whole("dram_latency", least=0)
         + round(options.dram_timing("CL") * dram_cycle)
         + DRAM_DELAY,
         dram_row_latency=round((options.dram_timing("RP") + options.dram_timing("RCD")) * dram_cycle),
-        dram_sector_cycles=SECTOR_BYTES / bytes_per_dram_cycle * dram_cycle / DRAM_EFFICIENCY,
-        dram_row_cycles=max(1, options.dram_timing("RRD")) * dram_cycle / ROW_EFFICIENCY,
+        dram_sector_cycles=max(
+            SECTOR_BYTES / bytes_per_dram_cycle * dram_cycle / DRAM_EFFICIENCY, _SHORTEST_PERIOD
+        ),
+        dram_row_cycles=max(options.dram_timing("RRD") * dram_cycle / ROW_EFFICIENCY, _SHORTEST_PERIOD),
     )
 
 

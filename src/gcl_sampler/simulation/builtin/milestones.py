@@ -145,14 +145,48 @@ class Milestones:
     def load(cls, path: Path) -> "Milestones":
         """Read what `save` wrote."""
         try:
-            with np.load(path, allow_pickle=False) as archive:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 require_version(archive["format_version"].item(), FORMAT_VERSION, "a milestone file", path)
                 columns = {field.name: archive[field.name] for field in fields(cls)}
+            loaded = cls(**{name: c.item() if c.ndim == 0 else c for name, c in columns.items()})
+            if not loaded._is_consistent():
+                raise ValueError("its columns do not fit together")
         except _UNREADABLE as error:
             raise InputError(
                 f"is not a readable milestone file: {error}.", path, hint="Simulate the plan again."
             ) from error
-        return cls(**{name: c.item() if c.ndim == 0 else c for name, c in columns.items()})
+        return loaded
+
+    def _is_consistent(self) -> bool:
+        """Whether every index and code points at something."""
+
+        def within(values: NDArray[Any], count: int, low: int, high: int) -> bool:
+            return values.shape == (count,) and bool(((low <= values) & (values < high)).all())
+
+        instructions, tasks, marks = len(self.pcs), len(self.task_kind), len(self.time)
+        return (
+            self.clock_mhz > 0
+            and tasks > 0
+            and len(self.opcodes) == instructions
+            and self.totals.shape == (instructions, len(Reason))
+            and self.timeline.shape[1:] == (len(Reason),)
+            and {len(c) for c in (self.task_index, self.task_sm, self.task_start, self.task_end)} == {tasks}
+            and within(self.task_kind, tasks, 0, len(TaskKind))
+            and within(self.task_parent, tasks, -1, tasks)
+            and within(self.task_offsets, tasks + 1, 0, marks + 1)
+            and within(self.reason, marks, 0, len(Reason))
+            and within(self.instruction, marks, NO_INSTRUCTION, instructions)
+            and within(self.cause, marks, NO_INSTRUCTION, instructions)
+        )
 
 
-_UNREADABLE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    AttributeError,
+    KeyError,
+    TypeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)

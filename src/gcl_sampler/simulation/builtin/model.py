@@ -50,7 +50,8 @@ class TimingModel:
             self._shape(header), _WITH_MILESTONES if milestones else _TOTALS_ONLY, self._feed(batches, table)
         )
         warp_cycles = outcome["totals"].sum(axis=0).tolist()
-        slot_cycles = outcome["busy_sm_cycles"] * self._machine.warps_per_sm
+        # A block too large for the SM still runs, alone, and fills it.
+        slot_cycles = outcome["busy_sm_cycles"] * max(self._machine.warps_per_sm, header.block_warps)
         counters = {
             **outcome["counters"],
             "occupancy": sum(warp_cycles) / max(slot_cycles, 1),
