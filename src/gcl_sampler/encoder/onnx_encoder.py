@@ -1,6 +1,7 @@
 """The exported encoder: one ONNX file with its vocabulary and a sketch of its training data."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,10 @@ class Encoder:
         outputs = [(entry.name, entry.shape) for entry in self._session.get_outputs()]
         if self._inputs != input_names(self._layers) or outputs != [(OUTPUT_NAME, [EMBEDDING_SIZE])]:
             raise InputError("does not have an encoder's inputs and output.", path, hint=_HINT)
+
+    def __reduce__(self) -> tuple[Callable[[Path, str], "Encoder"], tuple[Path, str]]:
+        """A worker loads the file itself, once, so that a task stays small."""
+        return _reload, (self.path.absolute(), self.digest)
 
     def embed(self, records: Records, header: Header, use_values: bool = False) -> NDArray[np.float32]:
         return self.embed_graph(build_graph(records, read_values(header) if use_values else None))
@@ -117,3 +122,11 @@ def load_encoder(path: Path | None = None) -> Encoder:
     except OSError as error:
         raise InputError(f"cannot read the encoder: {error.strerror or error}.", path) from error
     return Encoder(model, path)
+
+
+@lru_cache(maxsize=4)
+def _reload(path: Path, digest: str) -> Encoder:
+    encoder = load_encoder(path)
+    if encoder.digest != digest:
+        raise InputError("the encoder changed while it was in use.", path)
+    return encoder
