@@ -18,6 +18,8 @@ COMMANDS: tuple[str, ...] = (
     "sample",
     "estimate",
     "evaluate",
+    "report",
+    "compare",
     # commands
 )
 

@@ -33,6 +33,7 @@ class Comparison:
     kernels: Sequence[Kernel]  # largest difference first
     metrics: Mapping[str, Metric]
     main_metric: str  # what `kernels` are ordered by
+    notes: Sequence[str] = ()  # caveats on the figures
 
     def ratios(self, metric: str) -> NDArray[np.float64]:
         return _ratios(self.metrics[metric].values)
@@ -51,6 +52,7 @@ class Comparison:
                 }
                 for label, profile in zip(self.labels, self.profiles, strict=True)
             ],
+            "notes": list(self.notes),
             "units": {name: metric.unit for name, metric in self.metrics.items()},
             "kernels": [
                 {
@@ -64,7 +66,9 @@ class Comparison:
         }
 
 
-def compare_profiles(profiles: Sequence[Profile], renames: Mapping[str, str] | None = None) -> Comparison:
+def compare_profiles(
+    profiles: Sequence[Profile], renames: Mapping[str, str] | None = None, notes: Sequence[str] = ()
+) -> Comparison:
     """Pair kernels by normalised name, after `renames`, and total each metric per kernel."""
     kernels = _pair_kernels([list(dict.fromkeys(profile.names)) for profile in profiles], renames or {})
     tables: dict[str, Metric] = {}
@@ -79,12 +83,16 @@ def compare_profiles(profiles: Sequence[Profile], renames: Mapping[str, str] | N
             tables[name].values[:, variant] = _per_kernel(profile, metric, kernel_of_launch, len(kernels))
     main = _main_metric(tables)
     order = _largest_differences_first(tables[main].values)
+    if unpaired := int(np.isnan(tables[LAUNCHES].values).any(axis=1).sum()):
+        lacking = f"Kernels missing from some variant: {unpaired:,} of {len(kernels):,}."
+        notes = [*notes, f"{lacking} If only the names differ, pair them with --map."]
     return Comparison(
         labels=_labels([profile.path for profile in profiles]),
         profiles=profiles,
         kernels=[kernels[place] for place in order],
         metrics={name: Metric(m.values[order], m.unit, m.additive) for name, m in tables.items()},
         main_metric=main,
+        notes=notes,
     )
 
 

@@ -15,19 +15,16 @@ _MAX_SPELLINGS = 5
 _LONGEST_SPELLING = 600
 
 
-def write_comparison(path: Path, comparison: Comparison, caveats: Sequence[str] = ()) -> None:
+def write_comparison(path: Path, comparison: Comparison) -> None:
     labels, main = comparison.labels, comparison.main_metric
     metrics = sorted(comparison.metrics.items(), key=lambda item: (item[0] != main, item[0] != LAUNCHES))
-    present = ~np.isnan(comparison.metrics[LAUNCHES].values)
-    unpaired = int((~present.all(axis=1)).sum())
-    if unpaired:
-        lacking = f"{counted(unpaired, 'kernel')} of {len(present):,} could not be found in every variant."
-        caveats = [*caveats, f"{lacking} If only the names differ, pair them with --map."]
     data = {
-        "title": clipped(labels[0] if len(labels) == 1 else f"{', '.join(labels[1:])} against {labels[0]}", 120),
-        "subtitle": f"{counted(len(labels), 'variant')} · {counted(len(present), 'kernel')}",
+        "title": clipped(
+            labels[0] if len(labels) == 1 else f"{', '.join(labels[1:])} against {labels[0]}", 120
+        ),
+        "subtitle": f"{counted(len(labels), 'variant')} · {counted(len(comparison.kernels), 'kernel')}",
         "cards": [_card(comparison, variant) for variant in range(len(labels))],
-        "caveats": list(caveats),
+        "caveats": list(comparison.notes),
         "variants": list(labels),
         "kernels": [
             {"name": kernel.name, "spellings": [_spellings(names) for names in kernel.spellings]}

@@ -21,7 +21,9 @@ def describe_graphs(study: Study) -> tuple[list[Json], dict[int, int], str]:
     launch_of_behaviour: dict[int, int] = {}  # launches of one behaviour have one graph
     for row in study.sample_rows[np.argsort(-study.weights, kind="stable")].tolist():
         if (place := int(study.places[row])) < _MAX_GRAPHS and place not in launch_of_place:
-            launch_of_place[place] = launch_of_behaviour.setdefault(table.behaviour[row], int(table.launches[row]))
+            launch_of_place[place] = launch_of_behaviour.setdefault(
+                table.behaviour[row], int(table.launches[row])
+            )
     try:
         pieces = dict(open_workload(study.plan.traces).map(_piece, set(launch_of_place.values())))
     except InputError as error:

@@ -29,8 +29,8 @@ def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
         listed = np.column_stack([name_places[indices], counts])[:_NAMES_PER_CLUSTER]
         cluster.update(names=listed.tolist(), nameCount=len(indices), graph=graph_of_place.get(place))
     series = {
-        "True cycles": study.true_cycles,
-        "Estimated cycles": study.estimated_cycles,
+        f"True {study.cost_name}": study.true_cycles,
+        f"Estimated {study.cost_name}": study.estimated_cycles,
         "Predicted cycles": study.cost if study.cost is study.predicted_cycles else None,
         "Warp instructions": study.instructions,
     }
@@ -72,7 +72,7 @@ def _kernels(study: Study, rows: Integers) -> tuple[Integers, Integers]:
 
 
 def _names(study: Study, kernels: list[tuple[Integers, Integers]]) -> tuple[list[Json], Integers]:
-    """The names that the page holds, and each distinct name's place among them. The last is for all others."""
+    """The names that the page holds, and each distinct name's place among them. The last is for the rest."""
     table = study.table
     by_cost = np.argsort(-np.bincount(table.name_index, study.cost), kind="stable")[:_MAX_NAMES]
     kept = list(dict.fromkeys([*(int(indices[0]) for indices, _ in kernels), *by_cost.tolist()]))[:_MAX_NAMES]
@@ -103,7 +103,9 @@ def _clusters(study: Study, members: list[Integers]) -> list[Json]:
                 "launches": len(rows),
                 "share": number(study.cost[rows].sum() / total if total else 0, 4),
                 "estimate": None if estimates is None else number(estimates[place]),
-                "error": number(estimates[place] / true_total - 1, 4) if estimates is not None and true_total else None,
+                "error": number(estimates[place] / true_total - 1, 4)
+                if estimates is not None and true_total
+                else None,
                 "sizeSpread": None if is_rest else _spread(study.instructions[rows]),
                 "costSpread": None if is_rest or cycles is None else _spread(cycles),
                 "blocks": [int(blocks[rows].min()), int(blocks[rows].max())],

@@ -1,29 +1,48 @@
 """The samples' milestones, cut down to what one page can hold."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose
+from gcl_sampler.report.study import Study
 from gcl_sampler.simulation.builtin.milestones import NO_INSTRUCTION, Milestones, Reason, TaskKind
 
 MAX_SAMPLES = 100
 MAX_MILESTONES = 250_000  # about 2.7 MB
 _MAX_HOTSPOTS = 36
-REASONS = [{"label": reason.label} for reason in Reason]
 
 
-def describe_samples(samples: Sequence[tuple[int, Milestones]]) -> list[Json]:
-    """Each (cluster's place, milestones). The samples share the budget; small ones leave more to others."""
+def describe_milestones(study: Study, files: Mapping[int, Path]) -> Json:
+    """The chosen samples share the budget; small ones leave more to the others."""
+    chosen = [(place, Milestones.load(files[launch])) for place, launch in _weightiest(study, files)]
     described: dict[int, Json] = {}
     budget = MAX_MILESTONES
-    for place in sorted(range(len(samples)), key=lambda place: len(samples[place][1].time)):
-        cluster, milestones = samples[place]
-        sample = _describe(milestones, budget // (len(samples) - len(described)))
-        described[place] = {"cluster": cluster, **sample}
+    for index in sorted(range(len(chosen)), key=lambda index: len(chosen[index][1].time)):
+        place, milestones = chosen[index]
+        sample = _describe(milestones, budget // (len(chosen) - len(described)))
+        described[index] = {"cluster": place, **sample}
         budget -= sum(len(warp["waits"]) // 4 for block in sample["blocks"] for warp in block["warps"])
-    return [described[place] for place in range(len(samples))]
+    return {
+        "reasons": [{"label": reason.label} for reason in Reason],
+        "samples": [described[index] for index in range(len(chosen))],
+    }
+
+
+def _weightiest(study: Study, files: Mapping[int, Path]) -> list[tuple[int, int]]:
+    """Samples as (place, launch). Every cluster gets one before any gets a second."""
+    rows = study.sample_rows[np.argsort(-study.weights * study.cost[study.sample_rows], kind="stable")]
+    taken: Counter[int] = Counter()
+    ranked = []
+    for place, launch in zip(study.places[rows].tolist(), study.table.launches[rows].tolist(), strict=True):
+        if launch in files:
+            ranked.append((taken[place], place, launch))
+            taken[place] += 1
+    kept = sorted(ranked)[:MAX_SAMPLES]
+    return [(place, launch) for _, place, launch in sorted(kept, key=lambda entry: (entry[1], entry[0]))]
 
 
 def _describe(milestones: Milestones, budget: int) -> Json:
@@ -42,7 +61,9 @@ def _describe(milestones: Milestones, budget: int) -> Json:
         "verdict": diagnose({reason: float(totals[reason]) for reason in Reason}),
         "bins": bins,
         "binCycles": milestones.bin_cycles,
-        "timeline": [[int(reason), numbers(warps[:, reason].round(2), 3)] for reason in Reason if totals[reason]],
+        "timeline": [
+            [int(reason), numbers(warps[:, reason].round(2), 3)] for reason in Reason if totals[reason]
+        ],
         "blockCount": milestones.block_count,
         "blocks": blocks,
         "hotspots": hotspots,
@@ -54,8 +75,10 @@ def _describe(milestones: Milestones, budget: int) -> Json:
 
 
 def _blocks(milestones: Milestones, budget: int) -> list[Json]:
-    """Evenly spaced blocks, as many as the budget allows. If even one is too much, its warps are cut short."""
-    columns = np.column_stack([milestones.durations(), milestones.reason, milestones.instruction, milestones.cause])
+    """Evenly spaced blocks, as many as the budget allows. If one is too much, its warps are cut short."""
+    columns = np.column_stack(
+        [milestones.durations(), milestones.reason, milestones.instruction, milestones.cause]
+    )
     recorded = np.flatnonzero(milestones.task_kind == TaskKind.BLOCK)
     recorded = recorded[np.isin(recorded, milestones.task_parent)]
     if not len(recorded):
@@ -63,7 +86,9 @@ def _blocks(milestones: Milestones, budget: int) -> list[Json]:
     count = int(np.clip(len(recorded) * budget // len(columns), 1, len(recorded)))
     kept = recorded[np.linspace(0, len(recorded) - 1, count).round().astype(int)].tolist()
     warps = {block: np.flatnonzero(milestones.task_parent == block).tolist() for block in kept}
-    limit = _fair_limit([len(columns[milestones.of_task(warp)]) for own in warps.values() for warp in own], budget)
+    limit = _fair_limit(
+        [len(columns[milestones.of_task(warp)]) for own in warps.values() for warp in own], budget
+    )
 
     def task(index: int) -> Json:
         waits = columns[milestones.of_task(index)]
@@ -71,7 +96,12 @@ def _blocks(milestones: Milestones, budget: int) -> list[Json]:
             rest = [waits[limit - 1 :, 0].sum(), Reason.NOT_RECORDED, NO_INSTRUCTION, NO_INSTRUCTION]
             waits = np.vstack([waits[: limit - 1], rest])
         start, end = int(milestones.task_start[index]), int(milestones.task_end[index])
-        return {"index": int(milestones.task_index[index]), "start": start, "end": end, "waits": waits.ravel().tolist()}
+        return {
+            "index": int(milestones.task_index[index]),
+            "start": start,
+            "end": end,
+            "waits": waits.ravel().tolist(),
+        }
 
     return [
         {**task(block), "sm": int(milestones.task_sm[block]), "warps": [task(warp) for warp in warps[block]]}

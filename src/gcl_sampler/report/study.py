@@ -1,11 +1,13 @@
 """All that is at hand about one plan, with its launches grouped into the rows that a page shows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from gcl_sampler.sampling.cost import predict_cost
+from gcl_sampler.sampling.estimates import Estimate
 from gcl_sampler.sampling.plan import Plan
 from gcl_sampler.sampling.results import CYCLES, Results
 from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
@@ -20,7 +22,9 @@ class Run:
 
     label: str
     results: Results
+    metrics: Mapping[str, Estimate]  # of the whole workload
     provenance: Provenance | None = None
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class Study:
     table: LaunchTable
     runs: Sequence[Run] = ()  # the first is the baseline
     truth: Results | None = None
+    unit: str = CYCLES  # of the `cycles` of runs and truth: a profile may give only times
+
+    @property
+    def cost_name(self) -> str:
+        return "cycles" if self.unit == CYCLES else "time (ns)"
 
     @cached_property
     def clusters(self) -> Integers:
@@ -50,7 +59,7 @@ class Study:
 
     @cached_property
     def predicted_cycles(self) -> Floats:
-        return predicted_cycles(self.table)
+        return predict_cost(self.table).cycles
 
     @cached_property
     def true_cycles(self) -> Floats | None:

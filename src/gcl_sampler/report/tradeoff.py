@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gcl_sampler.report.page import Json, number, write_page
 from gcl_sampler.report.wording import counted
+from gcl_sampler.sampling import Score
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Point:
     error: float
     worst_error: float | None = None
     sees_times: bool = False  # whether it looks at measured times when it chooses
+
+    @classmethod
+    def of(cls, method: str, workload: str, score: Score, sees_times: bool = False) -> "Point":
+        errors = score.error_percent / 100, score.worst_error_percent / 100
+        return cls(method, workload, score.speedup, *errors, sees_times)
 
 
 def write_tradeoff(path: Path, points: Sequence[Point], note: str = "") -> None:

@@ -1,5 +1,8 @@
 """Names and numbers as a page's headline shows them."""
 
+import re
+from pathlib import Path
+
 from gcl_sampler.report.page import Json
 
 _METRIC_LABELS = {"time_ns": "Time (ns)", "ipc": "IPC"}
@@ -35,3 +38,11 @@ def metric_label(name: str) -> str:
         return name
     label = " ".join(word.upper() if word in _CAPITALS else word for word in name.split("_"))
     return _METRIC_LABELS.get(name) or label[0].upper() + label[1:]
+
+
+def workload_name(traces: Path) -> str:
+    """What people call a workload: not `kernelslist.g` or `traces`, but the directory above those."""
+    path = traces.resolve()
+    while len(path.parts) > 2 and re.fullmatch(r"kernelslist.*|traces", path.name, re.IGNORECASE):
+        path = path.parent
+    return re.sub(r"\.(tar(\.\w+)?|t[gx]z)$", "", path.name)

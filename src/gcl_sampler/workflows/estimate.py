@@ -1,6 +1,6 @@
 """From a plan and its samples' results to the whole workload's figures."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from gcl_sampler import sampling
@@ -8,7 +8,7 @@ from gcl_sampler.sampling import Estimate, LaunchTable, Plan
 from gcl_sampler.sampling.results import CYCLES
 from gcl_sampler.simulation.provenance import load_provenance, results_path
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.workflows.measurements import load_measurements
+from gcl_sampler.workflows.measurements import Measurements, load_measurements
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Estimates:
     metrics: dict[str, Estimate]
     speedup: float
     notes: tuple[str, ...] = ()
+    measurements: Measurements = field(kw_only=True, repr=False, compare=False)  # of the samples
 
     def __getitem__(self, metric: str) -> Estimate:
         return self.metrics[metric]
@@ -60,4 +61,4 @@ def estimate(plan: Path | str, results: Path | str | None = None) -> Estimates:
     if measurements.unit != CYCLES:
         metrics = {measurements.unit: metrics[CYCLES]}
         notes.append("The profile counts no cycles, so the estimate is of time.")
-    return Estimates(metrics, speedup, tuple(notes))
+    return Estimates(metrics, speedup, tuple(notes), measurements=measurements)

@@ -16,7 +16,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import EncoderChoice, GpuChoice, analyse, choose_encoder
-from gcl_sampler.workflows.measurements import load_measurements, measured_times
+from gcl_sampler.workflows.measurements import Measurements, load_measurements, measured_times
 
 PLOT_FILE = "evaluation.html"
 TABLE_FILE = "evaluation.csv"
@@ -64,16 +64,21 @@ def evaluate(
 def load_truth(path: Path, table: LaunchTable) -> tuple[Results, dict[int, str]]:
     """The truth, and the launches to leave out because a hardware profile lacks them."""
     measurements = load_measurements(path, table.launch_count, lambda: table)
+    return measurements.results, check_truth(measurements, table)
+
+
+def check_truth(measurements: Measurements, table: LaunchTable) -> dict[int, str]:
+    """Refuse truth that lacks launches, unless it is a hardware profile: then give those launches."""
     results = measurements.results
     if measurements.from_hardware and (known := np.isfinite(results.counters[CYCLES])).any():
         if not known.all():
             notice(f"note: scoring only the {known.sum():,} launches that the profile has.")
-        return results, dict.fromkeys(results.launches[~known].tolist(), "not in the profile")
+        return dict.fromkeys(results.launches[~known].tolist(), "not in the profile")
     if len(results.launches) and results.launches[-1] > table.launch_count:
         cause = f"has a launch {results.launches[-1]:,}, but the workload has only {table.launch_count:,}."
-        raise InputError(cause, path, hint="Is it the truth of other traces?")
+        raise InputError(cause, results.source, hint="Is it the truth of other traces?")
     results.take(table.launches)
-    return results, {}
+    return {}
 
 
 def score_method(
@@ -119,15 +124,5 @@ def write_evaluation(directory: Path, scores: Mapping[str, Mapping[str, Score]],
             for workload, method, one in flat
         ),
     )
-    points = [
-        Point(
-            method,
-            workload,
-            one.speedup,
-            one.error_percent / 100,
-            one.worst_error_percent / 100,
-            METHODS[method].needs_times,
-        )
-        for workload, method, one in flat
-    ]
+    points = [Point.of(method, workload, one, METHODS[method].needs_times) for workload, method, one in flat]
     write_tradeoff(directory / PLOT_FILE, points, note)
