@@ -16,10 +16,13 @@ COMMANDS: tuple[str, ...] = (
     "trace",
     "inspect",
     "sample",
+    "simulate",
     "estimate",
+    "run",
     "evaluate",
     "report",
     "compare",
+    "import_log",
     # commands
 )
 

@@ -49,6 +49,21 @@ def replace_sample(plan: Plan, table: LaunchTable, launch: int, failed: Collecti
     return _replanned(plan, table, weigh(table, signatures, clusters, np.concatenate([kept, substitute])))
 
 
+def drop_sample(plan: Plan, table: LaunchTable, launch: int) -> Plan | None:
+    """The plan with this sample's weight on its cluster's other samples, or None if it has no others."""
+    old = plan.samples[plan.launches.index(launch)]
+    kept = [sample for sample in plan.samples if sample is not old]
+    siblings = sum(sample.weight for sample in kept if sample.cluster == old.cluster)
+    if not siblings:
+        return None
+    if old.spread is None:
+        scale = {old.cluster: 1 + old.weight / siblings}
+        samples = (one.model_copy(update={"weight": one.weight * scale.get(one.cluster, 1)}) for one in kept)
+        return plan.model_copy(update={"samples": tuple(samples)})
+    rows = table.rows([sample.launch for sample in kept])
+    return _replanned(plan, table, weigh(table, sign_launches(table), _clusters(plan, table), rows))
+
+
 def refine(plan: Plan, table: LaunchTable, results: Results, failed: Collection[int] = ()) -> Plan | None:
     """The plan with more samples where the results show most spread, keeping all the present ones.
 

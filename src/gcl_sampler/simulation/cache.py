@@ -31,8 +31,15 @@ class Entry:
         """None if the job has not run, or its entry is damaged."""
         try:
             stored = json.loads((self.directory / OUTCOME_FILE).read_bytes())
-            counters, extras = ({k: float(v) for k, v in stored[part].items()} for part in ("counters", "extras"))
-            return Outcome(counters, extras, tuple(stored["notices"])) if "cycles" in counters else None
+            counters, extras = (
+                {k: float(v) for k, v in stored[part].items()} for part in ("counters", "extras")
+            )
+            shrinking = stored["shrink_error"], stored["shrunk_cycles"]
+            return (
+                Outcome(counters, extras, tuple(stored["notices"]), *shrinking)
+                if "cycles" in counters
+                else None
+            )
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
 

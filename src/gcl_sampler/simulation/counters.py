@@ -13,7 +13,11 @@ def result_rows(outcomes: Mapping[int, Outcome], named: Sequence[str]) -> dict[i
     for name in named:
         if name not in known:
             nearest = difflib.get_close_matches(name, known)
-            hint = f"The nearest are {', '.join(nearest)}." if nearest else "Rates and averages cannot be summed."
+            hint = (
+                f"The nearest are {', '.join(nearest)}."
+                if nearest
+                else "Rates and averages cannot be summed."
+            )
             raise InputError(f"the simulator reported no additive counter named {name}.", hint=hint)
     return {
         launch: {

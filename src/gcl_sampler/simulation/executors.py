@@ -94,7 +94,7 @@ def _dask_client(scheduler: str, jobs: int | None, stack: ExitStack) -> Any:
     else:
         raise InputError(
             f"--scheduler {scheduler} is unknown.",
-            hint="Give local, dask, slurm, or a Dask scheduler's address (tcp://HOST:PORT) or scheduler file.",
+            hint="Give local, dask, slurm, or a Dask scheduler's address (tcp://HOST:PORT) or file.",
         )
     try:
         return stack.enter_context(distributed.Client(**where, timeout=CONNECT_TIMEOUT_S))
@@ -107,7 +107,9 @@ def _slurm_cluster() -> Any:
     if not shutil.which("sbatch"):
         raise InputError("--scheduler slurm needs `sbatch` on PATH.", hint="Run this on a submit node.")
     settings = {
-        key: value for key, value in _SLURM_DEFAULTS.items() if not dask.config.get(f"jobqueue.slurm.{key}", None)
+        key: value
+        for key, value in _SLURM_DEFAULTS.items()
+        if not dask.config.get(f"jobqueue.slurm.{key}", None)
     }
     # The scheduler has to face the compute nodes; its status page does not.
     options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}

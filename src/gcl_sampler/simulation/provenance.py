@@ -6,9 +6,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gcl_sampler.gpu import Gpu
+from gcl_sampler.sampling.plan import Plan
 from gcl_sampler.sampling.results import CYCLES, Results
 from gcl_sampler.simulation.cache import OUTCOME_FILE
 from gcl_sampler.support.errors import InputError
@@ -22,8 +23,10 @@ _MAX_BYTES = 64 << 20
 class Provenance(BaseModel):
     """`approximation` is a caveat that every output made from the results must carry.
 
-    `uncovered_share` is the part of the workload's predicted cycles whose samples all failed. `cycles` ties
-    the record to its results file, which users may replace.
+    `uncovered` lists the samples that failed and found no substitute, and `uncovered_share` is their part of
+    the workload's predicted cycles. Results scaled back from shortened traces have a relative error in
+    `shrink_errors`, and the cycles really simulated in `shrunk_cycles`. `cycles` ties the record to its
+    results file, which users may replace.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -38,9 +41,23 @@ class Provenance(BaseModel):
     primed: bool
     approximation: str | None = None
     notices: tuple[str, ...] = ()
+    uncovered: tuple[int, ...] = ()
     uncovered_share: float = 0.0
+    shrink_errors: dict[int, float] = Field(default_factory=dict)
+    shrunk_cycles: dict[int, float] = Field(default_factory=dict)
     traces_digest: str
     cycles: dict[int, float]
+
+    @property
+    def notes(self) -> list[str]:
+        """Every caveat on the results, as a sentence."""
+        notices = [f"Note: {text}" for text in self.notices]
+        return [self.approximation, *notices] if self.approximation else notices
+
+    def covered(self, plan: Plan) -> Plan:
+        """The plan without the samples that have no results, for an estimate of the rest."""
+        samples = tuple(sample for sample in plan.samples if sample.launch not in self.uncovered)
+        return plan.model_copy(update={"samples": samples}) if samples else plan
 
     def save(self, results: Path) -> None:
         with atomic_write(results.with_suffix(".json")) as file:

@@ -62,7 +62,7 @@ def _perform(task: _Task) -> Outcome | str:
     try:
         return task.simulator.run(job)
     except SimulationError as error:
-        return error.located_cause
+        return error.located_cause.rstrip(".")
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         primer.unlink(missing_ok=True)
@@ -82,7 +82,7 @@ class Runner:
     cached: int = 0
 
     def run(self, costs: Mapping[int, float]) -> dict[tuple[str, int], Attempt]:
-        """Try these launches on every simulator. Their relative costs order the jobs and give the time left."""
+        """Try these launches on every simulator. Their costs order the jobs and give the time left."""
         primers = self._primers(costs)
         attempts, missing = {}, {}
         for name, simulator in self.simulators.items():

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from gcl_sampler.gpu import PRESETS, Gpu, read_config, resolve_gpu
@@ -20,6 +20,8 @@ BINARY_VARIABLES = {accel_sim.NAME: "GCL_SAMPLER_ACCEL_SIM", hyfiss.NAME: "GCL_S
 BASELINE = ""
 """The name of the GPU that is not a sweep."""
 
+MAX_LAUNCH_LATENCY = 10_000_000
+
 _SWEEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")
 # A config without all the options of one of these sets changes a GPU rather than describing one.
 _WHOLE_GPU = (
@@ -33,16 +35,16 @@ class SimulationSettings:
     """The options of `simulate`. A sweep lists config files, or names one preset."""
 
     simulator: str | None = None
-    binary: Path | None = None
-    configs: Sequence[Path] = ()
+    binary: Path | str | None = None
+    configs: Sequence[Path | str] = ()
     gpu: str | None = None
-    sweeps: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    sweeps: Mapping[str, Sequence[Path | str]] | None = None
     launch_latency: int | None = None
     prime: bool = True
     counters: Sequence[str] = ()
-    milestones: bool = False
-    timeout_s: float | None = None
-    traces: Path | None = None
+    milestones: bool | None = None
+    shrink: bool = False
+    timeout: float | None = None
     jobs: int | None = None
     scheduler: str | None = None
 
@@ -53,20 +55,10 @@ class SimulationSettings:
                 raise InputError(f"--simulator {self.simulator} is not one of {', '.join(names)}.")
             return self.simulator.lower()
         if self.binary is not None:
-            return hyfiss.NAME if self.binary.suffix == ".x" else accel_sim.NAME
-        return next((name for name, variable in BINARY_VARIABLES.items() if os.environ.get(variable)), BUILTIN)
-
-
-def parse_sweeps(arguments: Sequence[str]) -> dict[str, list[Path]]:
-    sweeps: dict[str, list[Path]] = {}
-    for argument in arguments:
-        name, _, files = argument.partition("=")
-        if not all(files.split(",")):
-            raise InputError(f"--sweep {argument} is not NAME=FILE[,FILE].")
-        if name.lower() in map(str.lower, sweeps):
-            raise InputError(f"two sweeps are named {name}.")
-        sweeps[name] = [Path(file).expanduser() for file in files.split(",")]
-    return sweeps
+            return hyfiss.NAME if Path(self.binary).suffix == ".x" else accel_sim.NAME
+        return next(
+            (name for name, variable in BINARY_VARIABLES.items() if os.environ.get(variable)), BUILTIN
+        )
 
 
 def open_simulators(settings: SimulationSettings, default_gpu: Gpu, traces: Path) -> dict[str, Simulator]:
@@ -74,15 +66,27 @@ def open_simulators(settings: SimulationSettings, default_gpu: Gpu, traces: Path
     name = settings.simulator_name()
     if settings.milestones and name != BUILTIN:
         raise InputError("only the built-in model records milestones.", hint="Add --simulator builtin.")
-    if settings.timeout_s is not None and not 0 < settings.timeout_s < 1e9:
+    if settings.timeout is not None and not 0 < settings.timeout < 1e9:
         raise InputError("--timeout must be a positive number of seconds.")
-    opener = _Opener(name, _binary(name, settings.binary), settings, application_directory(traces.absolute()))
-    gpu = resolve_gpu(settings.gpu) if settings.gpu else default_gpu
+    if settings.launch_latency is not None and not 0 <= settings.launch_latency <= MAX_LAUNCH_LATENCY:
+        raise InputError(f"--launch-latency must be from 0 to {MAX_LAUNCH_LATENCY:,} cycles.")
+    # HyFiSS's own files are of whole launches, so shortened ones have to be converted for it.
+    application = None if settings.shrink else application_directory(traces.absolute())
+    opener = _Opener(name, _binary(name, settings.binary), settings, application)
+    gpu = (
+        resolve_gpu(settings.gpu)
+        if settings.gpu
+        else PRESETS["volta"]
+        if name == hyfiss.NAME
+        else default_gpu
+    )
     baseline = _Hardware(gpu, ()).changed_by(settings.configs)
     simulators = {BASELINE: opener.open(baseline)}
-    for sweep, configs in settings.sweeps.items():
+    for sweep, configs in (settings.sweeps or {}).items():
         if not _SWEEP_NAME.fullmatch(sweep):
             raise InputError(f"the sweep name {sweep!r} must be up to 64 letters, digits and `_.+-`.")
+        if not configs:
+            raise InputError(f"the sweep {sweep} has no config files.")
         preset = PRESETS.get(str(configs[0]).lower()) if len(configs) == 1 else None
         simulators[sweep] = opener.open(_Hardware(preset, ()) if preset else baseline.changed_by(configs))
     return simulators
@@ -95,15 +99,19 @@ class _Hardware:
     gpu: Gpu | None
     configs: tuple[Path, ...]
 
-    def changed_by(self, paths: Sequence[Path]) -> "_Hardware":
+    def changed_by(self, paths: Sequence[Path | str]) -> "_Hardware":
         configs = config_files(paths)
-        return _Hardware(None, configs) if describes_gpu(configs) else _Hardware(self.gpu, self.configs + configs)
+        return (
+            _Hardware(None, configs)
+            if describes_gpu(configs)
+            else _Hardware(self.gpu, self.configs + configs)
+        )
 
 
-def config_files(paths: Sequence[Path]) -> tuple[Path, ...]:
+def config_files(paths: Sequence[Path | str]) -> tuple[Path, ...]:
     """A directory stands for the gpgpusim.config and trace.config in it."""
     files: list[Path] = []
-    for path in paths:
+    for path in map(Path, paths):
         inside = [file for name in ("gpgpusim.config", "trace.config") if (file := path / name).is_file()]
         files += inside or [path]
     return tuple(files)
@@ -128,20 +136,26 @@ class _Opener:
 
             if gpu is not None and gpu.name not in PRESETS:
                 gpu, configs = None, (*stock_configs(Path(), gpu)[0], *configs)
-            return open_builtin(gpu, configs, latency, self.settings.milestones)
+            return open_builtin(gpu, configs, latency, self.settings.milestones is not False)
         if self.name == hyfiss.NAME:
-            stock = hyfiss.stock_configs(self.binary) if gpu else ()
-            return hyfiss.open_hyfiss_simulator(self.binary, stock + configs, latency, self.hyfiss_application)
+            stock = hyfiss.stock_configs(self.binary, gpu) if gpu else ()
+            return hyfiss.open_hyfiss_simulator(
+                self.binary, stock + configs, latency, self.hyfiss_application
+            )
         stock, overrides = stock_configs(self.binary, gpu) if gpu else ((), {})
-        return accel_sim.open_accel_sim(self.binary, stock + configs, latency, {**overrides, **read_config(configs)})
+        return accel_sim.open_accel_sim(
+            self.binary, stock + configs, latency, {**overrides, **read_config(configs)}
+        )
 
 
-def _binary(name: str, given: Path | None) -> Path | None:
+def _binary(name: str, given: Path | str | None) -> Path | None:
     if name == BUILTIN:
         if given is not None:
             raise InputError("the built-in model takes no --binary.")
         return None
     variable = BINARY_VARIABLES[name]
     if given is None and not os.environ.get(variable):
-        raise InputError(f"--simulator {name} needs its binary.", hint=f"Give --binary PATH, or set {variable}.")
-    return find_binary(given or Path(os.environ[variable]).expanduser())
+        raise InputError(
+            f"--simulator {name} needs its binary.", hint=f"Give --binary PATH, or set {variable}."
+        )
+    return find_binary(Path(given or os.environ[variable]).expanduser())

@@ -60,6 +60,10 @@ class Outcome:
     extras: Counters = field(default_factory=dict)
     """Further additive counters under the simulator's own names, for `--counter`."""
     notices: tuple[str, ...] = ()
+    shrink_error: float | None = None
+    """The relative error of counters that were scaled back from a shortened trace."""
+    shrunk_cycles: float | None = None
+    """What the shortened trace took."""
 
 
 class Simulator(Protocol):

@@ -11,14 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.gpu.l2 import Footprint, L2Model
 from gcl_sampler.sampling.plan import Plan
 from gcl_sampler.sampling.table import LaunchTable
 from gcl_sampler.simulation.accel_sim.files import sample_name
-from gcl_sampler.simulation.priming import choose_primers
+from gcl_sampler.simulation.priming import choose_primer, choose_primers, history_bytes
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.traces import Launch, Workload, open_workload, write_grouped
+from gcl_sampler.support.files import file_digest
+from gcl_sampler.traces import Launch, Workload, open_workload, summarise, write_grouped
 from gcl_sampler.traces.survey import footprints, open_survey
+from gcl_sampler.traces.touched import SecondPass, is_second_pass, open_second_pass
 
 _STAGING_PREFIX = ".staging-"
 
@@ -60,7 +62,9 @@ class WholeTraces:
         """Only traces whose files were touched since the last look are read again."""
         hint = "Run `gcl-sampler sample` again."
         if len(self.workload) != self.table.launch_count:
-            cause = f"has {len(self.workload):,} launches, but the plan was made for {self.table.launch_count:,}."
+            cause = (
+                f"has {len(self.workload):,} launches, but the plan was made for {self.table.launch_count:,}."
+            )
             raise InputError(cause, self.workload.path, hint=hint)
         with open_survey(self.workload, self.table.gpu.sm_count) as survey:
             numbers = self.table.launches.tolist()
@@ -73,6 +77,37 @@ class WholeTraces:
                 if facts.fields["digest"].tobytes() != digest.tobytes():
                     cause = f"launch {number:,} has changed since the plan was made."
                     raise InputError(cause, self.workload.launch(number).file.name, hint=hint)
+
+
+@dataclass(frozen=True)
+class SecondPassTraces:
+    """The samples alone, as our tracer records them, each with the memory that was touched before it."""
+
+    recording: SecondPass
+    has_every_launch: bool = False
+
+    def digest(self, launch: int) -> str:
+        return file_digest(self.recording.trace(launch))
+
+    def primers(self, launches: Collection[int], l2_bytes: int) -> dict[int, Footprint]:
+        if history_bytes(l2_bytes) > self.recording.history_bytes:
+            raise InputError(
+                f"was recorded for a smaller L2 than this GPU's {l2_bytes / (1 << 20):g} MiB.",
+                self.recording.path,
+                hint="Trace it again with this GPU as --gpu, or give --no-prime.",
+            )
+        return {launch: self._primer(launch, l2_bytes) for launch in launches}
+
+    def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
+        return {launch: _stage(directory, (), self._launch(launch)) for launch in launches}
+
+    def _primer(self, launch: int, l2_bytes: int) -> Footprint:
+        history = L2Model(history_bytes(l2_bytes))
+        history.touch(self.recording.history(launch))
+        return choose_primer(history.contents(), summarise(self._launch(launch)).footprint, l2_bytes)
+
+    def _launch(self, launch: int) -> Launch:
+        return Launch.from_file(self.recording.trace(launch), launch)
 
 
 def _stage(directory: Path, ready: Collection[int], launch: Launch) -> Path:
@@ -96,6 +131,8 @@ def open_source(plan: Plan, table: LaunchTable, traces: Path | None) -> Source:
     """The plan's own traces, or those at `traces`: the same ones moved, or a second pass of the tracer."""
     if table.traces_digest != plan.traces_digest:
         raise InputError("the plan and its launch table are of different traces.", hint="Run `sample` again.")
+    if traces is not None and is_second_pass(traces):
+        return SecondPassTraces(open_second_pass(traces, plan.traces_digest))
     if table.facts["one_sm"].any():
         raise InputError(
             "holds one SM of each launch, which is enough to sample but not to simulate.",

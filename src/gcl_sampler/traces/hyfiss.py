@@ -18,7 +18,13 @@ from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text, text_digest
 from gcl_sampler.traces.header import Header, parse_header
-from gcl_sampler.traces.hyfiss_layout import LaunchFiles, numbered_lines, parse_access, parse_mask, split_launch
+from gcl_sampler.traces.hyfiss_layout import (
+    LaunchFiles,
+    numbered_lines,
+    parse_access,
+    parse_mask,
+    split_launch,
+)
 from gcl_sampler.traces.records import ZERO_REGISTER, Instruction, Records
 from gcl_sampler.traces.storage import path_identity
 from gcl_sampler.traces.workload import Workload
@@ -145,8 +151,12 @@ class _Accesses:
         if waiting := self._waiting.get((instruction.pc, mask)):
             return waiting.popleft()[1]
         if instruction.opcode.partition(".")[0] in _RECORDED:
-            raise InputError(f"lacks an access of the {instruction.opcode} at {instruction.pc:x}.", self._path)
-        return [self._shared_base + lane * instruction.width for lane in range(WARP_LANES) if mask >> lane & 1]
+            raise InputError(
+                f"lacks an access of the {instruction.opcode} at {instruction.pc:x}.", self._path
+            )
+        return [
+            self._shared_base + lane * instruction.width for lane in range(WARP_LANES) if mask >> lane & 1
+        ]
 
     def require_all_taken(self) -> None:
         if left := [waiting[0][0] for waiting in self._waiting.values() if waiting]:
@@ -242,7 +252,9 @@ def _instruction(words: list[str]) -> Instruction:
     # A store lists its address as a destination.
     addresses = [operand for operand in destinations if operand.startswith("[")]
     written = _registers([operand for operand in destinations if operand not in addresses])
-    return Instruction(int(pc, 16), opcode, written, _registers(addresses + sources)[:_MAX_SOURCES], _width(opcode))
+    return Instruction(
+        int(pc, 16), opcode, written, _registers(addresses + sources)[:_MAX_SOURCES], _width(opcode)
+    )
 
 
 def _registers(operands: list[str]) -> tuple[int, ...]:

@@ -110,7 +110,10 @@ def split_launch(flat: LaunchFiles, split: LaunchFiles, block_count: int, block_
     split.make_directories()
     sass = _flat_sass_lines(flat.flat_sass, block_warps)
     memory = _flat_memory_lines(flat.flat_memory) if flat.flat_memory.exists() else iter(())
-    for lines, source, place in ((sass, flat.flat_sass, split.sass), (memory, flat.flat_memory, split.memory)):
+    for lines, source, place in (
+        (sass, flat.flat_sass, split.sass),
+        (memory, flat.flat_memory, split.memory),
+    ):
         waiting: defaultdict[int, list[str]] = defaultdict(list)
         for count, (block, line) in enumerate(lines, 1):
             if not 0 <= block < block_count:
@@ -143,7 +146,10 @@ def _flat_sass_lines(path: Path, block_warps: int) -> Iterator[tuple[int, str]]:
     try:
         for pc, mask, warp_text in zip(words, words, words, strict=True):
             warp = int(warp_text, 16)
-            yield warp // block_warps, f"{int(pc, 16):x} {'!' if mask == '!' else f'{parse_mask(mask):x}'} {warp}\n"
+            yield (
+                warp // block_warps,
+                f"{int(pc, 16):x} {'!' if mask == '!' else f'{parse_mask(mask):x}'} {warp}\n",
+            )
     except ValueError:
         raise InputError("is cut short, or is not a sequence of `pc mask warp` in hex.", path, 1) from None
 

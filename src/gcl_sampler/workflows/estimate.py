@@ -38,15 +38,14 @@ def estimate(plan: Path | str, results: Path | str | None = None) -> Estimates:
             "does not exist.", path, hint="Run `gcl-sampler simulate` first, or give --results FILE."
         )
 
-    notes, result_errors = [], {}
+    notes, result_errors, shrunk_cycles = [], {}, {}
     if provenance := load_provenance(path):
         if provenance.traces_digest != loaded.traces_digest:
             raise InputError(
                 "comes from other traces than the plan's.", path, hint="Run `gcl-sampler simulate` again."
             )
-        if provenance.approximation:
-            notes.append(provenance.approximation)
-        result_errors = getattr(provenance, "shrink_errors", {})
+        loaded, notes = provenance.covered(loaded), provenance.notes
+        result_errors, shrunk_cycles = provenance.shrink_errors, provenance.shrunk_cycles
     if loaded.skipped:
         notes.append(
             f"{len(loaded.skipped):,} of {loaded.launch_count:,} launches were damaged, and are left out."
@@ -56,7 +55,8 @@ def estimate(plan: Path | str, results: Path | str | None = None) -> Estimates:
         path, loaded.launch_count, lambda: LaunchTable.load(directory), loaded.launches
     )
     metrics = sampling.estimate(loaded, measurements.results, result_errors)
-    simulated = float(measurements.results.take(loaded.launches)[CYCLES].sum())
+    cycles = zip(loaded.launches, measurements.results.take(loaded.launches)[CYCLES].tolist(), strict=True)
+    simulated = sum(shrunk_cycles.get(launch, whole) for launch, whole in cycles)
     speedup = metrics[CYCLES].estimate / simulated if simulated else 1.0
     if measurements.unit != CYCLES:
         metrics = {measurements.unit: metrics[CYCLES]}

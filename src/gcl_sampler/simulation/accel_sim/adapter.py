@@ -79,7 +79,12 @@ class AccelSim:
         return ("no trace.config was given, so Accel-Sim used its default instruction latencies.",)
 
 
-def open_accel_sim(binary: Path, configs: Sequence[Path], launch_latency: int | None, overrides: Mapping[str, str] | None = None) -> AccelSim:
+def open_accel_sim(
+    binary: Path,
+    configs: Sequence[Path],
+    launch_latency: int | None,
+    overrides: Mapping[str, str] | None = None,
+) -> AccelSim:
     options = read_config(configs) | dict(overrides or {})
     gpu = gpu_from_config(options, str(configs[0]))
     side_files = find_side_files(options, configs)

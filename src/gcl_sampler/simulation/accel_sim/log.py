@@ -119,9 +119,7 @@ class _Differences:
 
     def _keeps(self, name: str) -> bool:
         wanted = self._keep_extras
-        return (wanted if isinstance(wanted, bool) else name in wanted) and not (
-            _NOT_ADDITIVE.search(name)
-        )
+        return (wanted if isinstance(wanted, bool) else name in wanted) and not (_NOT_ADDITIVE.search(name))
 
     def _share(self, block: _Block, name: str) -> int:
         total = block.totals[name]

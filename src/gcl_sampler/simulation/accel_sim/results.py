@@ -11,22 +11,26 @@ from gcl_sampler.support.errors import InputError
 
 
 def results_from_log(path: Path, counters: Sequence[str] = (), launch_count: int | None = None) -> Results:
-    """A reduced list's traces are named for their launches. Any other run is taken as every launch in order."""
+    """A reduced list's traces are named for their launches. Any other run is of all launches in order."""
     log = read_log(path, extras=counters)
     if log.fault:
         cause = f"the run did not finish, after {len(log.launches):,} whole launches: {log.fault}."
         raise InputError(cause if is_log(path) else "is not Accel-Sim's output.", path, log.fault_line)
     if not log.launches:
-        raise InputError("the run simulated no launches.", path, hint="A list's lines must start with `kernel`.")
+        raise InputError(
+            "the run simulated no launches.", path, hint="A list's lines must start with `kernel`."
+        )
     names = [parse_name(launch.trace_name) for launch in log.launches]
     if all(names):
         numbers = [name[1] if name and name[0] == "sample" else None for name in names]
     elif launch_count in (None, len(names)):
         numbers = list(range(1, len(names) + 1))
     else:
-        cause = f"has {len(names):,} launches: it is neither the reduced list's run nor one of all {launch_count:,}."
-        raise InputError(cause, path)
-    outcomes = {number: launch.outcome for number, launch in zip(numbers, log.launches, strict=True) if number}
+        cause = f"has {len(names):,} launches, but the workload has {launch_count:,}."
+        raise InputError(cause, path, hint="Give the log of a full run, or of PLAN/kernelslist.g.")
+    outcomes = {
+        number: launch.outcome for number, launch in zip(numbers, log.launches, strict=True) if number
+    }
     return Results.from_rows(result_rows(outcomes, counters), str(path))
 
 

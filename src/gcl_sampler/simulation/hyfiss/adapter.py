@@ -94,7 +94,9 @@ def _borrow(files: LaunchFiles, root: Path, launch: Launch) -> None:
             link.symlink_to(target)
 
 
-def stock_configs(binary: Path) -> tuple[Path, ...]:
+def stock_configs(binary: Path, gpu: Gpu) -> tuple[Path, ...]:
+    if gpu.name != "volta":
+        raise InputError(f"HyFiSS models volta, not {gpu.name}.", hint="Change its GPU with --config.")
     config = binary.resolve().parent / "DEV-Def" / "QV100.config"
     if not config.is_file():
         raise InputError("has no DEV-Def/QV100.config beside it.", binary, hint="Give one with --config.")
@@ -108,7 +110,15 @@ def open_hyfiss_simulator(
     latency = FIXED_LAUNCH_CYCLES if launch_latency is None else launch_latency
     own_configs = [application / "configs" / name for name in CONFIG_NAMES] if application else []
     digest = text_digest(NAME, sorted(options.items()), latency, *map(file_digest, (binary, *own_configs)))
-    identity = Identity(NAME, digest, _gpu(options, configs[0]), tuple(configs), latency, keeps_l2=False, clock_mhz=core_clock_mhz(options.get("gpgpu_core_clock_mhz", "")))
+    identity = Identity(
+        NAME,
+        digest,
+        _gpu(options, configs[0]),
+        tuple(configs),
+        latency,
+        keeps_l2=False,
+        clock_mhz=core_clock_mhz(options.get("gpgpu_core_clock_mhz", "")),
+    )
     return Hyfiss(identity, binary, options, application)
 
 

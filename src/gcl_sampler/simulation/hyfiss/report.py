@@ -28,7 +28,9 @@ def read_report(path: Path) -> Outcome:
     for key, counts in values.items():
         if stall := _STALL.fullmatch(key):
             counters[f"stall_{stall[1].lower()}"] = sum(counts)
-    extras = {key: sum(counts) for key, counts in values.items() if _ADDITIVE.search(key) and "_per_" not in key}
+    extras = {
+        key: sum(counts) for key, counts in values.items() if _ADDITIVE.search(key) and "_per_" not in key
+    }
     return Outcome(counters, extras)
 
 
