@@ -1,6 +1,11 @@
-"""Sampled GPU simulation: cluster kernel launches, simulate a few, estimate the whole program."""
+"""Sampled GPU simulation: cluster kernel launches, simulate a few, estimate the whole program.
 
+The names here are the public API. Each is imported on first use, so that importing the package costs nothing.
+"""
+
+import importlib
 import os
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -9,3 +14,35 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+
+if TYPE_CHECKING:
+    from gcl_sampler.sampling import Plan as Plan
+    from gcl_sampler.support.errors import GclError as GclError
+    from gcl_sampler.support.errors import InputError as InputError
+    from gcl_sampler.support.errors import SimulationError as SimulationError
+    from gcl_sampler.workflows.estimate import estimate as estimate
+    from gcl_sampler.workflows.evaluate import evaluate as evaluate
+    from gcl_sampler.workflows.inspect import inspect as inspect
+    from gcl_sampler.workflows.report import write_report as write_report
+    from gcl_sampler.workflows.run import run as run
+    from gcl_sampler.workflows.sample import sample as sample
+    from gcl_sampler.workflows.simulate import simulate as simulate
+
+_MODULES = {
+    **{
+        name: f"workflows.{name}" for name in ("inspect", "sample", "simulate", "estimate", "run", "evaluate")
+    },
+    "write_report": "workflows.report",
+    "Plan": "sampling",
+    **dict.fromkeys(("GclError", "InputError", "SimulationError"), "support.errors"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_MODULES, "__version__"]

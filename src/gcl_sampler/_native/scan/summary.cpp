@@ -58,11 +58,10 @@ Summariser::GlobalAccess Summariser::access_global(const Record& record, Kind ki
         for (size_t index = 0; index < count; ++index) {
             const Line& line = lines[index];
             footprint.touch(line.number, line.bytes, kind != kGlobalStore, kind != kGlobalLoad, block);
-            for (uint64_t sector = 0; sector < 4; ++sector) {
-                if (!line.bytes[sector]) continue;
-                ++access.sectors;
-                access.l1_misses += kind != kGlobalLoad || !clock_->loaded_before(line.number * 4 + sector);
-            }
+            uint32_t sectors = 0;
+            for (int sector = 0; sector < 4; ++sector) sectors |= uint32_t(line.bytes[sector] != 0) << sector;
+            access.sectors += uint32_t(lane_count(sectors));
+            access.l1_misses += uint32_t(lane_count(kind == kGlobalLoad ? clock_->load(line.number, sectors) : sectors));
         }
         count = 0;
     };

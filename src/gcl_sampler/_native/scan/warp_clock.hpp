@@ -32,12 +32,18 @@ public:
     uint64_t trips = 0;  // round trips to L2 that the warp waited for, one after another
     Lanes lanes;
 
-    // Whether the warp loaded this sector lately, and so finds it in L1.
-    bool loaded_before(uint64_t sector) {
-        // Indexed within a 2 MiB page, so that moving the data changes nothing.
-        uint32_t& tag = recent_sectors_[(uint32_t(sector & 0xFFFF) * 0x9E3779B1u) >> 27];
-        const auto wanted = uint32_t(sector) | 1u << 31;
-        return std::exchange(tag, wanted) == wanted;
+    // Loads sectors of a line, and returns those that the warp has not loaded lately and so misses in L1.
+    uint32_t load(uint64_t line, uint32_t sectors) {
+        const auto tag = uint32_t(line);
+        // Newest first, since most reuse is of the last few lines.
+        for (size_t age = 1; age <= std::min(lines_loaded_, kRecentLines); ++age) {
+            const size_t slot = (lines_loaded_ - age) % kRecentLines;
+            if (recent_lines_[slot] == tag)
+                return sectors & ~uint32_t(std::exchange(recent_sectors_[slot], uint8_t(recent_sectors_[slot] | sectors)));
+        }
+        const size_t slot = lines_loaded_++ % kRecentLines;
+        recent_lines_[slot] = tag;
+        return recent_sectors_[slot] = uint8_t(sectors);
     }
 
     void issue(const Instruction& instruction, uint32_t interval, uint32_t latency, bool goes_to_l2) {
@@ -72,7 +78,7 @@ private:
         uint32_t trips;
         uint16_t number;
     };
-    static constexpr size_t kMaxPending = 12;
+    static constexpr size_t kMaxPending = 12, kRecentLines = 64;
 
     static bool uses(const Registers& registers, uint16_t number) {
         for (uint16_t used : registers)
@@ -86,7 +92,9 @@ private:
 
     Pending pending_[kMaxPending] = {};
     size_t pending_count_ = 0;
-    uint32_t recent_sectors_[32] = {};
+    uint32_t recent_lines_[kRecentLines];
+    uint8_t recent_sectors_[kRecentLines];
+    size_t lines_loaded_ = 0;
 };
 
 }  // namespace gcl

@@ -1,0 +1,40 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTHON := $(BIN)/python
+INSTALLED := $(VENV)/.installed
+NATIVE_SOURCES := $(wildcard src/gcl_sampler/_native/*/*.?pp tracer/core/*.?pp)
+
+.DEFAULT_GOAL := pipeline
+.PHONY: install test lint bench help
+
+include make/*.mk
+
+## Create .venv with everything: sampling, training, the emulator and the checks.
+install: $(INSTALLED)
+
+$(PYTHON):
+	@python3 -c 'import sys; sys.version_info >= (3, 11) or sys.exit("GCL-Sampler needs Python 3.11 or newer.")'
+	python3 -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml constraints.txt CMakeLists.txt $(NATIVE_SOURCES) | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+## Run every check: ruff, the import rules, mypy and pytest.
+test: lint
+	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+## Measure speed and memory as ratios. TRACES=<an unpacked workload> replaces the bundled one.
+bench: $(INSTALLED)
+	$(PYTHON) -m benchmarks.speed $(if $(TRACES),--traces '$(TRACES)')
+	$(PYTHON) -m benchmarks.scale
+
+## List these targets.
+help:
+	@awk '/^## /{text = substr($$0, 4); next} text{sub(/:.*/, ""); printf "%-18s %s\n", $$0, text} {text = ""}' $(MAKEFILE_LIST)
