@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.profiles.names import demangle, family_key, function_key, instance_key, short_name
-from gcl_sampler.profiles.profile import TIME, Metric, Profile
+from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
+from gcl_sampler.sampling.estimates import HIT_RATES, IPC
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import read_table
 
@@ -32,6 +33,7 @@ class Comparison:
     profiles: Sequence[Profile]
     kernels: Sequence[Kernel]  # largest difference first
     metrics: Mapping[str, Metric]
+    common: Mapping[str, NDArray[np.float64]]  # [variants], over the kernels that all variants have
     main_metric: str  # what `kernels` are ordered by
     notes: Sequence[str] = ()  # caveats on the figures
 
@@ -54,6 +56,7 @@ class Comparison:
             ],
             "notes": list(self.notes),
             "units": {name: metric.unit for name, metric in self.metrics.items()},
+            "common": {name: list(map(_plain, row.tolist())) for name, row in self.common.items()},
             "kernels": [
                 {
                     "name": kernel.name,
@@ -71,19 +74,19 @@ def compare_profiles(
 ) -> Comparison:
     """Pair kernels by normalised name, after `renames`, and total each metric per kernel."""
     kernels = _pair_kernels([list(dict.fromkeys(profile.names)) for profile in profiles], renames or {})
-    tables: dict[str, Metric] = {}
-    for variant, profile in enumerate(profiles):
-        places = {name: place for place, kernel in enumerate(kernels) for name in kernel.spellings[variant]}
-        kernel_of_launch = np.array([places[name] for name in profile.names])
-        counted = {**profile.metrics, LAUNCHES: Metric(np.ones(len(profile)), "", additive=True)}
-        for name, metric in counted.items():
-            if name not in tables:
-                empty = np.full((len(kernels), len(profiles)), np.nan)
-                tables[name] = Metric(empty, metric.unit, metric.additive)
-            tables[name].values[:, variant] = _per_kernel(profile, metric, kernel_of_launch, len(kernels))
+    places = [
+        {name: place for place, kernel in enumerate(kernels) for name in kernel.spellings[variant]}
+        for variant in range(len(profiles))
+    ]
+    kernel_of_launch = [
+        np.array([own[name] for name in profile.names]) for own, profile in zip(places, profiles, strict=True)
+    ]
+    tables = _tabulate(profiles, kernel_of_launch, len(kernels))
+    is_unpaired = np.array([not all(kernel.spellings) for kernel in kernels])
+    by_pairing = _tabulate(profiles, [is_unpaired[own].astype(np.int64) for own in kernel_of_launch], 2)
     main = _main_metric(tables)
     order = _largest_differences_first(tables[main].values)
-    if unpaired := int(np.isnan(tables[LAUNCHES].values).any(axis=1).sum()):
+    if unpaired := int(is_unpaired.sum()):
         lacking = f"Kernels missing from some variant: {unpaired:,} of {len(kernels):,}."
         notes = [*notes, f"{lacking} If only the names differ, pair them with --map."]
     return Comparison(
@@ -91,6 +94,7 @@ def compare_profiles(
         profiles=profiles,
         kernels=[kernels[place] for place in order],
         metrics={name: Metric(m.values[order], m.unit, m.additive) for name, m in tables.items()},
+        common={name: metric.values[0] for name, metric in by_pairing.items()},
         main_metric=main,
         notes=notes,
     )
@@ -145,6 +149,24 @@ def _shared_keys(members: Sequence[tuple[int, str, str]], key: Callable[[str], s
     return len(set.intersection(*keys.values()))
 
 
+def _tabulate(
+    profiles: Sequence[Profile], groups: Sequence[NDArray[np.int64]], count: int
+) -> dict[str, Metric]:
+    """Each metric as [count, variants], given the group of each variant's launches."""
+    tables: dict[str, Metric] = {}
+    for variant, profile in enumerate(profiles):
+        counted = {**profile.metrics, LAUNCHES: Metric(np.ones(len(profile)), "", additive=True)}
+        for name, metric in counted.items():
+            if name not in tables:
+                tables[name] = Metric(np.full((count, len(profiles)), np.nan), metric.unit, metric.additive)
+            tables[name].values[:, variant] = _per_kernel(profile, metric, groups[variant], count)
+    for name, (top, bottom) in {IPC: ("thread_instructions", CYCLES), **HIT_RATES}.items():
+        if top in tables and bottom in tables:
+            ratios = tables[top].values / np.where(tables[bottom].values > 0, tables[bottom].values, np.nan)
+            tables[name] = Metric(1 - ratios if name in HIT_RATES else ratios, "", additive=False)
+    return tables
+
+
 def _per_kernel(
     profile: Profile, metric: Metric, kernels: NDArray[np.int64], count: int
 ) -> NDArray[np.float64]:
@@ -184,7 +206,11 @@ def _labels(paths: Sequence[Path]) -> list[str]:
     """The shortest of file stem, file name and directory with name that tells all variants apart."""
     whole = [path.absolute() for path in paths]
     names = [f"{path.parent.name}/{path.name}" for path in whole]
-    for labels in ([path.stem for path in whole], [path.name for path in whole], names):
+    for labels in (
+        [path.stem.removeprefix("results.") for path in whole],
+        [path.name for path in whole],
+        names,
+    ):
         if len(set(labels)) == len(labels):
             return labels
     counts = Counter(names)

@@ -36,6 +36,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
                 "label": _label(name, metric.unit),
                 "additive": metric.additive,
                 "values": [numbers(row) for row in metric.values],
+                "common": numbers(comparison.common[name]),
             }
             for name, metric in metrics
         ],

@@ -7,12 +7,16 @@ from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.study import Study
 from gcl_sampler.report.wording import metric_label
 from gcl_sampler.sampling.estimates import FRACTIONS, whole_metrics
-from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.sampling.results import COUNTS, CYCLES
 
 
 def _shown_metrics(study: Study) -> list[str]:
     """Stalls have a view of their own."""
     return [name for name in study.runs[0].metrics if not name.startswith(PREFIX)]
+
+
+def _metric(name: str) -> Json:
+    return {"label": metric_label(name), "isShare": name in FRACTIONS, "isCount": name in COUNTS}
 
 
 def describe_estimates(study: Study) -> list[Json]:
@@ -26,16 +30,21 @@ def describe_estimates(study: Study) -> list[Json]:
         estimate, true = study.runs[0].metrics[name], truth.get(name)
         rows.append(
             {
-                "label": metric_label(name),
-                "isShare": name in FRACTIONS,
+                **_metric(name),
                 "estimate": number(estimate.estimate),
                 "low": number(estimate.low),
                 "high": number(estimate.high),
                 "truth": number(true),
-                "error": number(round(estimate.estimate / true - 1, 6)) if true else None,
+                "error": _error(name, estimate.estimate, true),
             }
         )
     return rows
+
+
+def _error(metric: str, estimate: float, truth: float | None) -> float | None:
+    if truth is not None and metric in FRACTIONS:
+        return number(round(estimate - truth, 6))
+    return number(round(estimate / truth - 1, 6)) if truth else None
 
 
 def describe_configs(study: Study) -> Json | None:
@@ -51,5 +60,5 @@ def describe_configs(study: Study) -> Json | None:
         "labels": [run.label for run in runs],
         "workload": values(study.unit),
         "clusters": [numbers(row) for row in by_place],
-        "metrics": [{"label": metric_label(name), "values": values(name)} for name in _shown_metrics(study)],
+        "metrics": [{**_metric(name), "values": values(name)} for name in _shown_metrics(study)],
     }

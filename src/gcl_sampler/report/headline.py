@@ -40,21 +40,12 @@ def _estimate(study: Study) -> Json:
 
 
 def _speedup(study: Study) -> Json:
-    if study.true_cycles is None:
-        label, whole = "Estimated speedup", study.runs[0].metrics[study.unit].estimate
-        simulated = study.sampled(study.runs[0])[CYCLES].sum()
-    else:
-        label, whole, simulated = (
-            "Speedup",
-            study.true_cycles.sum(),
-            study.true_cycles[study.sample_rows].sum(),
-        )
-    if not (whole and simulated):
-        return card(label, "–", f"the samples have no {study.cost_name}")
+    label, speedup, truth = "Estimated speedup", study.runs[0].speedup, study.true_cycles
+    if truth is not None:
+        label, speedup = "Speedup", truth.sum() / truth[study.sample_rows].sum()
     noun = "cycles" if study.unit == CYCLES else "time"
-    return card(
-        label, times(whole / simulated), f"the samples are {100 * simulated / whole:.3g}% of the {noun}"
-    )
+    share = f"{100 / speedup:.3g}%" if speedup else "all"
+    return card(label, times(speedup), f"simulates {share} of the {noun}")
 
 
 def _error(study: Study) -> list[Json]:

@@ -13,6 +13,7 @@ from gcl_sampler.sampling.results import CYCLES
 from gcl_sampler.sampling.table import Floats, Integers
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
+MAX_LAUNCHES = 100_000
 _MAX_NAMES = 2000
 _NAME_BYTES = 800_000  # for the full names together
 _NAMES_PER_CLUSTER = 8
@@ -28,6 +29,7 @@ def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
     for place, (cluster, (indices, counts)) in enumerate(zip(clusters, kernels, strict=True)):
         listed = np.column_stack([name_places[indices], counts])[:_NAMES_PER_CLUSTER]
         cluster.update(names=listed.tolist(), nameCount=len(indices), graph=graph_of_place.get(place))
+    shown = _shown_rows(study)
     series = {
         f"True {study.cost_name}": study.true_cycles,
         f"Estimated {study.cost_name}": study.estimated_cycles,
@@ -40,11 +42,14 @@ def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
         "clusters": clusters,
         "map": _map(study),
         "launches": {
-            "cluster": _by_launch(study, study.places),
-            "name": _by_launch(study, name_places[study.table.name_index]),
-            "sampled": [launch - 1 for launch in study.plan.launches],
+            "total": study.plan.launch_count,
+            "held": len(shown) / len(study.table),
+            "gaps": np.diff(study.table.launches[shown], prepend=0).tolist(),
+            "cluster": study.places[shown].tolist(),
+            "name": name_places[study.table.name_index[shown]].tolist(),
+            "sampled": np.flatnonzero(np.isin(shown, study.sample_rows)).tolist(),
             "series": [
-                {"label": label, "values": _by_launch(study, np.nan_to_num(values).round())}
+                {"label": label, "values": np.minimum(values[shown], 2**62).round().astype(np.int64).tolist()}
                 for label, values in series.items()
                 if values is not None
             ],
@@ -52,12 +57,11 @@ def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
     }
 
 
-def _by_launch(study: Study, values: Floats | Integers) -> list[int]:
-    """A value for every launch number: -1 for a skipped launch."""
-    spread = np.full(study.plan.launch_count, -1, np.int64)
-    spread[study.table.launches - 1] = np.minimum(values, 2**62)
-    whole: list[int] = spread.tolist()
-    return whole
+def _shown_rows(study: Study) -> Integers:
+    """The samples first, then others at random: a stride could miss a kernel of a repeating program."""
+    ranks = np.random.default_rng(0).random(len(study.table))
+    ranks[study.sample_rows] -= 1
+    return np.sort(np.argsort(ranks)[:MAX_LAUNCHES])
 
 
 def _groups(places: Integers, count: int) -> list[Integers]:
@@ -102,7 +106,7 @@ def _clusters(study: Study, members: list[Integers]) -> list[Json]:
                 "id": None if is_rest else int(study.ranked_clusters[place]),
                 "launches": len(rows),
                 "share": number(study.cost[rows].sum() / total if total else 0, 4),
-                "estimate": None if estimates is None else number(estimates[place]),
+                "estimate": None if estimates is None or not len(samples) else number(estimates[place]),
                 "error": number(estimates[place] / true_total - 1, 4)
                 if estimates is not None and true_total
                 else None,

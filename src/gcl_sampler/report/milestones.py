@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from gcl_sampler.report.page import Json, number, numbers
-from gcl_sampler.report.reasons import diagnose
-from gcl_sampler.report.study import Study
+from gcl_sampler.report.reasons import diagnose, memory_load
+from gcl_sampler.report.study import Run, Study
 from gcl_sampler.simulation.builtin.milestones import NO_INSTRUCTION, Milestones, Reason, TaskKind
 
 MAX_SAMPLES = 100
@@ -16,18 +17,33 @@ MAX_MILESTONES = 250_000  # about 2.7 MB
 _MAX_HOTSPOTS = 36
 
 
-def describe_milestones(study: Study, files: Mapping[int, Path]) -> Json:
+@dataclass(frozen=True)
+class Recording:
+    """The milestone files of one run, by launch."""
+
+    run: Run
+    files: Mapping[int, Path]
+
+
+def describe_milestones(study: Study, recording: Recording | None) -> Json:
     """The chosen samples share the budget; small ones leave more to the others."""
-    chosen = [(place, Milestones.load(files[launch])) for place, launch in _weightiest(study, files)]
+    if recording is None:
+        return {"reasons": [], "samples": []}
+    run, files = recording.run, recording.files
+    loads = dict(
+        zip(study.plan.launches, memory_load(study.sampled(run), study.busy_cycles(run)), strict=True)
+    )
+    chosen = [(place, launch, Milestones.load(files[launch])) for place, launch in _weightiest(study, files)]
     described: dict[int, Json] = {}
     budget = MAX_MILESTONES
-    for index in sorted(range(len(chosen)), key=lambda index: len(chosen[index][1].time)):
-        place, milestones = chosen[index]
-        sample = _describe(milestones, budget // (len(chosen) - len(described)))
-        described[index] = {"cluster": place, **sample}
+    for index in sorted(range(len(chosen)), key=lambda index: len(chosen[index][2].time)):
+        place, launch, milestones = chosen[index]
+        sample = _describe(milestones, loads[launch], budget // (len(chosen) - len(described)))
+        described[index] = {"cluster": place, "launch": launch, **sample}
         budget -= sum(len(warp["waits"]) // 4 for block in sample["blocks"] for warp in block["warps"])
     return {
         "reasons": [{"label": reason.label} for reason in Reason],
+        "recordedOn": run.label if len(study.runs) > 1 else "",
         "samples": [described[index] for index in range(len(chosen))],
     }
 
@@ -45,7 +61,7 @@ def _weightiest(study: Study, files: Mapping[int, Path]) -> list[tuple[int, int]
     return [(place, launch) for _, place, launch in sorted(kept, key=lambda entry: (entry[1], entry[0]))]
 
 
-def _describe(milestones: Milestones, budget: int) -> Json:
+def _describe(milestones: Milestones, load: float, budget: int) -> Json:
     bins = max(1, min(len(milestones.timeline), -(-milestones.cycles // milestones.bin_cycles)))
     widths = np.clip(milestones.cycles - milestones.bin_cycles * np.arange(bins), 1, milestones.bin_cycles)
     warps = milestones.timeline[:bins] / widths[:, None]
@@ -56,9 +72,8 @@ def _describe(milestones: Milestones, budget: int) -> Json:
         for warp in block["warps"]:
             used.update(warp["waits"][2::4], warp["waits"][3::4])
     return {
-        "launch": milestones.launch,
         "cycles": milestones.cycles,
-        "verdict": diagnose({reason: float(totals[reason]) for reason in Reason}),
+        "verdict": diagnose({reason: float(totals[reason]) for reason in Reason}, load),
         "bins": bins,
         "binCycles": milestones.bin_cycles,
         "timeline": [

@@ -1,13 +1,13 @@
 """The page of `gcl-sampler report`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gcl_sampler.report.estimates import describe_configs, describe_estimates
 from gcl_sampler.report.graphs import describe_graphs
 from gcl_sampler.report.headline import describe_cards, describe_provenance
 from gcl_sampler.report.launches import describe_launches
-from gcl_sampler.report.milestones import describe_milestones
+from gcl_sampler.report.milestones import Recording, describe_milestones
 from gcl_sampler.report.page import write_page
 from gcl_sampler.report.stalls import describe_stalls
 from gcl_sampler.report.study import Study
@@ -20,11 +20,11 @@ _SCRIPTS = ("launches", "clusters", "estimates", "tradeoff", "waits", "drill")
 def write_plan_page(
     path: Path,
     study: Study,
-    milestone_files: Mapping[int, Path],
+    recording: Recording | None,
     points: Sequence[Point] = (),
     caveats: Sequence[str] = (),
 ) -> None:
-    """`milestone_files` are by launch. `points` are this plan and its rivals, scored against the truth."""
+    """`points` are this plan and its rivals, scored against the truth."""
     plan = study.plan
     graphs, graph_of_place, graphs_missing = describe_graphs(study)
     spread_source = "its launches in the truth" if study.truth else "its samples, where it has two or more"
@@ -48,7 +48,7 @@ def write_plan_page(
         "configs": describe_configs(study),
         "tradeoff": describe_tradeoff(points) if points else None,
         "stalls": [stalls for run in study.runs if (stalls := describe_stalls(study, run))],
-        **describe_milestones(study, milestone_files),
+        **describe_milestones(study, recording),
         "provenance": describe_provenance(study),
     }
     write_page(path, "plan", _SCRIPTS, data)

@@ -2,27 +2,45 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
+from gcl_sampler.sampling.cost import DRAM_SECTORS_PER_CYCLE, L2_SECTORS_PER_CYCLE
+from gcl_sampler.sampling.table import Floats
 from gcl_sampler.simulation.builtin.milestones import Reason
 
-_DIAGNOSES = (
-    ("waiting for memory", (Reason.L1, Reason.L2, Reason.DRAM), "goes to waiting for data from {}"),
-    ("barrier-bound", (Reason.BARRIER,), "goes to waiting at barriers for other warps"),
-    ("compute-bound", (Reason.BUSY_UNIT, Reason.WORK), "goes to issuing, or queueing for a busy unit"),
-    ("bound by arithmetic latency", (Reason.OPERAND,), "goes to waiting for earlier results"),
-    ("bound by memory throughput", (Reason.BUSY_MEMORY_UNIT,), "goes to queueing for the load/store unit"),
-    ("waiting for shared memory", (Reason.SHARED_MEMORY,), "goes to waiting for its data"),
-)
+_MEMORY = (Reason.L1, Reason.L2, Reason.DRAM)
+_DIAGNOSES = {
+    _MEMORY: ("latency-bound", "waiting for data"),
+    (Reason.BARRIER,): ("barrier-bound", "waiting at barriers for other warps"),
+    (Reason.BUSY_UNIT, Reason.WORK): ("compute-bound", "issuing, or queueing for a busy unit"),
+    (Reason.OPERAND,): ("bound by arithmetic latency", "waiting for earlier results"),
+    (Reason.BUSY_MEMORY_UNIT,): ("bound by memory throughput", "queueing for the load/store unit"),
+    (Reason.SHARED_MEMORY,): ("bound by shared memory", "waiting for its data"),
+}
 _MAJORITY = 0.5
+_HEAVY_TRAFFIC = 1 / 3
 
 
-def diagnose(warp_cycles: Mapping[Reason, float]) -> tuple[str, str] | None:
-    """The largest group of reasons: its name, and the evidence."""
-    total = sum(warp_cycles.values())
+def memory_load(counters: Mapping[str, Floats], cycles: Floats) -> Floats:
+    """Traffic to L2 or to DRAM, whichever is busier, as a share of what a small GPU sustains."""
+    dram = np.nan_to_num(counters.get("dram_reads", 0) + counters.get("dram_writes", 0))
+    l2 = np.nan_to_num(counters.get("l2_accesses", 0))
+    load: Floats = np.maximum(dram / DRAM_SECTORS_PER_CYCLE, l2 / L2_SECTORS_PER_CYCLE) / cycles
+    return load
+
+
+def diagnose(time: Mapping[Reason, float], load: float) -> tuple[str, str] | None:
+    """The largest group of reasons: its name, and the evidence. `load` is the `memory_load`."""
+    total = sum(time.values())
     if not total > 0:
         return None
-    cycles = dict.fromkeys(Reason, 0.0) | dict(warp_cycles)
-    name, reasons, evidence = max(_DIAGNOSES, key=lambda entry: sum(cycles[reason] for reason in entry[1]))
-    share = sum(cycles[reason] for reason in reasons) / total
-    levels = [reason.label for reason in reasons if cycles[reason] >= 0.1 * share * total]
+    shares = {reason: time.get(reason, 0) / total for reason in Reason}
+    group = max(_DIAGNOSES, key=lambda group: sum(shares[reason] for reason in group))
+    (name, evidence), share = _DIAGNOSES[group], sum(shares[reason] for reason in group)
+    if group == _MEMORY:
+        # A warp cannot tell a long trip from a long queue, but a queue needs traffic.
+        name, traffic = ("memory-bound", "heavy") if load > _HEAVY_TRAFFIC else (name, "light")
+        level = max(group, key=shares.__getitem__).label
+        evidence += f", mainly from {level}, and memory traffic is {traffic}"
     title = name if share > _MAJORITY else f"mixed, most often {name}"
-    return f"{title}.", f"{share:.0%} of the warps' time {evidence.format(' or '.join(levels))}."
+    return f"{title}.", f"{share:.0%} of the warps' time goes to {evidence}."

@@ -1,9 +1,11 @@
 """The summary of blocking reasons, from the `stall_<reason>` counters of any simulator."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gcl_sampler.report.page import Json, number, numbers
-from gcl_sampler.report.reasons import diagnose
+from gcl_sampler.report.reasons import diagnose, memory_load
 from gcl_sampler.report.study import Run, Study
 from gcl_sampler.sampling.table import Floats
 from gcl_sampler.simulation.builtin.milestones import Reason
@@ -30,28 +32,43 @@ def describe_stalls(study: Study, run: Run) -> Json | None:
     names = [name for name in names if counters[name].sum() > 0]
     if not names:
         return None
-    stalls = np.column_stack([study.by_place(counters[name]) for name in names])
+    stalls = np.column_stack([counters[name] for name in names])
     reasons = [_BUILTIN_REASONS[name] for name in names] if is_builtin else []
-
-    def row(cycles: Floats) -> Json:
-        return {
-            "shares": numbers((cycles / cycles.sum()).round(4)),
-            "weight": number(cycles.sum() / stalls.sum(), 4),
-            "verdict": diagnose(dict(zip(reasons, cycles.tolist(), strict=False))),
-        }
-
+    cycles, totals = study.busy_cycles(run), stalls.sum(axis=1)
+    shares, load = stalls / np.where(totals > 0, totals, 1)[:, None], memory_load(counters, cycles)
     plain = [name.removeprefix(PREFIX).replace("_", " ") for name in names]
     help_texts = _ACCEL_SIM_REASONS if simulator == "accel-sim" else {}
-    totals = stalls.sum(axis=1)
     return {
-        "label": f"{run.label} ({simulator})" if simulator else run.label,
+        "label": f"{run.label} ({simulator})"
+        if simulator and len(study.runs) > 1
+        else simulator or run.label,
         "unit": "Share of the warps' time" if is_builtin else "Share of the stalls",
         "reasons": [{"label": reason.label, "help": reason.explanation} for reason in reasons]
         or [{"label": label, "help": help_texts.get(label, "")} for label in plain],
-        "workload": row(stalls.sum(axis=0)),
+        # By cycles, a long launch of one warp counts for more than a short one of thousands.
+        "weightings": [
+            _weigh(study, reasons, shares, load, size) for size in (cycles * (totals > 0), totals)
+        ],
+    }
+
+
+def _weigh(study: Study, reasons: Sequence[Reason], shares: Floats, load: Floats, sizes: Floats) -> Json:
+    """The workload's and the clusters' means, in which a sample counts by its weight times its size."""
+    times = np.column_stack([study.by_place(column * sizes) for column in shares.T])
+    loads, totals = study.by_place(load * sizes), times.sum(axis=1)
+
+    def row(places: slice) -> Json:
+        time, total = times[places].sum(axis=0), totals[places].sum() or 1
+        return {
+            "shares": numbers((time / total).round(4)),
+            "weight": number(total / (totals.sum() or 1), 4),
+            "verdict": diagnose(dict(zip(reasons, time.tolist(), strict=False)), loads[places].sum() / total),
+        }
+
+    largest = np.argsort(-totals, kind="stable")[:_MAX_ROWS].tolist()
+    return {
+        "workload": row(slice(None)),
         "clusters": [
-            {"place": place, **row(stalls[place])}
-            for place in np.argsort(-totals, kind="stable")[:_MAX_ROWS].tolist()
-            if totals[place] > 0
+            {"place": place, **row(slice(place, place + 1))} for place in largest if totals[place] > 0
         ],
     }

@@ -1,7 +1,7 @@
 """All that is at hand about one plan, with its launches grouped into the rows that a page shows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from gcl_sampler.sampling.plan import Plan
 from gcl_sampler.sampling.results import CYCLES, Results
 from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 from gcl_sampler.simulation.provenance import Provenance
+from gcl_sampler.support.errors import InputError
 
 MAX_CLUSTERS = 1500  # the smaller ones share one row
 
@@ -23,6 +24,8 @@ class Run:
     label: str
     results: Results
     metrics: Mapping[str, Estimate]  # of the whole workload
+    speedup: float
+    unit: str = CYCLES  # of `results`' cycles: a profile may give only times
     provenance: Provenance | None = None
     notes: Sequence[str] = ()
 
@@ -35,7 +38,19 @@ class Study:
     table: LaunchTable
     runs: Sequence[Run] = ()  # the first is the baseline
     truth: Results | None = None
-    unit: str = CYCLES  # of the `cycles` of runs and truth: a profile may give only times
+
+    def with_run(self, run: Run) -> "Study":
+        """The first run decides which samples have results; the others must match it."""
+        plan = run.provenance.covered(self.plan) if run.provenance and not self.runs else self.plan
+        run.results.take(plan.launches)
+        if self.runs and run.unit != self.unit:
+            cause = f"measures {run.unit}, but {self.runs[0].label} measures {self.unit}."
+            raise InputError(cause, run.results.source)
+        return replace(self, plan=plan, runs=[*self.runs, run])
+
+    @property
+    def unit(self) -> str:
+        return self.runs[0].unit if self.runs else CYCLES
 
     @property
     def cost_name(self) -> str:
@@ -67,7 +82,7 @@ class Study:
 
     @cached_property
     def estimated_cycles(self) -> Floats | None:
-        return self.per_launch(self.sampled(self.runs[0])[CYCLES]) if self.runs else None
+        return np.nan_to_num(self.per_launch(self.sampled(self.runs[0])[CYCLES])) if self.runs else None
 
     @cached_property
     def cost(self) -> Floats:
@@ -95,13 +110,19 @@ class Study:
         """Each counter's value for each sample."""
         return run.results.take(self.plan.launches)
 
+    def busy_cycles(self, run: Run) -> Floats:
+        """Each sample's cycles without the simulator's fixed launch latency, and at least 1."""
+        latency = run.provenance.launch_latency if run.provenance else None
+        return np.maximum(self.sampled(run)[CYCLES] - (latency or 0), 1)
+
     def by_place(self, sample_values: Floats) -> Floats:
         """Each place's estimate: its samples' values times their weights."""
         return np.bincount(self.places[self.sample_rows], self.weights * sample_values, self.place_count)
 
     def per_launch(self, sample_values: Floats) -> Floats:
-        """Each cluster's estimate, shared among its launches by their predicted cycles."""
+        """Each cluster's estimate, shared among its launches by predicted cycles. NaN without samples."""
         count = self.plan.cluster_count
         estimates = np.bincount(self.clusters[self.sample_rows], self.weights * sample_values, count)
+        estimates[np.bincount(self.clusters[self.sample_rows], minlength=count) == 0] = np.nan
         predicted = np.bincount(self.clusters, self.predicted_cycles, count)
         return estimates[self.clusters] * self.predicted_cycles / predicted[self.clusters]

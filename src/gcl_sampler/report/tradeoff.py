@@ -41,7 +41,7 @@ def write_tradeoff(path: Path, points: Sequence[Point], note: str = "") -> None:
 
 def describe_tradeoff(points: Sequence[Point]) -> Json:
     several = len({point.workload for point in points}) > 1
-    note = "Better is to the lower right."
+    note = "Sampling error alone: samples take their results from the truth. Lower right is better."
     if several:
         note += " Large marks are mean error at geometric mean speedup; small ones are workloads."
     elif any(point.worst_error for point in points):

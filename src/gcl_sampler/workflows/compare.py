@@ -61,9 +61,9 @@ def _read_variant(path: Path) -> tuple[Profile, list[str]]:
 def _simulated(directory: Path, results: Path, name: Path) -> tuple[Profile, list[str]]:
     """The estimate, laid out launch by launch as a profiler would give it."""
     _, plan, table = open_plan(directory)
-    run, unit = load_run(directory, results, name.name)
-    study = Study(plan, table)
-    sampled = {unit if name == CYCLES else name: values for name, values in study.sampled(run).items()}
+    run = load_run(directory, results, name.name)
+    study = Study(plan, table).with_run(run)
+    sampled = {run.unit if name == CYCLES else name: values for name, values in study.sampled(run).items()}
     metrics = {
         counter: Metric(study.per_launch(values), _UNITS.get(counter, ""), additive=True)
         for counter, values in sampled.items()

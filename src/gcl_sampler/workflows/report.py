@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gcl_sampler import sampling
+from gcl_sampler.report.milestones import Recording
 from gcl_sampler.report.plan import write_plan_page
 from gcl_sampler.report.study import Run, Study
 from gcl_sampler.report.tradeoff import Point
@@ -30,7 +31,7 @@ _THIS_PLAN = "this plan"
 @dataclass
 class _Findings:
     study: Study
-    milestone_files: dict[int, Path] = field(default_factory=dict)
+    recording: Recording | None = None
     caveats: list[str] = field(default_factory=list)
 
 
@@ -57,9 +58,8 @@ def write_report(
     if results is None:
         found = _own_results(directory, study)
     else:
-        run, unit = load_run(directory, Path(results), Path(results).name)
-        found = _Findings(replace(study, runs=[run], unit=unit))
-    if daisen is not None and not found.milestone_files:
+        found = _Findings(study.with_run(load_run(directory, Path(results), Path(results).name)))
+    if daisen is not None and not found.recording:
         hint = "Only the built-in model records them: gcl-sampler simulate PLAN --simulator builtin"
         raise InputError("has no milestones to export.", directory, hint=hint)
 
@@ -75,49 +75,51 @@ def write_report(
         else:
             own = sampling.score(loaded, measurements.results)
             points.append(Point(_THIS_PLAN, name, own.speedup, own.error_percent / 100))
-            _add_truth(found, measurements)
+            _add_truth(found, measurements, own.speedup)
         if scores is None and seeds:
             scores = _score_methods(study, measurements, unmeasured, seeds)
     points += [
         Point.of(method, name, one, METHODS[method].needs_times) for method, one in (scores or {}).items()
     ]
 
-    write_plan_page(path, found.study, found.milestone_files, points, found.caveats)
-    if daisen is not None:
-        export_daisen(map(Milestones.load, found.milestone_files.values()), Path(daisen))
+    write_plan_page(path, found.study, found.recording, points, found.caveats)
+    if daisen is not None and found.recording:
+        export_daisen(map(Milestones.load, found.recording.files.values()), Path(daisen))
     return path
 
 
 def _own_results(directory: Path, study: Study) -> _Findings:
-    found, runs = _Findings(study), []
+    found = _Findings(study)
     for sweep, path in results_files(directory).items():
         try:
-            run, unit = load_run(directory, path, sweep or _BASELINE)
-            if runs and unit != found.study.unit:
-                raise InputError(f"measures {unit}, but {runs[0].label} measures {found.study.unit}.", path)
+            run = load_run(directory, path, sweep or _BASELINE)
+            found.study = found.study.with_run(run)
         except InputError as error:
             # A sweep may be left over from an earlier plan in this directory.
             if not sweep:
                 raise
             notice(f"note: leaving out {error.located_cause}")
-            found.caveats.append(f"{path.name} is left out: it {error.cause}")
+            found.caveats.append(f"{path.name} is left out: {error.cause}")
             continue
-        runs.append(run)
-        found.study = replace(study, runs=runs, unit=unit)
-        if not found.milestone_files and run.provenance and run.provenance.simulator == BUILTIN:
-            logs = logs_directory(directory, sweep)
-            files = {launch: logs / str(launch) / FILE_NAME for launch in sorted(study.plan.launches)}
-            found.milestone_files = {launch: file for launch, file in files.items() if file.is_file()}
+        if not found.recording and run.provenance and run.provenance.simulator == BUILTIN:
+            found.recording = _recording(run, logs_directory(directory, sweep), found.study.plan.launches)
     return found
 
 
-def _add_truth(found: _Findings, truth: Measurements) -> None:
+def _recording(run: Run, logs: Path, launches: list[int]) -> Recording | None:
+    files = {
+        launch: file for launch in sorted(launches) if (file := logs / str(launch) / FILE_NAME).is_file()
+    }
+    return Recording(run, files) if files else None
+
+
+def _add_truth(found: _Findings, truth: Measurements, speedup: float) -> None:
     study = found.study
     if not study.runs:
         metrics = sampling.estimate(study.plan, truth.results)
         metrics = metrics if truth.unit == CYCLES else {truth.unit: metrics[CYCLES]}
         note = "Nothing has been simulated yet, so the samples' results are taken from the truth."
-        study = replace(study, runs=[Run("the truth", truth.results, metrics, notes=[note])], unit=truth.unit)
+        study = study.with_run(Run("the truth", truth.results, metrics, speedup, truth.unit, notes=[note]))
     if study.unit == truth.unit:
         found.study = replace(study, truth=truth.results)
     else:

@@ -24,12 +24,13 @@ def open_plan(path: Path) -> tuple[Path, Plan, LaunchTable]:
     return directory, plan, table
 
 
-def load_run(directory: Path, results: Path, label: str) -> tuple[Run, str]:
-    """The samples' results with the estimates from them, and the unit of their `cycles`."""
+def load_run(directory: Path, results: Path, label: str) -> Run:
+    """The samples' results, with the estimates from them."""
     estimates = estimate(directory, results)
-    measurements = estimates.measurements
-    run = Run(label, measurements.results, estimates.metrics, load_provenance(results), estimates.notes)
-    return run, measurements.unit
+    found, provenance = estimates.measurements, load_provenance(results)
+    return Run(
+        label, found.results, estimates.metrics, estimates.speedup, found.unit, provenance, estimates.notes
+    )
 
 
 def refuse_overwriting(output: Path | str | None, inputs: Iterable[Path | str | None]) -> None:

@@ -73,28 +73,39 @@ function labelledRows(labels, rowHeight = 38) {
   return { annotations, yaxis: { visible: false, range: [labels.length - 0.5, -0.5] }, height: labels.length * rowHeight + 56 };
 }
 
+// Round ratios around 1× for an axis that covers `span` doublings.
+function ratioTicks(span) {
+  const step = [0.01, 0.02, 0.05, 0.1, 0.2].find((size) => 5 * size > span);
+  const factor = [2, 4, 10].find((ratio) => 5 * Math.log2(ratio) > span) ?? 10 ** Math.ceil(span / 16);
+  return range(-4, 6).map((place) => (step ? 1 + place * step : factor ** place));
+}
+
 // Bars that grow left or right from 1×. A row is {text, strong?, key?, ratios}; a series is {name, fill}.
 function ratioBars(chart, rows, series, title) {
-  const [labelHeight, barHeight] = [22, 14];
+  const [labelHeight, barHeight] = [26, 14];
   const rowHeight = labelHeight + barHeight * series.length;
-  const reach = Math.max(0.05, ...rows.flatMap((row) => row.ratios.filter((ratio) => ratio > 0).map((ratio) => Math.abs(Math.log2(ratio)))));
+  const logs = rows.flatMap((row) => row.ratios.filter((ratio) => ratio > 0).map(Math.log2));
+  const reach = Math.max(0.05, ...logs.map(Math.abs));
   const length = (ratio) => (ratio == null ? 0 : ratio > 0 ? Math.log2(ratio) : -reach);
+  const lengths = rows.flatMap((row) => row.ratios.map(length));
+  const [left, right] = [Math.min(0, ...lengths), Math.max(0, ...lengths)];
+  const span = Math.max(reach, right - left);
   const traces = series.map(({ name, fill }, place) => ({
     type: "bar", orientation: "h", name: plain(clip(name, 40)), marker: { color: fill }, width: (barHeight - 3) / rowHeight,
-    y: rows.map((_, y) => y - 0.5 + (labelHeight - 4 + barHeight * (place + 0.5)) / rowHeight),
+    y: rows.map((_, y) => y - 0.5 + (labelHeight - 5 + barHeight * (place + 0.5)) / rowHeight),
     x: rows.map((row) => length(row.ratios[place])),
     text: rows.map((row) => (row.ratios[place] == null ? "missing" : times(row.ratios[place]))),
     hovertext: rows.map((row) => tip(row.text, `${name}: ${times(row.ratios[place])}`, row.details?.[place])),
     customdata: rows.map((row) => row.key),
     textposition: "outside", constraintext: "none", cliponaxis: false, textfont: { size: 10.5 },
   }));
-  const step = [1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, 10].find((ratio) => 2 * Math.log2(ratio) > reach) ?? 10 ** Math.ceil(reach / 6.6);
-  const tickvals = [-2, -1, 0, 1, 2].map((power) => power * Math.log2(step));
-  const edge = reach * (1 + 22 / chart.characters());
+  const tickvals = ratioTicks(span).map(Math.log2);
+  const room = (span * 11) / chart.characters(); // for the figure beyond a bar's end
   const layout = labelledRows(rows.map((row) => ({ ...row, text: clip(row.text, chart.characters()) })), rowHeight);
-  for (const label of layout.annotations) label.bgcolor = themed("surface");
+  for (const label of layout.annotations) Object.assign(label, { bgcolor: themed("surface"), yshift: -2 });
   chart.draw(traces, {
     ...layout, height: layout.height + 30, barmode: "overlay", showlegend: true,
-    xaxis: { title, range: [-edge, edge], tickvals, ticktext: tickvals.map((tick) => times(2 ** tick)), zeroline: true, zerolinecolor: GREY },
+    shapes: range(0, rows.length).map((y) => ({ type: "line", layer: "below", xref: "paper", x0: 0, x1: 1, y0: y - 0.5, y1: y - 0.5, line: { color: themed("line"), width: 1 } })),
+    xaxis: { title, range: [left - (left ? room : room / 4), left + span + room], tickvals, ticktext: tickvals.map((tick) => times(2 ** tick)), zeroline: true, zerolinecolor: GREY },
   });
 }

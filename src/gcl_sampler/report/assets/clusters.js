@@ -8,14 +8,17 @@ function clusterTable() {
   const kernel = (name, { nameCount }) => el("span", { class: "with-badge" }, el("span", {}, name),
     nameCount > 1 && el("span", { class: "badge", title: "This cluster merges kernels of different names." }, `${nameCount} names`));
   const optional = (column) => (clusters.some((cluster) => column.value(cluster) != null) ? [column] : []);
+  const widest = largest(clusters.map(({ share }) => share));
   const columns = [
     { title: "Cluster", text: true, value: (c) => c.id, format: (id, c) => [swatch(c.colour), String(id ?? "rest")] },
     { title: "Kernel", text: true, wide: true, value: kernelOf, format: kernel },
-    { title: `Share of ${data.cost}`, value: (c) => c.share, format: (share, c) => meter(share, c.colour) },
+    { title: "Full name", hidden: true, value: (c) => names[c.names[0][0]].full },
+    { title: "Names", hidden: true, value: (c) => c.nameCount },
+    { title: `Share of ${data.cost}`, value: (c) => c.share, format: (share, c) => meter(share, widest, c.colour) },
     { title: "Launches", value: (c) => c.launches },
     { title: "Samples", value: (c) => c.sampleCount },
     { title: "Size spread", value: (c) => c.sizeSpread, format: percent, help: "Of the warp instructions of its launches." },
-    ...optional({ title: `Spread of ${data.cost}`, value: (c) => c.costSpread, format: percent, help: data.spreadHelp }),
+    ...optional({ title: data.cost === "cycles" ? "Cycle spread" : "Time spread", value: (c) => c.costSpread, format: percent, help: data.spreadHelp }),
     ...optional({ title: "Error", value: (c) => c.error, format: signedPercent, help: "Its estimate against its truth." }),
   ];
   watch(["cluster"], () => show(columns, clusters, clusters[state.cluster]));
@@ -27,7 +30,7 @@ function clusterFacts() {
   const between = ([low, high]) => (low === high ? whole(low) : `${whole(low)} to ${whole(high)}`);
   watch(["cluster"], () => {
     const cluster = shownCluster();
-    const samples = cluster.samples.map(([launch, weight]) => `${launch} (×${amount(weight)})`).join(", ");
+    const samples = cluster.samples.map(([launch, weight]) => `${launch}\u00a0(×${amount(weight)})`).join(", ");
     const facts = [
       ["Launches", whole(cluster.launches)],
       ["Blocks", between(cluster.blocks)],

@@ -4,13 +4,15 @@ const { variants, kernels, metrics } = data;
 const others = variants.slice(1).map((name, place) => ({ name, fill: colour(place) }));
 const ROWS_SHOWN = 12;
 const MODES = ["Totals", "Per launch"];
-const launchCounts = metrics.find(({ name }) => name === "launches").values;
+const launchCounts = metrics.find(({ name }) => name === "launches");
 kernels.forEach((kernel, place) => (kernel.place = place));
 state.kernel = null;
 
+// Without a kernel: over all the kernels that every variant has.
 function valuesOf(metric, kernel) {
-  const divide = state.mode === 1 && metric.additive && metric.values !== launchCounts;
-  return metric.values[kernel].map((value, variant) => (divide && value != null ? value / launchCounts[kernel][variant] : value));
+  const of = ({ values, common }) => (kernel == null ? common : values[kernel]);
+  const divide = state.mode === 1 && metric.additive && metric !== launchCounts;
+  return of(metric).map((value, variant) => (divide && value != null ? value / of(launchCounts)[variant] : value));
 }
 
 const ratiosOf = ([baseline, ...values]) => values.map((value) => (baseline && value != null && value / baseline >= 0 ? value / baseline : null));
@@ -24,10 +26,14 @@ function comparedRow(text, key, values) {
 
 const largestDifferencesFirst = (rows) => rows
   .filter(({ values }) => values.some((value) => value != null))
-  .sort((a, b) => distance(b.ratios) - distance(a.ratios) || Math.max(...b.values) - Math.max(...a.values));
-const kernelRows = () => largestDifferencesFirst(kernels.map(({ name, place }) => comparedRow(name, place, valuesOf(metrics[state.metric], place))));
+  .sort((a, b) => distance(b.ratios) - distance(a.ratios));
+const kernelRows = () => largestDifferencesFirst(kernels
+  .map(({ name, place }) => comparedRow(name, place, valuesOf(metrics[state.metric], place)))
+  .sort((a, b) => Math.max(...b.values) - Math.max(...a.values)));
 const metricRows = (kernel) => largestDifferencesFirst(metrics.map((metric, place) => comparedRow(metric.label, place, valuesOf(metric, kernel))));
-const shownKernel = () => kernels[state.kernel ?? kernelRows()[0]?.key ?? 0];
+const paired = kernels.filter(({ spellings }) => spellings.every((names) => names.length));
+const together = { name: paired.length === kernels.length ? "All kernels together" : `The ${count(paired.length, "kernel")} in common`, spellings: [] };
+const shownKernel = () => kernels[state.kernel] ?? (paired.length ? together : kernels[0]);
 const firstOf = (rows, noun) => (rows.length > ROWS_SHOWN ? `The first ${ROWS_SHOWN} of ${count(rows.length, noun)}.` : "");
 const againstBaseline = (chart) => clip(`Relative to ${variants[0]}`, chart.characters());
 
@@ -51,11 +57,11 @@ function byKernel() {
 
 function byMetric() {
   const view = panel("by-metric");
-  const chart = figure(view, { onClick: (metric) => update({ metric, kernel: shownKernel().place }) });
+  const chart = figure(view, { onClick: (metric) => update({ metric }) });
   watch(["metric", "mode", "kernel"], () => {
     const kernel = shownKernel();
     const rows = metricRows(kernel.place).filter(({ ratios }) => distance(ratios) >= 0);
-    view.note.textContent = `For ${kernel.name}. ${firstOf(rows, "metric")}`;
+    view.note.textContent = `${kernel.name}. ${firstOf(rows, "metric")}`;
     if (!rows.length) return chart.show("The baseline and the others have no metric of this kernel in common.");
     ratioBars(chart, rows.slice(0, ROWS_SHOWN).map((row) => ({ ...row, strong: row.key === state.metric })), others, againstBaseline(chart));
   });
@@ -69,7 +75,7 @@ const valueColumns = (title) => [
 
 function kernelTable() {
   const view = panel("values");
-  const show = table(view, { pageSize: 16, onSelect: ({ key }) => selectKernel(key), searchText: (row) => row.text });
+  const show = table(view, { pageSize: 12, onSelect: ({ key }) => selectKernel(key), searchText: (row) => row.text });
   let rows = [];
   watch(["metric", "mode"], () => (rows = kernelRows()));
   watch(["metric", "mode", "kernel"], () => {
@@ -80,15 +86,15 @@ function kernelTable() {
 
 function selectedKernel() {
   const view = panel("kernel");
-  const show = table(view, { searchText: (row) => row.text });
+  const show = table(view, { pageSize: 12, searchText: (row) => row.text });
   const spellings = view.body.appendChild(el("ul", { class: "names" }));
   watch(["metric", "mode", "kernel"], () => {
     const kernel = shownKernel();
     view.title.textContent = kernel.name;
-    view.note.textContent = "All of its metrics, and the names under which it was found.";
+    view.note.textContent = kernel === together ? "Select a kernel to see its own metrics." : "Its metrics, and the names under which it was found.";
     show(valueColumns("Metric"), metricRows(kernel.place));
-    spellings.replaceChildren(...variants.map((name, variant) =>
-      el("li", {}, `${name}: `, el("code", {}, kernel.spellings[variant].join("; ") || "absent"))));
+    spellings.replaceChildren(...kernel.spellings.map((names, variant) =>
+      el("li", {}, `${variants[variant]}: `, el("code", {}, names.join("; ") || "absent"))));
   });
 }
 

@@ -5,7 +5,8 @@
 
 const STEPS_SHOWN = 14;
 const ENDS_IN_ISSUE = new Set(["work", "operand", "busy unit", "busy memory unit"]);
-const drill = () => (state.drill?.sample === currentSample() ? state.drill : {});
+const opening = ({ blocks }) => (blocks.length === 1 ? { block: blocks[0] } : {});
+const drill = () => (state.drill?.sample === currentSample() ? state.drill : opening(currentSample()));
 const drillTo = (place) => update({ drill: { sample: currentSample(), ...place } });
 const reasonName = (reason) => data.reasons[reason].label;
 const instructionName = (instruction) => currentSample().instructions[instruction] ?? "";
@@ -43,8 +44,8 @@ function drillSpan() {
   return [shown[0].parts[0].start, shown.at(-1).parts.at(-1).end];
 }
 
-function describeWait({ start, end, reason, cause }) {
-  const culprit = instructionName(cause);
+function describeWait({ start, end, reason, instruction, cause }) {
+  const culprit = cause === instruction ? "" : instructionName(cause);
   return `${count(end - start, "cycle")}: ${reasonName(reason)}${culprit && `, for ${culprit}`}`;
 }
 
@@ -112,10 +113,10 @@ function drillDown() {
         hovertext: own.map((part) => tip(rows[part.y].label, part.rough ? `Mostly ${reasonName(reason)}` : describeWait(part))),
       };
     });
-    const text = ({ label, strong }) => (strong ? "<b>" : "") + plain(clip(label, chart.characters(0.5))) + (strong ? "</b>" : "");
+    const text = ({ label, strong }) => (strong ? "<b>" : "") + plain(clip(label, Math.min(26, chart.characters(0.45)))) + (strong ? "</b>" : "");
     const rowHeight = rows.length > 16 ? 14 : 24;
     chart.draw(traces, {
-      height: 95 + rowHeight * rows.length, barmode: "overlay", showlegend: true,
+      height: 100 + rowHeight * rows.length, barmode: "overlay", showlegend: chart.characters() > 90,
       xaxis: { title: "Cycle", range: span, tickformat: ",d" },
       yaxis: { range: [rows.length - 0.5, -0.5], tickvals: rows.map((_, y) => y), ticktext: rows.map(text), showgrid: false },
     });
@@ -124,7 +125,8 @@ function drillDown() {
   watch(["sample", "drill", "reason"], () => {
     const [sample, { block, warp, step }] = [currentSample(), drill()];
     rows = warp ? stepRows(drill()) : block ? warpRows(block) : blockRows(sample);
-    drawRows(drillSpan() ?? [0, sample.cycles]);
+    if (rows.length) drawRows(drillSpan() ?? [0, sample.cycles]);
+    else chart.show("No warp was recorded here.");
     const level = warp ? "instruction" : block ? "warp" : "block";
     const onchange = (event) => drillTo(rows[event.target.selectedIndex - 1].open);
     const options = [el("option", { disabled: true, selected: true }, `Open ${warp ? "an" : "a"} ${level}…`), ...rows.map(({ label }) => el("option", {}, label))];
@@ -147,20 +149,25 @@ function drillDown() {
 }
 
 function hotspots() {
+  const view = panel("hotspots");
+  const help = view.note.textContent;
   function openLongestWait({ instruction }) {
     const recorded = currentSample().blocks.flatMap((block) => block.warps.flatMap((warp) =>
       steps(warp).flatMap((found, step) => (found.instruction === instruction ? [{ block, warp, step }] : []))));
+    if (!recorded.length) return (view.note.textContent = `${instructionName(instruction)} is not among the recorded waits.`);
     drillTo(largest(recorded, ({ warp, step }) => waited(steps(warp)[step])));
   }
-  const show = table(panel("hotspots"), { pageSize: 12, onSelect: openLongestWait });
-  const cause = (label, row) => [swatch(reasonColour(label)), label, row.cause >= 0 && el("div", { class: "muted" }, clip(instructionName(row.cause), 20))];
+  const show = table(view, { pageSize: 10, onSelect: openLongestWait });
+  const cause = (label, row) => [swatch(reasonColour(label)), label, row.cause >= 0 && row.cause !== row.instruction && el("div", { class: "muted" }, clip(instructionName(row.cause), 18))];
   const columns = [
-    { title: "Instruction", text: true, value: (row) => instructionName(row.instruction), format: (name) => clip(name, 18) },
+    { title: "Instruction", text: true, value: (row) => instructionName(row.instruction), format: (name) => el("span", { title: name }, clip(name, 17)) },
     { title: "Waited for", text: true, value: (row) => reasonName(row.reason), format: cause },
+    { title: "Caused by", hidden: true, value: (row) => instructionName(row.cause) },
     { title: "Share", value: (row) => row.share, format: percent, help: "Of all warp-cycles of the sample." },
   ];
   watch(["sample", "drill", "reason"], () => {
     const { warp, step } = drill();
+    view.note.textContent = help;
     const rows = currentSample().hotspots.filter(({ reason }) => emphasis(reasonName(reason)) === 1);
     show(columns, rows, warp && rows.find(({ instruction }) => instruction === steps(warp)[step].instruction));
   });

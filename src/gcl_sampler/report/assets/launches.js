@@ -47,23 +47,25 @@ function timeline() {
   view.controls.append(showAll, menu("series", "Height of a launch", launches.series.map(({ label }) => label)));
   const chart = figure(view, { onClick: selectCluster, onZoom: (span) => update({ span }) });
   const sampled = new Set(launches.sampled);
-  const total = launches.cluster.length;
+  const { total } = launches;
+  let latest = 0;
+  const numbers = launches.gaps.map((gap) => (latest += gap));
+  const all = range(0, numbers.length);
 
   watch(["cluster", "series", "span"], () => {
     const { label, values } = launches.series[state.series];
     const [from, to] = state.span ?? [0.5 - total / 80, total + 0.5 + total / 80];
-    const visible = range(Math.max(0, Math.ceil(from) - 1), Math.min(total, Math.floor(to)))
-      .filter((index) => launches.cluster[index] >= 0 && values[index] > 0);
+    const visible = all.filter((index) => numbers[index] >= from && numbers[index] <= to && values[index] > 0);
     const low = (values[largest(visible, (index) => -values[index])] ?? 1) / 1.25;
     const high = (values[largest(visible, (index) => values[index])] ?? 1) * 1.25;
     const thin = (indices, limit) => thinned(
-      indices, (index) => (index - from) / (to - from), (index) => Math.log(values[index] / low) / Math.log(high / low), limit);
+      indices, (index) => (numbers[index] - from) / (to - from), (index) => Math.log(values[index] / low) / Math.log(high / low), limit);
     const describe = (index) => tip(
-      `Launch ${whole(index + 1)}${sampled.has(index) ? ", a sample" : ""}`,
+      `Launch ${whole(numbers[index])}${sampled.has(index) ? ", a sample" : ""}`,
       clip(clusterTitle(clusters[launches.cluster[index]]) + ` · ${names[launches.name[index]].short}`, chart.characters()),
       `${label}: ${whole(values[index])}`);
     const points = (name, indices, marker) => ({
-      name, mode: "markers", x: indices.map((index) => index + 1), y: indices.map((index) => values[index]),
+      name, mode: "markers", x: indices.map((index) => numbers[index]), y: indices.map((index) => values[index]),
       hovertext: indices.map(describe), customdata: indices.map((index) => launches.cluster[index]),
       marker: { color: indices.map((index) => clusters[launches.cluster[index]].colour), ...marker },
     });
@@ -81,6 +83,7 @@ function timeline() {
     });
     showAll.hidden = !state.span;
     view.note.textContent = `Coloured by cluster; diamonds are the samples.${TOUCH ? "" : " Drag to zoom."}` +
+      (launches.held < 1 ? ` The page holds a random ${percent(launches.held)} of the launches.` : "") +
       (drawn.length < chosen.length ? " Launches that would overlap are drawn as one." : "");
   });
 }

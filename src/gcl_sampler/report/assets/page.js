@@ -61,6 +61,7 @@ const decimals = (digits) => ({ minimumFractionDigits: digits, maximumFractionDi
 const percent = formatter({ style: "percent", ...decimals(1) });
 const finePercent = formatter({ style: "percent", ...decimals(2) });
 const signedPercent = formatter({ style: "percent", signDisplay: "exceptZero", ...decimals(2) });
+const signedPoints = (value) => signedPercent(value).replace("%", " pt");
 const threeDigits = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const times = (value) => (value == null ? MISSING : `${threeDigits(value)}×`);
 const count = (number, noun, plural = `${noun}s`) => `${whole(number)} ${number === 1 ? noun : plural}`;
@@ -72,7 +73,10 @@ const largest = (items, size = (item) => item) =>
   items.reduce((best, item) => (size(item) > size(best) ? item : best), items[0]);
 
 // Distinct in both themes; further colours go round the wheel by the golden angle.
-const PALETTE = ["#3b7ddd", "#ee8a2b", "#2aa876", "#dd4f5b", "#9168d8", "#1fb0c9", "#d3ae1c", "#e072b8", "#86ad35", "#a8754f"];
+const PALETTE = [
+  "#3b7ddd", "#ee8a2b", "#2aa876", "#dd4f5b", "#9168d8", "#1fb0c9", "#d3ae1c", "#e072b8", "#86ad35", "#a8754f",
+  "#94b8f0", "#f3b98a", "#7fd3b0", "#b03a78", "#c3a9ee", "#2b7f8c", "#8a7a1e", "#5a55c4", "#4d7f3a", "#b5481f",
+];
 const colour = (place) => PALETTE[place] ?? `hsl(${Math.round(place * 137.5) % 360},${38 + (place % 3) * 9}%,${52 + (place % 2) * 12}%)`;
 const GREY = "#8b94a3";
 

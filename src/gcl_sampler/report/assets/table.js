@@ -1,7 +1,7 @@
 // A sortable, paged table that exports all of its rows as CSV.
 //
-// A column is {title, value(row), format(value, row)?, text?, wide?, help?}. `value` is what is
-// sorted and exported; `format` gives what is shown.
+// A column is {title, value(row), format(value, row)?, text?, wide?, hidden?, help?}. `value` is what is
+// sorted and exported; `format` gives what is shown. A hidden column is only exported.
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
@@ -10,8 +10,8 @@ function csvCell(value) {
   return `"${safe.replaceAll('"', '""')}"`;
 }
 
-function meter(share, fill) {
-  const bar = el("span", { style: `width:${100 * share}%;background:${fill}` });
+function meter(share, widest, fill) {
+  const bar = el("span", { style: `width:${(100 * share) / widest}%;background:${fill}` });
   return [percent(share), el("span", { class: "meter" }, bar)];
 }
 
@@ -23,6 +23,8 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
     view.controls.append(el("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter by name", oninput }));
   }
   view.controls.append(button("CSV", exportCsv, { title: "Save this table as CSV" }));
+
+  const visible = () => columns.filter(({ hidden }) => !hidden);
 
   function arranged() {
     const kept = rows.filter((row) => !query || searchText(row).toLowerCase().includes(query));
@@ -48,7 +50,7 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
   }
 
   function line(row) {
-    const cells = columns.map(({ value, format, text, wide }) => {
+    const cells = visible().map(({ value, format, text, wide }) => {
       const shown = (format ?? (text ? String : amount))(value(row), row);
       return el("td", { class: text && (wide ? "text wide" : "text"), title: wide && value(row) }, shown);
     });
@@ -65,7 +67,7 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
     page = Math.max(0, Math.min(page, Math.ceil(all.length / pageSize) - 1));
     const first = page * pageSize;
     const shown = all.slice(first, first + pageSize);
-    const grid = el("table", {}, el("thead", {}, el("tr", {}, columns.map(heading))), el("tbody", {}, shown.map(line)));
+    const grid = el("table", {}, el("thead", {}, el("tr", {}, visible().map(heading))), el("tbody", {}, shown.map(line)));
     const scrolled = holder.firstChild?.scrollLeft ?? 0;
     holder.replaceChildren(el("div", { class: "scroll" }, grid));
     holder.firstChild.scrollLeft = scrolled;

@@ -5,6 +5,7 @@ const ERROR_FLOOR = 1e-4; // a logarithmic axis has no zero
 // For each label, the first side of its mark where it covers no other mark or label.
 function labelSides(marks) {
   const taken = marks.map(({ px, py }) => [px - 8, py - 8, px + 8, py + 8]);
+  taken.push(...marks.map(({ px, py, top }) => [px - 2, top, px + 2, py]));
   const overlaps = ([a, b, c, d]) => taken.filter(([e, f, g, h]) => a < g && e < c && b < h && f < d).length;
   return marks.map(({ px, py, method, room }) => {
     const width = method.length * CHARACTER_WIDTH;
@@ -40,8 +41,9 @@ function errorAgainstSpeedup() {
     const errors = [...points.map(height), ...methods.map(({ worst }) => worst).filter((worst) => worst > ERROR_FLOOR)];
     const [left, right, low, high] = [Math.min(...speedups) / 1.8, Math.max(...speedups) * 1.8, Math.min(...errors) / 1.8, Math.max(...errors) * 1.8];
     const room = view.body.clientWidth - 90;
+    const depth = (error) => (320 * Math.log(high / error)) / Math.log(high / low);
     const shifts = labelSides(methods.map((mark) => ({
-      ...mark, room, px: (room * Math.log(mark.speedup / left)) / Math.log(right / left), py: (320 * Math.log(high / height(mark))) / Math.log(high / low),
+      ...mark, room, px: (room * Math.log(mark.speedup / left)) / Math.log(right / left), py: depth(height(mark)), top: depth(Math.max(height(mark), mark.worst)),
     })));
     const marks = (own, marker) => ({ mode: "markers", x: own.map(({ speedup }) => speedup), y: own.map(height), hovertext: own.map(describe), marker });
     chart.draw([

@@ -8,6 +8,7 @@ const reasonColour = (label, place) => REASON_COLOURS[label] ?? (place == null ?
 const emphasis = (label) => (state.reason == null || state.reason === label ? 1 : 0.2);
 const currentSample = () => data.samples[state.sample];
 const SUMMARY_ROWS = 6;
+const WEIGHTINGS = ["Weighted by cycles", "Weighted by stalls"];
 
 function verdict(node, subject, finding) {
   node.replaceChildren(...(finding ? [`${subject}: `, el("b", {}, finding[0]), ` ${finding[1]}`] : []));
@@ -15,13 +16,13 @@ function verdict(node, subject, finding) {
 
 function reasonSummary() {
   const view = panel("reasons");
-  view.controls.append(menu("source", "Results", data.stalls.map(({ label }) => label)));
+  view.controls.append(menu("source", "Results", data.stalls.map(({ label }) => label)), menu("weighting", "Weighting", WEIGHTINGS));
   const finding = view.body.appendChild(el("p", { class: "verdict" }));
   const chips = view.body.appendChild(el("div", { class: "toolbar" }));
   const chart = figure(view, { onClick: (place) => selectCluster(place < 0 ? null : place) });
 
-  watch(["cluster", "reason", "source"], () => {
-    const source = data.stalls[state.source];
+  watch(["cluster", "reason", "source", "weighting"], () => {
+    const source = { ...data.stalls[state.source], ...data.stalls[state.source].weightings[state.weighting] };
     const chosen = source.clusters.find(({ place }) => place === state.cluster);
     const parts = source.clusters.filter((row, rank) => rank < SUMMARY_ROWS || row === chosen);
     const rows = [{ place: -1, ...source.workload }, ...(source.clusters.length > 1 ? parts : [])];
@@ -42,7 +43,7 @@ function reasonSummary() {
       () => update({ reason: state.reason === label ? null : label }),
       { title: help, "aria-pressed": String(state.reason === label) })));
     verdict(finding, chosen ? clusterTitle(clusters[chosen.place]) : "Whole workload", (chosen ?? source.workload).verdict);
-    view.note.textContent = `From ${source.label}, weighted up from the samples. Each cluster is labelled with its part of the whole. Select a reason to pick it out in every view.`;
+    view.note.textContent = `From ${source.label}, weighted up from the samples. Each cluster is labelled with its share of the ${state.weighting ? "stalls" : "cycles"}. Select a reason to pick it out in every view.`;
   });
 }
 
@@ -68,13 +69,13 @@ function reasonsOverTime() {
     const span = drillSpan();
     const frame = span && { type: "rect", x0: span[0], x1: span[1], yref: "paper", y0: 0, y1: 1, line: { color: themed("text"), width: 1, dash: "dot" } };
     chart.draw(traces, {
-      height: 250, showlegend: true, hovermode: "x unified", shapes: frame ? [frame] : [],
+      height: 270, showlegend: true, hovermode: "x unified", shapes: frame ? [frame] : [],
       xaxis: { title: "Cycle", range: [0, sample.cycles], showgrid: false, tickformat: ",d" }, yaxis: { title: "Warps", rangemode: "tozero" },
     });
     verdict(finding, `Launch ${sample.launch}`, sample.verdict);
     const elsewhere = state.cluster != null && state.cluster !== sample.cluster;
     view.note.textContent = (elsewhere ? "This page holds no milestones of the selected cluster. " : "") +
-      `What all warps of the sample were doing.${span ? " The frame marks the drill-down below." : ""}`;
+      `What all warps of the sample were doing${data.recordedOn && ` (${data.recordedOn})`}.${span ? " The frame marks the drill-down below." : ""}`;
   });
 }
 
