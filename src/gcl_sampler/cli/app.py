@@ -1,6 +1,7 @@
 """The `gcl-sampler` program: its commands, and how failures reach the user."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Annotated
@@ -23,6 +24,8 @@ COMMANDS: tuple[str, ...] = (
     "report",
     "compare",
     "import_log",
+    "deploy",
+    "registry",
     # commands
 )
 
@@ -60,15 +63,37 @@ def build_app() -> typer.Typer:
     return app
 
 
-def main() -> None:
+def _drop_output() -> None:
+    """Keep Python from complaining, at exit, of output that it cannot write."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _run() -> None:
     try:
         build_app()(prog_name="gcl-sampler")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _drop_output()
+            raise
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal or a batch job's locale may lack our signs, or the letters of a kernel's name.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        _run()
     except GclError as error:
         notice(f"error: {error}")
         sys.exit(error.exit_status)
     except BrokenPipeError:
-        # The reader left, as `head` does. Closing stdout here keeps Python from complaining at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader left, as `head` does.
+        _drop_output()
     except OSError as error:
         notice(f"error: {InputError(f'{error.strerror or error}.', error.filename)}")
         sys.exit(InputError.exit_status)
+    except MemoryError:
+        notice("error: out of memory.\nFewer --jobs need less.")
+        sys.exit(GclError.exit_status)

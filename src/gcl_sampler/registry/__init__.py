@@ -1,8 +1,8 @@
 """Runs and registered encoders in MLflow. Importing this package does not import MLflow."""
 
-from gcl_sampler.registry.models import CHAMPION_URI, Registry, Version, is_model_uri, resolve_encoder
+from gcl_sampler.registry.models import CHAMPION_URI, Registry, Version, resolve_encoder
 from gcl_sampler.registry.score import Score
-from gcl_sampler.registry.store import Run, Store, open_store
+from gcl_sampler.registry.store import Run, Store, has_store, open_store
 
 __all__ = [
     "CHAMPION_URI",
@@ -11,7 +11,7 @@ __all__ = [
     "Score",
     "Store",
     "Version",
-    "is_model_uri",
+    "has_store",
     "open_store",
     "resolve_encoder",
 ]

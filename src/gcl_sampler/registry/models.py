@@ -176,13 +176,9 @@ def _parse(uri: str) -> tuple[str, str | None, str | None]:
     return match["name"], match["alias"], match["version"]
 
 
-def is_model_uri(reference: str) -> bool:
-    return reference.startswith("models:")
-
-
 def resolve_encoder(reference: str) -> Path:
     """The ONNX file for a `models:/` URI or a plain path."""
-    if not is_model_uri(reference):
+    if not reference.startswith("models:"):
         return Path(reference)
     _parse(reference)
     with open_store(create=False) as store:

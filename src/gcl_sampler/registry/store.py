@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,12 @@ class Store:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"{embedded.SQLITE_SCHEME}{embedded.default_database()}"
+
+
+def has_store() -> bool:
+    """Whether a run could be logged without making a store where there was none."""
+    wanted = bool(os.environ.get("MLFLOW_TRACKING_URI")) or embedded.default_database().exists()
+    return wanted and find_spec("mlflow") is not None
 
 
 @contextmanager

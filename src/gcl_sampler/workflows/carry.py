@@ -1,0 +1,83 @@
+"""Carry a plan to the same program's traces on another GPU: the same launches, with the same weights."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gcl_sampler.sampling import LaunchTable, Plan
+from gcl_sampler.sampling.methods import sample_identity
+from gcl_sampler.support.errors import InputError
+
+# How much further the weighted samples may miss the instruction total than they did at home.
+MAX_DRIFT = 0.05
+_NAME_LENGTH = 80
+
+
+class Mismatch(InputError):
+    """The traces' launches are not those that the plan was made for."""
+
+
+def carry(plan: Plan, origin: LaunchTable, target: LaunchTable, traces: Path) -> Plan:
+    """`origin` is the plan's own table, and `target` that of `traces`.
+
+    The samples keep the predicted cycles of their origin, which the weights rest on. Where the new GPU's
+    results depart from those unevenly, the interval widens.
+    """
+    if cause := _other_launches(origin, target) or _other_work(plan, origin, target):
+        hint = "Leave out --carry to get a fresh plan."
+        raise Mismatch(f"the launches do not correspond to the plan's: {cause}.", traces, hint=hint)
+    rows = target.rows(plan.launches).tolist()
+    samples = (
+        sample.model_copy(update=sample_identity(target, row))
+        for sample, row in zip(plan.samples, rows, strict=True)
+    )
+    return plan.model_copy(
+        update={
+            "gpu": target.gpu,
+            "traces": traces.absolute(),
+            "traces_digest": target.traces_digest,
+            "samples": tuple(samples),
+        }
+    )
+
+
+def _other_launches(origin: LaunchTable, target: LaunchTable) -> str | None:
+    if origin.launch_count != target.launch_count:
+        return f"there are {target.launch_count:,}, and the plan has {origin.launch_count:,}"
+    if len(lone := np.setxor1d(origin.launches, target.launches)):
+        return f"launch {lone[0]:,} is left out on one side only"
+    places = {name: place for place, name in enumerate(origin.distinct_names)}
+    differs = np.array([places.get(name, -1) for name in target.distinct_names])[target.name_index]
+    differs = differs != origin.name_index
+    for shape in ("grid", "block"):
+        differs |= (origin.facts[shape] != target.facts[shape]).any(axis=1)
+    if not differs.any():
+        return None
+    row = int(differs.argmax())
+    return (
+        f"{differs.sum():,} of {len(target):,} differ, first launch {target.launches[row]:,}, which is "
+        f"{_describe(target, row)} and was {_describe(origin, row)}"
+    )
+
+
+def _describe(table: LaunchTable, row: int) -> str:
+    name = table.distinct_names[table.name_index[row]][:_NAME_LENGTH]
+    grid, block = (tuple(table.facts[shape][row].tolist()) for shape in ("grid", "block"))
+    return f"{name}<<<{grid}, {block}>>>"
+
+
+def _other_work(plan: Plan, origin: LaunchTable, target: LaunchTable) -> str | None:
+    """Equal names and shapes can hide other input, or other code behind a dispatching kernel."""
+    weights = np.array([sample.weight for sample in plan.samples])
+
+    def reproduced(table: LaunchTable) -> float:
+        instructions = table.facts["warp_instructions"]
+        return float(weights @ instructions[table.rows(plan.launches)] / max(instructions.sum(), 1))
+
+    before, after = reproduced(origin), reproduced(target)
+    if abs(after - before) <= MAX_DRIFT:
+        return None
+    return (
+        f"they do other work, so that the weighted samples give {after:.0%} of the instructions, "
+        f"where they gave {before:.0%}"
+    )
