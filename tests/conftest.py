@@ -38,3 +38,15 @@ def cli():
         return finished
 
     return run
+
+
+@pytest.fixture(scope="session")
+def cuda_tools():
+    """NVIDIA's compiler and disassemblers, which need no GPU."""
+    from gcl_sampler.emulator.toolchain import find_tool
+    from gcl_sampler.support.errors import InputError
+
+    try:
+        return {name: find_tool(name) for name in ("nvcc", "cuobjdump", "nvdisasm")}
+    except InputError as error:
+        pytest.skip(error.cause)

@@ -4,9 +4,7 @@ from pathlib import Path
 import pytest
 
 from gcl_sampler.emulator import EmulatedDevice
-from gcl_sampler.emulator.toolchain import find_tool
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.support.errors import InputError
 
 KERNELS = Path(__file__).with_name("kernels")
 
@@ -27,17 +25,8 @@ class Recorder:
         self.launch, self.batches = launch, list(launch.batches)
 
 
-@pytest.fixture(scope="session")
-def toolkit():
-    try:
-        for tool in ("nvcc", "cuobjdump", "nvdisasm"):
-            find_tool(tool)
-    except InputError as error:
-        pytest.skip(error.cause)
-
-
 @pytest.fixture(scope="session", params=["turing", "ampere"])
-def machine(request, toolkit):
+def machine(request, cuda_tools):
     """Ada's instruction set is Ampere's."""
     recorder = Recorder()
     device = EmulatedDevice(PRESETS[request.param], recorder)

@@ -40,7 +40,9 @@ def quotient(a, b):
 
 def check_integers(device, kernel, bits, reference):
     pairs = integer_pairs(bits)
-    rows = [[signed(int(r), bits) for r in reference(a, b, a % (1 << bits), b % (1 << bits))] for a, b in pairs]
+    rows = [
+        [signed(int(r), bits) for r in reference(a, b, a % (1 << bits), b % (1 << bits))] for a, b in pairs
+    ]
     check(device, kernel, *np.array(pairs, f"int{bits}").T, np.array(rows).T)
 
 
@@ -74,12 +76,26 @@ def real_pairs(dtype):
     limits, rng = np.finfo(dtype), np.random.default_rng(1)
     edges = [0.0, 0.5, -1.5, 2.5, -3, limits.max, -limits.tiny, 5 * limits.smallest_subnormal, np.inf, np.nan]
     spread = np.ldexp(rng.normal(size=(200, 2)), rng.integers(limits.minexp - 9, limits.maxexp - 3, (200, 2)))
-    return np.vstack([list(itertools.product(edges, edges)), spread, rng.normal(0, 9, (200, 2))]).astype(dtype).T
+    return (
+        np.vstack([list(itertools.product(edges, edges)), spread, rng.normal(0, 9, (200, 2))]).astype(dtype).T
+    )
 
 
 def exact_results(a, b):
     rounded = [np.floor(a), np.ceil(a), np.trunc(a), np.rint(a)]
-    return [a + b, a * b, a / b, 1 / a, np.sqrt(a), np.fmin(a, b), np.fmax(a, -b), *rounded, np.fmod(a, b), np.copysign(a, b), a < b]
+    return [
+        a + b,
+        a * b,
+        a / b,
+        1 / a,
+        np.sqrt(a),
+        np.fmin(a, b),
+        np.fmax(a, -b),
+        *rounded,
+        np.fmod(a, b),
+        np.copysign(a, b),
+        a < b,
+    ]
 
 
 def directed(operation, a, b, direction):
@@ -124,10 +140,23 @@ def test_conversions_round_and_saturate(device):
     w = rng.integers(-(1 << 63), 1 << 63, len(d)) >> rng.integers(60, size=len(d))
     f = d.astype(np.float32)
     bits, wide, int32 = f.view(np.uint32), f.astype(np.float64), (-(2**31), 2**31 - 1)
-    expected = [f, np.trunc(wide).clip(*int32), np.trunc(wide).clip(0, 2**32 - 1), np.floor(wide).clip(*int32)]
+    expected = [
+        f,
+        np.trunc(wide).clip(*int32),
+        np.trunc(wide).clip(0, 2**32 - 1),
+        np.floor(wide).clip(*int32),
+    ]
     expected += [np.rint(f), np.trunc(d).clip(*int32), np.ceil(d), w.astype(np.float32)]
-    expected += [w.view(np.uint64).astype(np.float64), w.astype(np.uint32).astype(np.float32), w.astype(np.int16)]
-    expected += [(w >> 8) % 256, f.astype(np.float16), ((bits + 0x7FFF + (bits >> 16) % 2) >> 16 << 16).view(np.float32)]
+    expected += [
+        w.view(np.uint64).astype(np.float64),
+        w.astype(np.uint32).astype(np.float32),
+        w.astype(np.int16),
+    ]
+    expected += [
+        (w >> 8) % 256,
+        f.astype(np.float16),
+        ((bits + 0x7FFF + (bits >> 16) % 2) >> 16 << 16).view(np.float32),
+    ]
     check(device, "convert", d, w, expected)
 
 

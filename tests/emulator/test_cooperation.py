@@ -99,7 +99,10 @@ def test_threads_know_their_place_in_three_dimensions(device):
 
 @pytest.mark.parametrize(
     ("kernel", "dtype", "transposed"),
-    [("product<nvcuda::wmma::row_major, float>", np.float32, False), ("product<nvcuda::wmma::col_major, __half>", np.float16, True)],
+    [
+        ("product<nvcuda::wmma::row_major, float>", np.float32, False),
+        ("product<nvcuda::wmma::col_major, __half>", np.float16, True),
+    ],
 )
 def test_tensor_cores_multiply_matrices(device, kernel, dtype, transposed):
     a, b, c = np.random.default_rng(4).integers(-8, 8, (3, 16, 16)).astype(np.float16)

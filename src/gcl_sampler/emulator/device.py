@@ -185,7 +185,7 @@ def _pack(kernel: Kernel, number: int, argument: object) -> bytes:
         raise InputError(
             f"argument {number + 1} of {kernel.signature} is {argument!r:.60}, which is not a "
             f"{parameter.size}-byte {parameter.kind}.",
-            hint="Pass a buffer for a pointer, a number for a scalar, and bytes or a NumPy scalar for a structure.",
+            hint="A pointer takes a buffer, a scalar a number, and a structure bytes or a NumPy scalar.",
         )
     return data
 

@@ -24,6 +24,8 @@ from gcl_sampler.traces.records import Records
 from gcl_sampler.traces.values import with_values
 
 BINARY_VERSIONS = {"turing": 75, "ampere": 86, "ada": 89}
+# An A100 runs no sm_86 code, so comparing with one needs its own.
+KNOWN_BINARY_VERSIONS = (80, *BINARY_VERSIONS.values())
 # Marks a trace as emulated; the value is this key's format version.
 EMULATED_KEY = "gcl emulated"
 
@@ -70,7 +72,7 @@ class LaunchSink(Protocol):
 class EmulatedDevice(CheckedDevice):
     def __init__(self, gpu: Gpu, sink: LaunchSink, binary_version: int | None = None) -> None:
         binary_version = binary_version or BINARY_VERSIONS.get(gpu.name)
-        if binary_version not in BINARY_VERSIONS.values():
+        if binary_version is None or binary_version not in KNOWN_BINARY_VERSIONS:
             raise InputError(
                 f"cannot emulate {gpu.name}.", hint=f"Choose one of: {', '.join(BINARY_VERSIONS)}."
             )
@@ -136,9 +138,9 @@ class EmulatedDevice(CheckedDevice):
     def _check_fits(self, header: Header) -> None:
         gpu = self._gpu
         if header.shared_bytes > gpu.shared_bytes_per_sm:
-            cause = f"needs {header.shared_bytes:,} bytes of shared memory, and an SM has {gpu.shared_bytes_per_sm:,}"
+            cause = f"needs {header.shared_bytes:,} shared bytes, and an SM has {gpu.shared_bytes_per_sm:,}"
         elif header.registers * header.block_threads > gpu.registers_per_sm:
-            cause = f"needs {header.registers} registers for each of {header.block_threads} threads, more than an SM has"
+            cause = f"needs {header.registers} registers for each of {header.block_threads} threads: too many"
         elif header.block_count * header.block_warps > MAX_LAUNCH_WARPS:
             cause = f"has more warps than the emulator's limit of {MAX_LAUNCH_WARPS:,}"
         else:

@@ -111,3 +111,7 @@ extern "C" __global__ void wait_for_ever(volatile int* flag) {
   while (*flag == 0) {
   }
 }
+
+extern "C" __global__ void read_clock(unsigned* out, int wanted) {
+  if (threadIdx.x < wanted) out[threadIdx.x] = clock();
+}

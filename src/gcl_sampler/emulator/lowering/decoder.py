@@ -75,7 +75,7 @@ class Decoder:
         return self.register(operand.name) ^ negated
 
     def integer(self, signed: bool = False, bits: int = 32) -> Value:
-        """The next operand. A negated 32-bit one is `~x + 1` in 33 bits, so that sums carry as in hardware."""
+        """The next operand. A negated 32-bit one is `~x + 1` in 33 bits, so sums carry as in hardware."""
         operand = self.operand()
         value = self.bits(dataclasses.replace(operand, prefix=""), bits)
         if operand.prefix:
