@@ -7,11 +7,16 @@ from pathlib import Path
 import pytest
 
 from gcl_sampler.cli.app import main
-from gcl_sampler.emulator.toolchain import find_tool
-from gcl_sampler.support.errors import InputError
 
 TRACER = Path(__file__).parents[2] / "tracer"
-RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+RANK_VARIABLES = (
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "SLURM_PROCID",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +30,9 @@ def build(tmp_path_factory):
     """Make one of the stand-ins in tracer/tests."""
     if not shutil.which("make") or not shutil.which("g++"):
         pytest.skip("the tracer's stand-in programs need make and g++")
-    if subprocess.run(["g++", "-E", "-include", "lzma.h", "-x", "c++", os.devnull], capture_output=True).returncode:
+    if subprocess.run(
+        ["g++", "-E", "-include", "lzma.h", "-x", "c++", os.devnull], capture_output=True
+    ).returncode:
         pytest.skip("the tracer's stand-in programs need liblzma's headers (liblzma-dev)")
     directory = Path(os.environ.get("TRACER_TEST_BUILD") or tmp_path_factory.mktemp("tracer"))
     flags = os.environ.get("TRACER_TEST_FLAGS", "-O0")
@@ -42,18 +49,12 @@ def build(tmp_path_factory):
 @pytest.fixture(scope="session")
 def nvbit_core():
     root = os.environ.get("NVBIT_PATH")
-    cores = [core for core in (Path(root, "core"), Path(root)) if (core / "libnvbit.a").exists()] if root else []
+    cores = (
+        [core for core in (Path(root, "core"), Path(root)) if (core / "libnvbit.a").exists()] if root else []
+    )
     if not cores:
         pytest.skip("NVBIT_PATH does not name an NVBit release")
     return cores[0].absolute()
-
-
-@pytest.fixture(scope="session")
-def cuda_tools():
-    try:
-        return {name: find_tool(name) for name in ("nvcc", "cuobjdump", "nvdisasm")}
-    except InputError as error:
-        pytest.skip(error.cause)
 
 
 @pytest.fixture(scope="session")

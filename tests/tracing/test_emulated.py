@@ -37,9 +37,12 @@ def test_whole_traces_read_back_exactly_as_the_emulator_made_them(trace, referen
 def test_a_first_pass_shows_the_sampler_the_same_sm_and_the_same_totals(trace, reference, tmp_path):
     trace("--emulate", "--one-sm", "-o", tmp_path, "--", DRIVER)
     for one, whole in zip(map(summarise, toy.launches_of(tmp_path)), map(summarise, reference), strict=True):
-        assert one.header.one_sm and one.counters["warps"] == 2 * 3
+        assert one.header.one_sm and one.representative.warp_count == 2 * 3
         assert one.behaviour == whole.behaviour
-        assert (one.warp_instructions, one.thread_instructions) == (whole.warp_instructions, whole.thread_instructions)
+        assert (one.warp_instructions, one.thread_instructions) == (
+            whole.warp_instructions,
+            whole.thread_instructions,
+        )
 
 
 def by_line(footprint):
@@ -58,7 +61,9 @@ def test_a_second_pass_gives_the_whole_sample_and_the_l2_that_whole_traces_imply
     l2.touch(summarise(reference[0]).footprint)
     assert by_line(second.history(2)) == by_line(l2.contents())
 
-    output = trace("--emulate", "--plan", tmp_path / "plan", "-o", tmp_path / "third", "--", DRIVER, 20, status=2)
+    output = trace(
+        "--emulate", "--plan", tmp_path / "plan", "-o", tmp_path / "third", "--", DRIVER, 20, status=2
+    )
     assert "differs from the first pass: sample 2 ran" in output.err
 
 
@@ -77,7 +82,10 @@ STRIDE = st.sampled_from([0, 4, -4, 2**31 - 1, 2**31, -(2**31) - 1, 2**63]) | st
 @given(st.lists(st.tuples(MASK, ADDRESS, STRIDE), min_size=1, max_size=12))
 def test_any_mask_and_addresses_read_back_exactly(tmp_path_factory, accesses):
     lanes = [
-        [(first + (lane * stride if stride is not None else first * lane**3)) % 2**64 for lane in range(mask.bit_count())]
+        [
+            (first + (lane * stride if stride is not None else first * lane**3)) % 2**64
+            for lane in range(mask.bit_count())
+        ]
         for mask, first, stride in accesses
     ]
     records = Records(

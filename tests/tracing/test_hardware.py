@@ -10,7 +10,9 @@ from tests.tracing import toy
 
 
 def test_everything_that_is_missing_is_named_at_once(cli, fake_gpu, tmp_path):
-    environment = os.environ | fake_gpu | {"FAKE_CUDA_INIT": "100", "GCL_SAMPLER_TRACER": str(tmp_path / "no.so")}
+    environment = (
+        os.environ | fake_gpu | {"FAKE_CUDA_INIT": "100", "GCL_SAMPLER_TRACER": str(tmp_path / "no.so")}
+    )
     message = cli("trace", "-o", tmp_path / "out", "--", "true", status=2, env=environment).stderr
     assert "finds no GPU" in message and "make tracer NVBIT_PATH=" in message and "--emulate" in message
     assert not (tmp_path / "out").exists()
@@ -23,7 +25,9 @@ def test_a_driver_that_cannot_be_loaded_is_named(cli, tmp_path):
     assert "the NVIDIA driver is not installed" in message
 
 
-def test_the_program_gets_the_tool_its_own_arguments_and_the_gpus_sm_count(cli, fake_gpu, ring_program, tmp_path):
+def test_the_program_gets_the_tool_its_own_arguments_and_the_gpus_sm_count(
+    cli, fake_gpu, ring_program, tmp_path
+):
     script = 'echo "$CUDA_INJECTION64_PATH" "$@"; "$0" a:5'
     command = ("--", "sh", "-c", script, ring_program, "--plan", "$(two words)")
     finished = cli("trace", "-o", tmp_path / "with space", *command, env=os.environ | fake_gpu)
@@ -64,6 +68,12 @@ def test_the_cuda_device_hands_the_driver_each_launchs_shape_and_arguments(fake_
         "    device.launch('echo', (2, 3), (4, 5, 6), out, 256, shared_bytes=7)\n"
         "    print(device.binary_version, *device.download(out))\n"
     )
-    command = [sys.executable, "-m", "gcl_sampler.tracing.cuda_device", tmp_path / "echo.py", tmp_path / "echo.cu"]
+    command = [
+        sys.executable,
+        "-m",
+        "gcl_sampler.tracing.cuda_device",
+        tmp_path / "echo.py",
+        tmp_path / "echo.cu",
+    ]
     finished = subprocess.run(command, env=os.environ | fake_gpu, capture_output=True, text=True)
     assert finished.stderr == "75 2 3 1 4 5 6 7 256 0 42\n"

@@ -55,7 +55,12 @@ def test_guarded_records_carry_their_predicate_and_the_lanes_that_reached_it(tra
 
 
 def statistics_of(values):
-    return [values.mean(), values.std(), round(stats.skew(values), 2), *np.percentile(values, [0, 25, 50, 75, 100])]
+    return [
+        values.mean(),
+        values.std(),
+        round(stats.skew(values), 2),
+        *np.percentile(values, [0, 25, 50, 75, 100]),
+    ]
 
 
 def test_value_statistics_are_numpys_over_the_lanes_that_executed(trace, ring_program, tmp_path):

@@ -20,7 +20,16 @@ def planned(trace, ring_program, tmp_path):
     toy.save_plan(tmp_path / "first", [3], tmp_path / "plan")
 
     def second_pass(*program, status=0):
-        return trace("--plan", tmp_path / "plan", "-o", tmp_path / "second", "--", ring_program, *program, status=status)
+        return trace(
+            "--plan",
+            tmp_path / "plan",
+            "-o",
+            tmp_path / "second",
+            "--",
+            ring_program,
+            *program,
+            status=status,
+        )
 
     return second_pass
 
@@ -28,7 +37,12 @@ def planned(trace, ring_program, tmp_path):
 def sectors(footprint):
     lines, read, written = footprint.lines()
     return [
-        {int(line) * 4 + sector for line, bits in zip(lines, kind, strict=True) for sector in range(4) if bits >> sector & 1}
+        {
+            int(line) * 4 + sector
+            for line, bits in zip(lines, kind, strict=True)
+            for sector in range(4)
+            if bits >> sector & 1
+        }
         for kind in (read, written, footprint.filled())
     ]
 
@@ -49,7 +63,9 @@ def test_the_history_holds_what_every_sm_touched_before_the_sample(planned, tmp_
     planned(*PROGRAM)
     read, written, filled = sectors(open_second_pass(tmp_path / "second", "toy").history(3))
     threads = {"a": 8 * 40, "b": 4 * 40}
-    assert read == set().union(*(span(name, 0, 4 * n) | span(name, 0x10000, 16 * n) for name, n in threads.items()))
+    assert read == set().union(
+        *(span(name, 0, 4 * n) | span(name, 0x10000, 16 * n) for name, n in threads.items())
+    )
     assert written == filled == set().union(*(span(name, 0x20000, 4 * n) for name, n in threads.items()))
 
 

@@ -64,7 +64,11 @@ def test_a_launch_that_waits_for_the_host_does_not_deadlock_and_keeps_its_place(
 
 
 def test_concurrent_launches_of_one_kernel_are_kept_apart(trace, program, tmp_path):
-    actions = [action for blocks in (7, 5, 3) for action in ("stream-1", f"plain:a:{blocks}", "stream-2", "plain:a:4")]
+    actions = [
+        action
+        for blocks in (7, 5, 3)
+        for action in ("stream-1", f"plain:a:{blocks}", "stream-2", "plain:a:4")
+    ]
     trace("--whole", "-o", tmp_path, "--", *program, *actions)
     expected = [toy.expected_warps("a", range(blocks)) for blocks in (7, 4, 5, 4, 3, 4)]
     assert list(map(toy.read_warps, toy.launches_of(tmp_path))) == expected
@@ -77,7 +81,17 @@ def test_a_crash_keeps_a_launch_that_overtook_an_unfinished_one(trace, program, 
 
 
 def test_each_context_counts_its_own_launches(trace, program, tmp_path):
-    trace("-o", tmp_path, "--", *program, "plain:a:1", "other-context", "plain:b:1", "other-context", "plain:c:1")
+    trace(
+        "-o",
+        tmp_path,
+        "--",
+        *program,
+        "plain:a:1",
+        "other-context",
+        "plain:b:1",
+        "other-context",
+        "plain:c:1",
+    )
     found = [(launch.context, read_header(launch).kernel_id) for launch in toy.launches_of(tmp_path)]
     assert found == [(None, 1), ("0x1", 1), (None, 2)]
 
@@ -125,12 +139,16 @@ def test_a_second_pass_finds_samples_in_graphs_and_other_contexts(trace, program
     trace("--plan", tmp_path / "plan", "-o", tmp_path / "second", "--", *program, *actions)
     second = open_second_pass(tmp_path / "second", "toy")
     for number, name, blocks, before in [(2, "b", 3, "a"), (4, "d", 2, "c")]:
-        assert toy.read_warps(Launch.from_file(second.trace(number))) == toy.expected_warps(name, range(blocks))
+        assert toy.read_warps(Launch.from_file(second.trace(number))) == toy.expected_warps(
+            name, range(blocks)
+        )
         assert set(second.history(number).lines()[0] * 128 >> 20) == {toy.base(before) >> 20}
 
 
 def make_tracer(*variables):
-    return subprocess.run(["make", "-C", Path(__file__).parents[2] / "tracer", *variables], capture_output=True, text=True)
+    return subprocess.run(
+        ["make", "-C", Path(__file__).parents[2] / "tracer", *variables], capture_output=True, text=True
+    )
 
 
 def test_make_says_where_to_get_nvbit(build, tmp_path):
@@ -147,8 +165,12 @@ def test_the_tool_links_against_the_real_nvbit(build, nvbit_core, cuda_tools, tm
     )
     assert made.returncode == 0, made.stderr
     tool = tmp_path / "gcl_tracer.so"
-    symbols = [line.split()[-2:] for line in subprocess.check_output(["nm", "-D", tool], text=True).splitlines()]
-    assert {"nvbit_at_cuda_event", "nvbit_at_graph_node_launch"} <= {name for kind, name in symbols if kind == "T"}
+    symbols = [
+        line.split()[-2:] for line in subprocess.check_output(["nm", "-D", tool], text=True).splitlines()
+    ]
+    assert {"nvbit_at_cuda_event", "nvbit_at_graph_node_launch"} <= {
+        name for kind, name in symbols if kind == "T"
+    }
     header = (nvbit_core / "cuda.h").read_text()
     unresolved = [name for kind, name in symbols if kind == "U" and "@" not in name]
     assert unresolved and [name for name in unresolved if name not in header] == []

@@ -48,7 +48,9 @@ def warps_of(batches):
         addresses = np.split(records.addresses, records.address_offsets[1:-1])
         rows = [
             (records.instructions[index], mask, lanes.tolist())
-            for index, mask, lanes in zip(records.instruction.tolist(), records.mask.tolist(), addresses, strict=True)
+            for index, mask, lanes in zip(
+                records.instruction.tolist(), records.mask.tolist(), addresses, strict=True
+            )
         ]
         places = zip(records.warp_block.tolist(), records.warp_index.tolist(), strict=True)
         for index, place in enumerate(places):

@@ -36,7 +36,7 @@ void repair_exit_masks(std::vector<Entry>& entries) {
 // As happens to a kernel in the body of a graph's `while` node.
 bool starts_again(const std::vector<Entry>& entries) {
   return std::adjacent_find(entries.begin(), entries.end(), [&](const Entry& before, const Entry& after) {
-           return before.site->is_exit && before.mask == entries[0].active && after.site == entries[0].site;
+           return before.site->is_exit && after.site == entries[0].site && after.active == entries[0].active;
          }) != entries.end();
 }
 

@@ -24,4 +24,5 @@ $(BUILD)/driver.o: $(SOURCES)
 	$(COMPILE) -isystem $(NVBIT_CORE) -DGCL_RING_SLOTS=8 -c ../tool/driver.cpp -o $@
 
 $(BUILD)/libcuda.so.1: fake_libcuda.c
+	@mkdir -p $(@D)
 	$(CC) -shared -fPIC $< -o $@

@@ -10,7 +10,9 @@ SUCCEEDS(cuModuleGetFunction) SUCCEEDS(cuFuncSetAttribute)
 
 int cuInit(unsigned flags) { return getenv("FAKE_CUDA_INIT") ? atoi(getenv("FAKE_CUDA_INIT")) : 0; }
 int cuGetErrorName(int result, const char** name) { return *name = "CUDA_ERROR_FAKE", 0; }
-int cuDeviceGetAttribute(int* value, int which, int device) { return *value = which == 16 ? 4 : which == 75 ? 7 : 5, 0; }
+int cuDeviceGetAttribute(int* value, int which, int device) {
+  return *value = which == 16 ? 4 : which == 75 ? 7 : 5, 0;
+}
 int cuModuleLoadData(void** module, const void* image) { return memcmp(image, "\177ELF", 4) ? 200 : 0; }
 int cuMemAlloc_v2(void** address, size_t size) { return *address = memset(malloc(size), 0xab, size), 0; }
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t size) { return memcpy(to, from, size), 0; }

@@ -59,11 +59,12 @@ struct CUfunc_st {
     using fake::operand, fake::OperandType;
     const auto reg = [](int number) { return operand(OperandType::REG, number); };
     const auto memory = [](int number) { return operand(OperandType::MREF, number); };
+    const auto carry = operand(OperandType::PRED);
     const fake::Code listing[] = {
         {"S2R", 0x00, {reg(0), operand(OperandType::GENERIC)}, {}},
         {"LDG.E", 0x10, {reg(2), memory(4)}, {}},
         {"LDGSTS.E.128", 0x20, {memory(1), memory(6)}, {}},
-        {"IADD3", 0x30, {reg(3), operand(OperandType::PRED), reg(0), operand(OperandType::IMM_UINT64, -5), reg(255)}, {}},
+        {"IADD3", 0x30, {reg(3), carry, reg(0), operand(OperandType::IMM_UINT64, -5), reg(255)}, {}},
         {"STG.E", 0x40, {memory(4), reg(2)}, {}},
         {"EXIT", 0x50, {}, {}},
         {"EXIT", 0x60, {}, {}},

@@ -1,5 +1,6 @@
 """`gcl-sampler trace`"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,9 @@ DEFAULT_EMULATED_GPU = "turing"
 def command(
     program: Annotated[
         list[str],
-        typer.Argument(metavar="-- PROGRAM [ARGUMENT]...", help="A command, or with --emulate a Python driver."),
+        typer.Argument(
+            metavar="-- PROGRAM [ARGUMENT]...", help="A command, or with --emulate a Python driver."
+        ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty directory.")],
     plan: Annotated[
@@ -41,13 +44,16 @@ def command(
     ] = None,
     sm: Annotated[
         int | None,
-        typer.Option("--sm", min=0, metavar="ID", help="Record what runs on this SM, not one SM's regular share."),
+        typer.Option(
+            "--sm", min=0, metavar="ID", help="Record what runs on this SM, not one SM's regular share."
+        ),
     ] = None,
     launches: Annotated[
         str | None, typer.Option("--launches", metavar="FIRST-LAST", help="Record only these launches.")
     ] = None,
     profiler_range: Annotated[
-        bool, typer.Option("--profiler-range", help="Record only between cudaProfilerStart and cudaProfilerStop.")
+        bool,
+        typer.Option("--profiler-range", help="Record only between cudaProfilerStart and cudaProfilerStop."),
     ] = False,
     json: options.Json = False,
 ) -> None:
@@ -60,7 +66,9 @@ def command(
     from gcl_sampler.workflows.trace import first_pass, second_pass
 
     if plan and (whole is not None or sm is not None or launches is not None or profiler_range):
-        raise InputError("--plan decides what is recorded: drop --whole, --one-sm, --sm, --launches and --profiler-range.")
+        raise InputError(
+            "--plan decides what is recorded: drop --whole, --one-sm, --sm, --launches and --profiler-range."
+        )
     if whole and sm is not None:
         raise InputError("--sm records one SM and --whole records all: give one of them.")
     if emulate and profiler_range:
@@ -71,15 +79,20 @@ def command(
         loaded = Plan.load(plan)
         machine = Emulation(target or generation_of(loaded)) if emulate else find_hardware(program[0])
         traced = second_pass(program, output, machine, loaded, target.l2_bytes if target else None, not json)
-        next_step = f"gcl-sampler simulate {plan} --traces {output}"
+        next_step = ["simulate", plan, "--traces", output, "--simulator", "accel-sim"]
     else:
         whole = emulate and sm is None if whole is None else whole
         selection = Selection(whole, sm, *parse_range("1-" if launches is None else launches), profiler_range)
-        machine = Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else find_hardware(program[0])
-        traced = first_pass(program, output, machine, selection, target.sm_count if target else None, not json)
-        next_step = f"gcl-sampler {'run' if whole else 'sample'} {output} -o PLAN"
+        machine = (
+            Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else find_hardware(program[0])
+        )
+        traced = first_pass(
+            program, output, machine, selection, target.sm_count if target else None, not json
+        )
+        next_step = ["sample", output, "-o", "PLAN", *(["--gpu", gpu] if gpu else [])]
 
     if json:
         print_json({"output": str(output), "launches": traced.launches, "bytes": traced.bytes})
     else:
-        notice(f"Traced {traced.launches:,} launches into {output} ({traced.bytes / 1e6:,.2f} MB). Next: {next_step}")
+        notice(f"Traced {traced.launches:,} launches into {output} ({traced.bytes / 1e6:,.2f} MB).")
+        notice(f"Next: {shlex.join(['gcl-sampler', *map(str, next_step)])}")

@@ -1,7 +1,7 @@
 """A second pass: whole traces of a plan's samples, each with the memory that was touched before it.
 
-Beside `kernel-N.traceg.xz`, where N is the launch's number in the plan, lies `kernel-N.touched.xz`. That holds
-the line `gcl-touched 1 RUNS` and then a `Footprint`'s runs as little-endian 64-bit numbers.
+Beside `kernel-N.traceg.xz`, where N is the launch's number in the plan, lies `kernel-N.touched.xz`. That
+holds the line `gcl-touched 1 RUNS` and then a `Footprint`'s runs as little-endian 64-bit numbers.
 """
 
 import json
@@ -47,7 +47,9 @@ class SecondPass:
 
     def _file(self, launch: int, suffix: str) -> Path:
         if launch not in self.directories:
-            raise InputError(f"has no trace of launch {launch:,}, which the plan samples.", self.path, hint=_AGAIN)
+            raise InputError(
+                f"has no trace of launch {launch:,}, which the plan samples.", self.path, hint=_AGAIN
+            )
         path = self.directories[launch] / f"kernel-{launch}.{suffix}"
         if not path.is_file():
             raise InputError("does not exist.", path, hint=_AGAIN)

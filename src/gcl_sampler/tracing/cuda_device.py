@@ -1,6 +1,6 @@
 """A Device for a real GPU, so that the emulator's drivers run on hardware unchanged.
 
-    python -m gcl_sampler.tracing.cuda_device DRIVER.py [ARGUMENT...]
+python -m gcl_sampler.tracing.cuda_device DRIVER.py [ARGUMENT...]
 """
 
 import ctypes
@@ -51,7 +51,9 @@ class CudaDevice(CheckedDevice):
     def _zero(self, address: int, size: int) -> None:
         self._driver.call("cuMemsetD8_v2", c_uint64(address), 0, c_size_t(size))
 
-    def _launch(self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: list[bytes], shared_bytes: int) -> None:
+    def _launch(
+        self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: list[bytes], shared_bytes: int
+    ) -> None:
         function = self._functions[kernel.name]
         if shared_bytes:
             # Beyond 48 KiB a kernel has to ask.

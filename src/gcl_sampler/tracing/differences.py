@@ -1,4 +1,4 @@
-"""How a second pass differed from the first, beyond the names and shapes that the tracer checks as it goes."""
+"""How a second pass differed from the first, beyond the names and shapes that the tracer checks."""
 
 from collections.abc import Iterator
 
@@ -29,4 +29,4 @@ def changed_samples(first: RankSchedule, second: Status, beyond: float) -> Itera
     for step in first.samples:
         now = second.samples.get(step.number, step.warp_instructions)
         if abs(now - step.warp_instructions) > beyond * step.warp_instructions:
-            yield f"sample {step.number} ran {now:,} warp instructions, and {step.warp_instructions:,} in the first pass"
+            yield f"sample {step.number} ran {now:,} warp instructions instead of {step.warp_instructions:,}"

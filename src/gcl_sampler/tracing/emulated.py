@@ -46,7 +46,11 @@ class TracerSink:
         # The emulator has values for SM 0 only, and a second pass records none.
         settings = self._settings
         has_values = not settings.schedules and not settings.selection.hardware_sm
-        header = launch.header_with_values if has_values and self._recorder.records_next_launch() else launch.header
+        header = (
+            launch.header_with_values
+            if has_values and self._recorder.records_next_launch()
+            else launch.header
+        )
         self.record(header, launch.batches, launch.warp_instructions, launch.thread_instructions)
 
     def record(

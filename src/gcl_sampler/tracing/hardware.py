@@ -28,7 +28,9 @@ class Hardware:
 
     def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> str | None:
         """Wait for the program, and say how it failed if it did."""
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("GCL_TRACER_")}
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("GCL_TRACER_")
+        }
         environment |= settings.variables() | {
             # Unlike LD_PRELOAD, this passes through shells and launchers to whatever starts CUDA.
             "CUDA_INJECTION64_PATH": str(self.tool),
@@ -75,8 +77,8 @@ def find_hardware(program: str) -> Hardware:
     tool = Path(os.environ.get(TOOL_VARIABLE) or BUILT_TOOL).absolute()
     if not tool.is_file():
         missing.append(
-            f"the NVBit tool is not built: there is no {tool}. Download NVBit, run `make tracer NVBIT_PATH=…` "
-            f"in a checkout, and outside one set {TOOL_VARIABLE} to the file that it makes."
+            f"the NVBit tool is not built: there is no {tool}. Download NVBit, run "
+            f"`make tracer NVBIT_PATH=…` in a checkout, and outside one set {TOOL_VARIABLE} to its output."
         )
     for name in ("nvdisasm", "cuobjdump"):
         try:

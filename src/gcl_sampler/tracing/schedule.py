@@ -1,4 +1,4 @@
-"""What a second pass does with each launch of the first: trace it whole, note its accesses, or only check it."""
+"""What a second pass does with each launch: trace it whole, note its accesses, or only check it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -85,7 +85,7 @@ def make_schedule(plan: Plan, history_bytes: int) -> Schedule:
             steps = list(_steps_backwards(survey, launches, plan, history_bytes // LINE_BYTES))[::-1]
             rank = rank_of_directory(directory.resolve())
             if rank in schedule or len({step[:2] for step in steps}) < len(steps):
-                cause = "is not one run of a program: its launches do not each have their own rank, context and id."
+                cause = "is not one run of a program: two launches have the same rank, context and id."
                 raise InputError(cause, plan.traces)
             status = read_status(directory)
             schedule[rank] = RankSchedule(steps, status.launches if status else {})
@@ -125,4 +125,6 @@ def write_schedule(schedule: Schedule, directory: Path) -> None:
     for rank, own in schedule.items():
         with atomic_write(directory / ("only" if rank is None else f"rank-{rank}")) as file:
             for step in own.steps:
-                print(step.context, step.kernel_id, step.action, step.number, *step.shape, step.name, file=file)
+                print(
+                    step.context, step.kernel_id, step.action, step.number, *step.shape, step.name, file=file
+                )

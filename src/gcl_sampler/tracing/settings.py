@@ -56,4 +56,6 @@ def parse_range(text: str) -> tuple[int, int | None]:
         last = int(match[3]) if match[3] else None if match[2] else first
         if first >= 1 and (last is None or last >= first):
             return first, last
-    raise InputError(f"--launches is {text[:40]!r}, not a range such as 100-200 or 100-. Launches count from 1.")
+    raise InputError(
+        f"--launches is {text[:40]!r}, not a range such as 100-200 or 100-. Launches count from 1."
+    )

@@ -73,7 +73,11 @@ def statuses_of_run(output: Path, run: str) -> list[Status]:
     for directory in (output, *sorted(output.glob("rank-*"))):
         # Only the first line is looked at in another command's file, which may be half written.
         path = directory / STATUS_FILE
-        if path.is_file() and f" {run}\n".encode() in path.read_bytes()[:64] and (status := read_status(directory)):
+        if (
+            path.is_file()
+            and f" {run}\n".encode() in path.read_bytes()[:64]
+            and (status := read_status(directory))
+        ):
             own.append(status)
     return own
 
@@ -88,7 +92,9 @@ def tidy(directory: Path) -> int:
     path = directory / KERNEL_LIST
     listed = set(path.read_text().split()) if path.exists() else set()
     finished = [match for trace in directory.iterdir() if (match := _TRACE.fullmatch(trace.name))]
-    unlisted = sorted((match[2] or "", int(match[1]), match[0]) for match in finished if match[0] not in listed)
+    unlisted = sorted(
+        (match[2] or "", int(match[1]), match[0]) for match in finished if match[0] not in listed
+    )
     if unlisted:
         with path.open("a") as file:
             file.write("".join(f"{name}\n" for *_, name in unlisted))

@@ -51,7 +51,11 @@ class _Run:
             raise GclError(f"{self.failure}.", self.program, hint=kept)
         for status in self.statuses:
             if status.errors:
-                more = f", and {len(status.errors) - 1:,} more faults are in status.txt" if status.errors[1:] else ""
+                more = (
+                    f", and {len(status.errors) - 1:,} more faults are in status.txt"
+                    if status.errors[1:]
+                    else ""
+                )
                 raise GclError(f"{status.errors[0]}{more}.", status.directory, hint=kept)
 
 
@@ -63,15 +67,19 @@ def first_pass(
     sm_count: int | None = None,
     keep_stdout: bool = True,
 ) -> Traced:
-    """Record the selected launches. `sm_count` is that of the GPU to be simulated, if it is not the machine."""
+    """Record the selected launches. `sm_count` is the simulated GPU's, if that is not the machine."""
     if selection.hardware_sm is not None and selection.hardware_sm >= machine.sm_count:
-        raise InputError(f"--sm is {selection.hardware_sm}, but the GPU's SMs are 0 to {machine.sm_count - 1}.")
+        raise InputError(
+            f"--sm is {selection.hardware_sm}, but the GPU's SMs are 0 to {machine.sm_count - 1}."
+        )
     _prepare(output)
     run = _run(command, machine, Settings(output, sm_count or machine.sm_count, selection), keep_stdout)
     run.raise_failures()
     if not run.traced.launches:
         made = sum(count for status in run.statuses for count in status.launches.values())
-        cause = f"made {made:,} launches, and none was in the range to record." if made else "launched no kernel."
+        cause = (
+            f"made {made:,} launches, and none was in the range to record." if made else "launched no kernel."
+        )
         raise InputError(cause, command[0])
     return run.traced
 
@@ -84,7 +92,7 @@ def second_pass(
     l2_bytes: int | None = None,
     keep_stdout: bool = True,
 ) -> Traced:
-    """Record the plan's samples whole, with enough of their past to prime an L2 of this size, or the plan's."""
+    """Record the plan's samples whole, with enough of their past to prime this L2, or the plan's."""
     kept_bytes = history_bytes(l2_bytes or plan.gpu.l2_bytes)
     schedule = make_schedule(plan, kept_bytes)
     _prepare(output)
@@ -144,7 +152,11 @@ def _require_ranks(schedule: Schedule, run: _Run) -> None:
     # A plan made from one rank's directory leaves the others with nothing to do.
     expected = set(schedule) if own_rank is None or None in schedule else {own_rank} & set(schedule)
     for rank in expected - {_rank(status) for status in run.statuses}:
-        how = "no process without a rank launched a kernel" if rank is None else f"rank {rank} launched no kernel"
+        how = (
+            "no process without a rank launched a kernel"
+            if rank is None
+            else f"rank {rank} launched no kernel"
+        )
         raise _differs(how, run.program)
 
 
@@ -154,6 +166,8 @@ def _compare(first: RankSchedule, second: Status) -> None:
     if missing := differences.missing_samples(first, second):
         raise _differs(counts[0] if counts else f"it never reached sample {missing[0]}", second.directory)
     for how in [*counts, *differences.changed_samples(first, second, differences.UNACCEPTABLE_CHANGE)]:
-        raise _differs(how, second.directory, f"{_SAME_RUN} If the difference is harmless, these traces can be used.")
+        raise _differs(
+            how, second.directory, f"{_SAME_RUN} If the difference is harmless, these traces can be used."
+        )
     if changed := list(differences.changed_samples(first, second, differences.NOTABLE_CHANGE)):
         notice(f"warning: {len(changed):,} of {len(first.samples):,} samples changed a little: {changed[0]}.")
