@@ -1,0 +1,96 @@
+"""Emulate, pack and simulate each program for each generation. What is already right is left alone."""
+
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+from gcl_sampler.corpus.archive import pack, tar_sha256, trace_names
+from gcl_sampler.corpus.manifest import (
+    Entry,
+    Split,
+    Traces,
+    archive_path,
+    file_sha256,
+    read_manifest,
+    truth_path,
+    write_manifest,
+)
+from gcl_sampler.corpus.truth import TruthSimulator
+from gcl_sampler.emulator import emulate
+from gcl_sampler.emulator.machine import BINARY_VERSIONS
+from gcl_sampler.emulator.toolchain import compiler_version
+from gcl_sampler.gpu import PRESETS
+from gcl_sampler.simulation.process import find_binary
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import GclError
+
+# Set aside before any encoder was trained. Every other program is for training.
+HELD_OUT: dict[str, Split] = {
+    **dict.fromkeys(("fft", "kmeans"), "validation"),
+    **dict.fromkeys(("cg", "lu", "transformer"), "test"),
+}
+
+
+def make_bundle(drivers: Sequence[Path], data: Path, binary: Path, jobs: int | None = None) -> None:
+    """The manifest is rewritten as each workload finishes, so an interrupted run resumes."""
+    simulators = {name: TruthSimulator.open(find_binary(binary), name) for name in BINARY_VERSIONS}
+    entries = {(entry.generation, entry.program): entry for entry in read_manifest(data)}
+    failures = []
+    with ProcessPoolExecutor(jobs) as pool:
+        running = [
+            pool.submit(_make, driver, generation, data, simulator, entries.get((generation, driver.stem)))
+            for generation, simulator in simulators.items()
+            for driver in drivers
+        ]
+        try:
+            for count, future in enumerate(as_completed(running), 1):
+                try:
+                    entry = future.result()
+                except GclError as error:
+                    notice(f"[{count}/{len(running)}] failed: {error.located_cause}")
+                    failures.append(error)
+                    continue
+                unchanged = entries.get((entry.generation, entry.program)) == entry
+                entries[entry.generation, entry.program] = entry
+                write_manifest(data, entries.values())
+                outcome = "unchanged" if unchanged else "written"
+                notice(f"[{count}/{len(running)}] {entry.generation}/{entry.program}: {outcome}")
+        finally:
+            pool.shutdown(cancel_futures=True)
+    if failures:
+        raise failures[0]
+
+
+def _make(driver: Path, generation: str, data: Path, simulator: TruthSimulator, old: Entry | None) -> Entry:
+    program = driver.stem
+    archive, truth = archive_path(data, generation, program), truth_path(data, generation, program)
+    with tempfile.TemporaryDirectory() as scratch:
+        directory = Path(scratch, program)
+        emulate(driver, directory, PRESETS[generation])
+        same = old if old and old.traces.tar_sha256 == tar_sha256(directory) else None
+        if same and archive.is_file() and same.traces.archive_sha256 == file_sha256(archive):
+            traces = same.traces
+        else:
+            pack(directory, archive)
+            traces = describe_traces(directory, archive, generation)
+        version = same.truth.simulator if same else ""
+        if not same or not truth.is_file() or same.truth != simulator.describe(truth, version):
+            version = simulator.simulate(directory, truth)
+    return Entry(
+        generation=generation,
+        program=program,
+        split=HELD_OUT.get(program, "train"),
+        traces=traces,
+        truth=simulator.describe(truth, version),
+    )
+
+
+def describe_traces(directory: Path, archive: Path, generation: str) -> Traces:
+    return Traces(
+        nvcc=compiler_version(),
+        binary_version=BINARY_VERSIONS[generation],
+        launches=len(trace_names(directory)),
+        tar_sha256=tar_sha256(directory),
+        archive_sha256=file_sha256(archive),
+    )
