@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import asdict
 
 from gcl_sampler.cli import options
 from gcl_sampler.support.console import print_json, print_table
@@ -20,7 +19,7 @@ def command(
     inspection = inspect(traces, skip_damaged=skip_damaged, jobs=jobs)
     if json:
         skipped = [{"launch": launch, "cause": cause} for launch, cause in inspection.skipped.items()]
-        print_json({"launches": [asdict(launch) for launch in inspection.launches], "skipped": skipped})
+        print_json({"launches": [launch._asdict() for launch in inspection.launches], "skipped": skipped})
         return
 
     from gcl_sampler.profiles.names import short_name

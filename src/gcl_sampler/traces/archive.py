@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import CHUNK_BYTES, atomic_write, cache_directory, decode_text, text_digest
-from gcl_sampler.traces.kernel_list import MAX_LIST_BYTES, is_list_name
+from gcl_sampler.support.files import CHUNK_BYTES, atomic_write, cache_directory, text_digest
+from gcl_sampler.traces.kernel_list import MAX_LIST_BYTES, is_list_name, read_list
 from gcl_sampler.traces.storage import (
     DECODING_ERRORS,
     MemoryFile,
@@ -23,7 +23,8 @@ from gcl_sampler.traces.storage import (
     text_chunks,
 )
 
-_INDEX_VERSION = 1
+_INDEX_VERSION = 2
+_END_OF_ARCHIVE = bytes(tarfile.BLOCKSIZE)
 
 
 def is_archive(path: Path) -> bool:
@@ -41,8 +42,9 @@ class _Stream:
     def __init__(self, path: Path) -> None:
         self._stored = path.open("rb")
         self._file: IO[bytes] = decompressed(self._stored)
-        self._compressed = self._file is not self._stored
+        self.compressed = self._file is not self._stored
         self._position = 0
+        self.read_end_marker = False
 
     def __del__(self) -> None:
         if hasattr(self, "_stored"):
@@ -52,7 +54,7 @@ class _Stream:
         return self._position
 
     def seek(self, position: int) -> None:
-        if not self._compressed:
+        if not self.compressed:
             self._position = self._file.seek(position)
         elif position < self._position:
             self._position = self._stored.seek(0)
@@ -61,8 +63,11 @@ class _Stream:
             pass
 
     def read(self, size: int) -> bytes:
+        if not 0 <= size <= MAX_LIST_BYTES:
+            raise ValueError("a member's header gives an impossible size")
         data = self._file.read(size)
         self._position += len(data)
+        self.read_end_marker = data == _END_OF_ARCHIVE
         return data
 
 
@@ -70,12 +75,13 @@ class _Stream:
 class _Index:
     members: dict[str, tuple[int, int]] = field(default_factory=dict)  # offset and size
     lists: dict[str, str] = field(default_factory=dict)
+    compressed: bool = False
     cut_short: bool = False
 
 
 def _read_index(path: Path) -> _Index:
-    index, links = _Index(), {}
     stream: Any = _Stream(path)
+    index, links = _Index(compressed=stream.compressed), {}
     try:
         tar = tarfile.TarFile(fileobj=stream)
         while member := tar.next():
@@ -83,23 +89,32 @@ def _read_index(path: Path) -> _Index:
             target = posixpath.join(posixpath.dirname(name) if member.issym() else "", member.linkname)
             if leaves_archive(name) or (member.linkname and leaves_archive(target)):
                 raise InputError(f"its member {member.name[:200]!r} points outside the archive.", path)
+            if member.size < 0:
+                raise ValueError("a member's header gives an impossible size")
             if member.issym() or member.islnk():
                 links[name] = posixpath.normpath(target)
             elif member.isfile() and not member.issparse():
-                if is_list_name(posixpath.basename(name)) and member.size <= MAX_LIST_BYTES:
+                if is_list_name(posixpath.basename(name)):
+                    if member.size > MAX_LIST_BYTES:
+                        cause = f"is larger than the limit of {MAX_LIST_BYTES >> 20} MiB for a kernel list."
+                        raise InputError(cause, f"{path}/{name}")
                     data = stream.read(member.size)
                     if len(data) < member.size:
                         raise EOFError
-                    index.lists[name] = decode_text(data, f"{path}/{name}")
+                    index.lists[name] = read_list(io.BufferedReader(io.BytesIO(data)), f"{path}/{name}")
                 index.members[name] = (member.offset_data, member.size)
             # tarfile would keep every member, a gigabyte for a million of them.
             tar.members.clear()  # type: ignore[attr-defined]
+        # tarfile takes a cut or damaged header for the end.
+        index.cut_short = not stream.read_end_marker
         # The checksum of compressed data comes last, and shows damage anywhere before it.
         stream.seek(stream.tell() + CHUNK_BYTES)
     except (EOFError, tarfile.ReadError) as error:
         if isinstance(error.__context__, DECODING_ERRORS) and not isinstance(error.__context__, EOFError):
             raise error.__context__ from None
         index.cut_short = True
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise InputError(f"the archive is damaged: {error}.", path) from None
     for name, target in links.items():
         if target in index.members:
             index.members[name] = index.members[target]
@@ -116,6 +131,7 @@ class Archive:
         self.identity = path_identity(path)
         self._lock = threading.Lock()
         self._stream: _Stream | None = None
+        self._last_read = (0, b"")
         cached = cache_directory("archives") / f"{text_digest(_INDEX_VERSION, self.identity)}.json"
         try:
             self.index = _Index(**json.loads(cached.read_text(encoding="utf-8")))
@@ -130,10 +146,14 @@ class Archive:
 
     def read(self, offset: int, size: int) -> bytes:
         with self._lock:
+            # A member that is listed or linked twice must not send a compressed archive back to its start.
+            if (offset, size) == (self._last_read[0], len(self._last_read[1])):
+                return self._last_read[1]
             stream, self._stream = self._stream or _Stream(self.path), None
             stream.seek(offset)
             data = stream.read(size)
             self._stream = stream  # kept only after a read that did not fail
+            self._last_read = (offset, data)
         if len(data) < size:
             raise EOFError
         return data

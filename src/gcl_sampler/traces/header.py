@@ -101,9 +101,12 @@ def parse_header(lines: Iterable[tuple[int, str]], path: str) -> Header:
         line, value = settings.get(key, (0, "0")) if keep else settings.pop(key, (0, "0"))
         try:
             # The oldest tracer prints stream handles signed, and its own version as 1.2.
-            number = int(value.partition(".")[0] if key.endswith("tracer version") else value, base)
+            number = int(re.split(r"[.\s-]", value)[0] if key.endswith("tracer version") else value, base)
         except ValueError:
             raise InputError(f"`{key}` is {value[:40]!r}, not a number.", path, line) from None
+        if key.endswith("tracer version") and number > limit:
+            cause = f"is of tracer version {value[:40]}, and this release reads up to {limit}."
+            raise InputError(cause, path, line)
         if not (-limit if key == "cuda stream id" else 0) <= number <= limit:
             raise InputError(f"`{key}` is {value[:40]}, outside the limits of 0 to {limit:,}.", path, line)
         return number % (1 << 64)

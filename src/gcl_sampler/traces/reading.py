@@ -51,12 +51,12 @@ class TraceText:
         self.header_lines = len(lines) - 1
         settings = [(number, line) for number, line in enumerate(lines, 1) if line.startswith("-")]
         if not settings:
-            cause = (
-                "does not start with a trace's `-kernel name = …` header."
-                if self._start.strip()
-                else "is empty."
-            )
-            raise InputError(cause, name, 1)
+            if self._start.startswith(b"version https://git-lfs"):
+                raise InputError(
+                    "is a Git LFS pointer, not the trace itself.", name, 1, "Run `git lfs pull`."
+                )
+            cause = "does not start with a trace's `-kernel name = …` header."
+            raise InputError(cause if self._start.strip() else "is empty.", name, 1)
         self.header = parse_header(settings, name)
         self.grouped = bool(_GROUPED.match(self._start, self._body_at))
         comments = [number for number, line in enumerate(lines, 1) if line.startswith("#")]
@@ -74,6 +74,10 @@ class TraceText:
             self._start += chunk
             if self._start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise InputError("is UTF-16 text.", self._name, 1, "Save it as UTF-8.")
+            if b"\n" not in self._start and b"\r-" in self._start:
+                raise InputError(
+                    "ends its lines with bare carriage returns.", self._name, 1, "Use LF or CRLF."
+                )
             if end == 0 and self._start.startswith(codecs.BOM_UTF8):
                 end = len(codecs.BOM_UTF8)
             match = _HEADER.match(self._start, end)

@@ -1,13 +1,19 @@
 """Where a launch's text comes from: a file or an archive's member, plain or compressed."""
 
+import bz2
+import errno
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import IO, Any, Protocol
 
 import zstandard
@@ -18,6 +24,12 @@ from gcl_sampler.traces.tracez import tracez_chunks
 
 DECODING_ERRORS = (EOFError, lzma.LZMAError, zlib.error, zstandard.ZstdError, gzip.BadGzipFile)
 _ZSTD_INPUT_BYTES = 1 << 10  # zstd can inflate 32,000-fold, and its decoder takes no output limit
+_TRACEZ_NAME = re.compile(r"\.tracez(\.\w+)?$", re.IGNORECASE)
+# These say nothing of the trace, so they must not get a launch skipped as damaged.
+_MACHINE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+# Set once nobody waits for this thread's reading, so that an interrupt need not sit out a huge launch.
+abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 class TraceFile(Protocol):
@@ -68,6 +80,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\0": lzma.LZMAFile,
     b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
     b"\x28\xb5\x2f\xfd": lambda file: io.BufferedReader(_ZstdReader(file)),
+    b"\x50\x2a\x4d\x18": lambda file: io.BufferedReader(_ZstdReader(file)),  # as pzstd starts
+    b"BZh": bz2.BZ2File,
 }
 
 
@@ -87,21 +101,44 @@ def reading(name: str | Path) -> Iterator[None]:
     try:
         yield
     except EOFError:
-        raise InputError("the compressed data ends early: the file is cut short.", name) from None
+        raise InputError("the data ends early: the file is cut short.", name) from None
     except DECODING_ERRORS as error:
         raise InputError(f"the compressed data is damaged: {error}.", name) from None
     except OSError as error:
+        if error.errno in _MACHINE_FAILURES:
+            raise
         raise InputError(f"cannot read: {error.strerror or error}.", name) from None
+
+
+def _decompressed_chunks(file: Any) -> Iterator[bytes]:
+    """What precedes a cut is handed on before the cut is raised, so that the message has the right line."""
+    pieces, size = [], 0
+    try:
+        while piece := file.read1(CHUNK_BYTES):
+            pieces.append(piece)
+            size += len(piece)
+            if size >= CHUNK_BYTES:
+                yield b"".join(pieces)
+                pieces, size = [], 0
+    except EOFError:
+        yield b"".join(pieces)
+        raise
+    yield b"".join(pieces)
 
 
 def text_chunks(open_stored: Callable[[], io.BufferedReader], name: str) -> Iterator[bytes]:
     with reading(name), open_stored() as stored:
         file = decompressed(stored)
-        if name.lower().endswith(".tracez"):
-            yield from tracez_chunks(file, name)
+        if _TRACEZ_NAME.search(name):
+            chunks = tracez_chunks(file, name, seekable=file is stored and stored.seekable())
+        elif file is stored:
+            chunks = iter(lambda: stored.read(CHUNK_BYTES), b"")
         else:
-            while chunk := file.read(CHUNK_BYTES):
-                yield chunk
+            chunks = _decompressed_chunks(file)
+        for chunk in chunks:
+            if (event := abandoned.get()) and event.is_set():
+                raise CancelledError
+            yield chunk
 
 
 def path_identity(path: Path) -> str:

@@ -39,9 +39,9 @@ class _Fields:
         return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}")))
 
 
-def tracez_chunks(file: IO[bytes], name: str) -> Iterator[bytes]:
-    """The trace as grouped text."""
-    if not file.seekable():
+def tracez_chunks(file: IO[bytes], name: str, seekable: bool = True) -> Iterator[bytes]:
+    """The trace as grouped text. A file in which seeking is impossible or slow is copied first."""
+    if not seekable:
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(file, copy)
             yield from tracez_chunks(copy, name)

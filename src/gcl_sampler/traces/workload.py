@@ -9,27 +9,28 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Event
 from typing import Protocol, TypeVar
 
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import read_text
 from gcl_sampler.traces.archive import Archive, Member, is_archive, leaves_archive
 from gcl_sampler.traces.kernel_list import (
     COMPRESSION_SUFFIXES,
-    MAX_LAUNCHES,
-    MAX_LIST_BYTES,
     Entry,
     choose_lists,
     is_list_name,
     is_trace_name,
     list_entries,
+    read_list,
+    uncompressed_name,
 )
-from gcl_sampler.traces.storage import DiskFile, MissingFile, TraceFile
+from gcl_sampler.traces.storage import DiskFile, MissingFile, TraceFile, abandoned, reading
 
 Result = TypeVar("Result")
 
 _CONTEXT = re.compile(r"ctx_(0x[0-9a-fA-F]+)[^/]*$")
+_MAX_LIST_DEPTH = 3
 _BATCH_LAUNCHES = 32
 _BATCH_BYTES = 4 << 20
 _MAX_MEMBER_BYTES_IN_MEMORY = 32 << 20
@@ -92,12 +93,17 @@ class Workload:
         batch_launches = max(1, min(_BATCH_LAUNCHES, len(launches) // (4 * workers)))
         running: deque[Future[list[tuple[int, Result]]]] = deque()
         with ExitStack() as stack:
-            pool = executor or stack.enter_context(ThreadPoolExecutor(workers))
+            stop = Event()
+            pool = executor or stack.enter_context(
+                ThreadPoolExecutor(workers, initializer=abandoned.set, initargs=(stop,))
+            )
+            stack.callback(stop.set)
             stack.callback(lambda: [future.cancel() for future in running])
             for batch in _batches(launches, batch_launches):
                 running.append(pool.submit(_apply, function, batch))
-                # A member too large to take out has the archive to itself until it is done.
-                limit = 0 if isinstance(batch[-1].file, Member) else 3 * workers
+                # A member too large to take out has a compressed archive to itself until it is done.
+                last = batch[-1].file
+                limit = 0 if isinstance(last, Member) and last.archive.index.compressed else 3 * workers
                 while len(running) > limit:
                     yield from running.popleft().result()
             while running:
@@ -138,8 +144,27 @@ class _Store(Protocol):
 
     def list_names(self) -> Iterable[str]: ...
     def list_text(self, name: str) -> str: ...
+    def names_in(self, directory: str) -> Iterable[str]: ...
     def find(self, name: str) -> TraceFile | None: ...
     def why_missing(self, name: str) -> str: ...
+
+
+def _entries(directory: Path, required: bool = False) -> list[os.DirEntry[str]]:
+    with reading(directory) if required else suppress(OSError), os.scandir(directory) as entries:
+        return list(entries)
+    return []
+
+
+def _is_open_directory(entry: os.DirEntry[str]) -> bool:
+    with suppress(OSError):
+        return entry.is_dir() and not entry.name.startswith(".")
+    return False
+
+
+def _is_plan(entries: list[os.DirEntry[str]]) -> bool:
+    """A plan's directory has a kernel list too, but no traces beside it."""
+    names = [entry.name for entry in entries]
+    return "plan.json" in names and not any(map(is_trace_name, names))
 
 
 class _DirectoryStore:
@@ -147,23 +172,44 @@ class _DirectoryStore:
         self.root = root
 
     def list_names(self) -> Iterable[str]:
-        for pattern in ("[kK]*", "*/[kK]*", "*/*/[kK]*"):
-            paths = (
-                path for path in self.root.glob(f"{pattern}[lL][iI][sS][tT]*") if is_list_name(path.name)
-            )
-            if names := [path.relative_to(self.root).as_posix() for path in paths]:
-                return names
-        return []
+        names: list[str] = []
+        directories = [self.root]
+        for _ in range(_MAX_LIST_DEPTH + 1):
+            below: list[Path] = []
+            for directory in directories:
+                entries = _entries(directory, required=directory is self.root)
+                if directory is not self.root and _is_plan(entries):
+                    continue
+                lists = [Path(entry.path) for entry in entries if is_list_name(entry.name)]
+                names += [path.relative_to(self.root).as_posix() for path in lists]
+                below += [] if lists else [Path(entry.path) for entry in entries if _is_open_directory(entry)]
+            directories = below
+        return names
 
     def list_text(self, name: str) -> str:
-        return read_text(self.root / name, MAX_LIST_BYTES)
+        path = self.root / name
+        with reading(path):
+            if not path.is_file():
+                raise InputError("is not a regular file.", path)
+            with path.open("rb") as file:
+                return read_list(file, path, path.stat().st_size)
+
+    def names_in(self, directory: str) -> Iterable[str]:
+        return (entry.name for entry in _entries(self.root / directory))
 
     def find(self, name: str) -> TraceFile | None:
         path = self.root / name
         return DiskFile(path) if os.path.isfile(path) else None  # noqa: PTH113  Path.is_file raises on long names
 
     def why_missing(self, name: str) -> str:
-        return "which does not exist"
+        path = self.root / name
+        try:
+            path.stat()
+        except FileNotFoundError:
+            return "a link to a file that does not exist" if path.is_symlink() else "which does not exist"
+        except OSError as error:
+            return f"which cannot be read: {error.strerror}"
+        return "which is not a regular file"
 
 
 class _ArchiveStore:
@@ -171,13 +217,19 @@ class _ArchiveStore:
         self.root = root
         self._archive = Archive(root)
         if self._archive.index.cut_short and not self._archive.index.lists:
-            raise InputError("the archive is cut short, before any kernel list.", root)
+            raise InputError("the archive is cut short or damaged, before any kernel list.", root)
+        if self._archive.index.cut_short:
+            notice(f"warning: {root} is cut short or damaged. Only the members before that place count.")
 
     def list_names(self) -> Iterable[str]:
         return self._archive.index.lists
 
     def list_text(self, name: str) -> str:
         return self._archive.index.lists[name]
+
+    def names_in(self, directory: str) -> Iterable[str]:
+        places = map(posixpath.split, self._archive.index.members)
+        return (name for parent, name in places if parent == directory)
 
     def find(self, name: str) -> TraceFile | None:
         place = self._archive.index.members.get(posixpath.normpath(name))
@@ -198,8 +250,7 @@ def _locate(store: _Store, list_name: str, entry: Entry) -> TraceFile:
     if file := store.find(name):
         return file
     # Traces are often packed or unpacked after the list was written.
-    stem, suffix = posixpath.splitext(name)
-    plain = stem if suffix in COMPRESSION_SUFFIXES else name
+    plain = uncompressed_name(name)
     for other in (plain, *(plain + suffix for suffix in COMPRESSION_SUFFIXES)):
         if not entry.cut and (file := store.find(other)):
             return file
@@ -209,6 +260,37 @@ def _locate(store: _Store, list_name: str, entry: Entry) -> TraceFile:
         cause or f"names {shown}, {store.why_missing(name)}.", store.root / list_name, entry.line
     )
     return MissingFile(f"{store.root}/{name}", reason)
+
+
+def _listed_files(store: _Store, list_names: list[str]) -> list[TraceFile]:
+    # The first context's grouped list may stand under both its names.
+    texts = {(posixpath.dirname(name), store.list_text(name)): name for name in list_names}
+    files = [
+        _locate(store, list_name, entry)
+        for (_, text), list_name in texts.items()
+        for entry in list_entries(text, str(store.root / list_name))
+    ]
+    if not files:
+        raise InputError("names no launches.", store.root / list_names[0], 1)
+    if len(texts) > 1:
+        notice(
+            f"note: {store.root} has {len(texts)} kernel lists (contexts or ranks), taken one after another."
+        )
+    return files
+
+
+def _note_unlisted(store: _Store, list_names: list[str], files: list[TraceFile]) -> None:
+    """A list cut at a line's end, or one of several contexts left ungrouped, looks whole but for this."""
+    listed = {posixpath.basename(file.name).partition(".")[0] for file in files}
+    unlisted = {
+        stem: posixpath.join(directory, name)
+        for directory in set(map(posixpath.dirname, list_names))
+        for name in store.names_in(directory)
+        if (stem := name.partition(".")[0]) and stem not in listed and is_trace_name(name)
+    }
+    if unlisted:
+        count = f"{len(unlisted):,} of its traces, such as {min(unlisted.values())}"
+        notice(f"note: the kernel list of {store.root} leaves out {count}.")
 
 
 def open_workload(path: Path | str) -> Workload:
@@ -221,25 +303,14 @@ def open_workload(path: Path | str) -> Workload:
 
     if is_hyfiss(path):
         return open_hyfiss(path)
-    store: _Store
-    if path.is_dir() or (not is_trace_name(path.name) and is_archive(path)):
-        store = _DirectoryStore(path) if path.is_dir() else _ArchiveStore(path)
-        list_names = choose_lists(store.list_names(), path)
-    elif is_trace_name(path.name):
+    if not path.is_dir() and not path.is_file():
+        raise InputError("is a pipe or a device, but traces are read in place.", path)
+    if path.is_file() and is_trace_name(path.name):
         return Workload(path, [DiskFile(path)])
-    else:
-        store, list_names = _DirectoryStore(path.parent), [path.name]
-
-    files: list[TraceFile] = []
-    # The first context's grouped list may stand under both its names.
-    texts = {(posixpath.dirname(name), store.list_text(name)): name for name in list_names}
-    for (_, text), list_name in texts.items():
-        for entry in list_entries(text, str(store.root / list_name)):
-            if len(files) == MAX_LAUNCHES:
-                raise InputError(f"has more than the limit of {MAX_LAUNCHES:,} launches.", path, entry.line)
-            files.append(_locate(store, list_name, entry))
-    if not files:
-        raise InputError("names no launches.", store.root / list_names[0], 1)
-    if len(texts) > 1:
-        notice(f"note: {path} has {len(texts)} kernel lists (contexts or ranks), taken one after another.")
+    if path.is_file() and not is_archive(path):
+        return Workload(path, _listed_files(_DirectoryStore(path.parent), [path.name]))
+    store = _DirectoryStore(path) if path.is_dir() else _ArchiveStore(path)
+    list_names = choose_lists(store.list_names(), path)
+    files = _listed_files(store, list_names)
+    _note_unlisted(store, list_names, files)
     return Workload(path, files)

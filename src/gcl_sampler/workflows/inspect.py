@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from gcl_sampler.traces import open_workload
 from gcl_sampler.traces.header import Dim3
 from gcl_sampler.traces.survey import default_gpu, open_survey
 
 
-@dataclass(frozen=True, slots=True)
-class LaunchInfo:
+class LaunchInfo(NamedTuple):
     launch: int
     name: str
     grid: Dim3
@@ -47,4 +47,5 @@ def inspect(traces: Path | str, *, skip_damaged: bool = False, jobs: int | None 
 
     with open_survey(workload, default_gpu(workload).sm_count) as survey:
         survey.read(jobs=jobs)
-        return Inspection(list(launches()), survey.report_damage(skip_damaged))
+        skipped = survey.report_damage(skip_damaged)
+        return Inspection(list(launches()), skipped)
