@@ -14,7 +14,19 @@ validation:
   error_budget_percent: 0.37  # below it, a higher speedup makes the better encoder
 
 evaluation:
-  seeds: 5
+  seeds: 10
   rivals: [gcl-paper, exact, sieve, pka, stem-root, bbv, random]
+  rival_seeds: 2
   # Plans are carried to the traces of the same name under these directories, where they exist.
   generations: [ampere, ada]
+  reports: [validation, test]  # the splits whose workloads get a report
+
+study:
+  seeds: 20
+  target_errors_percent: [0.5, 1.0, 2.0, 4.0]
+
+hydra:
+  run:
+    dir: multirun/${now:%Y-%m-%d_%H-%M-%S}/0
+  sweep:
+    dir: multirun/${now:%Y-%m-%d_%H-%M-%S}

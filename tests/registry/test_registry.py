@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import onnx
@@ -94,8 +96,11 @@ def test_a_moved_registry_resolves_every_form_of_uri(project):
 
 
 def test_a_moved_store_writes_nothing_to_its_old_place(project, moved):
-    with open_store() as store, store.run("first", key="first") as run:
-        run.attach(project / "dvc.yaml")
+    # In a new process, as after a real move: MLflow remembers where a run's artifacts were.
+    code = """import pathlib, gcl_sampler.registry as registry
+with registry.open_store() as store, store.run("first", key="first") as run:
+    run.attach(pathlib.Path("dvc.yaml"))"""
+    subprocess.run([sys.executable, "-c", code], check=True)
     assert list((project / "mlruns").rglob("dvc.yaml"))
     assert not moved.with_name("original").exists()
 

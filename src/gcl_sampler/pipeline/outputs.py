@@ -42,6 +42,14 @@ class Outputs:
     def evaluation(self) -> Path:
         return self.root / "evaluation"
 
+    @property
+    def table(self) -> Path:
+        return self.evaluation / "generations.csv"
+
+    @property
+    def study(self) -> Path:
+        return self.root / "study"
+
     def checkpoint(self, key: str) -> Path:
         return self.root / "checkpoints" / f"{key}.ckpt"
 

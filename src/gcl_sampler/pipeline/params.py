@@ -1,12 +1,23 @@
 """params.yaml, checked. Its values come from conf/."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from gcl_sampler.graphs.collect import GraphSettings
+from gcl_sampler.sampling import METHODS
+from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text
 from gcl_sampler.training.settings import ModelSettings, Settings, TrainSettings
@@ -17,6 +28,15 @@ _MAX_PARAMS_BYTES = 1 << 20
 Split = Literal["train", "validation", "test"]
 # Names become file names and parts of commands.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=100)]
+
+
+def _known_method(name: str) -> str:
+    if name.lower() not in METHODS:
+        raise ValueError(f"there is no method {name!r}; the methods are {', '.join(METHODS)}")
+    return name.lower()
+
+
+MethodName = Annotated[str, AfterValidator(_known_method)]
 
 
 class Entry(Settings):
@@ -32,23 +52,31 @@ class Entry(Settings):
         beside = self.traces.with_name(f"{self.traces.name.partition('.tar')[0]}.truth.csv")
         return self.truth or (beside if beside.exists() else None)
 
-    def on(self, generation: str) -> "Entry | None":
-        """The same program under a sibling directory, as data/ampere/lu.tar.xz is to data/turing/lu.tar.xz."""
-        traces = self.traces.parent.parent / generation / self.traces.name
-        if traces == self.traces or not traces.exists():
-            return None
-        return Entry(split=self.split, traces=traces, gpu=generation)
+    def elsewhere(self, generations: Iterable[str]) -> dict[str, "Entry"]:
+        """The same program, with a truth, in sibling directories: data/ada/lu.tar.xz for data/turing's."""
+        siblings = {name: self.traces.parent.parent / name / self.traces.name for name in generations}
+        entries = {name: Entry(split=self.split, traces=path) for name, path in siblings.items()}
+        return {
+            name: entry
+            for name, entry in entries.items()
+            if entry.traces != self.traces and entry.traces.exists() and entry.find_truth()
+        }
 
 
 class SamplingParams(Settings):
-    method: str
+    method: MethodName
     target_error_percent: PositiveFloat | None
     seed: NonNegativeInt
+
+    @property
+    def target_error(self) -> float:
+        return self.target_error_percent or defaults.TARGET_ERROR_PERCENT
 
 
 class SimulatorParams(Settings):
     name: str
     configs: tuple[Path, ...]
+    launch_latency: NonNegativeInt | None
 
 
 class ValidationParams(Settings):
@@ -58,8 +86,15 @@ class ValidationParams(Settings):
 
 class EvaluationParams(Settings):
     seeds: PositiveInt
-    rivals: tuple[str, ...]
+    rivals: tuple[MethodName, ...]
+    rival_seeds: PositiveInt
     generations: tuple[Name, ...]
+    reports: tuple[Split, ...]
+
+
+class StudyParams(Settings):
+    seeds: PositiveInt
+    target_errors_percent: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 
 
 class Params(Settings):
@@ -71,6 +106,7 @@ class Params(Settings):
     simulator: SimulatorParams
     validation: ValidationParams
     evaluation: EvaluationParams
+    study: StudyParams
 
     def of_split(self, split: Split) -> dict[str, Entry]:
         entries = {name: entry for name, entry in self.workloads.items() if entry.split == split}
@@ -88,7 +124,11 @@ def check_params(document: object, source: Path | str, text: str = "") -> Params
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"])) or "the file"
-        raise InputError(f"{key}: {first['msg'].lower()}.", source, _line_of(first["loc"], text)) from None
+        raise InputError(
+            f"{key}: {first['msg'].removeprefix('Value error, ').lower()}.",
+            source,
+            _line_of(first["loc"], text),
+        ) from None
 
 
 def _line_of(keys: tuple[int | str, ...], text: str) -> int | None:

@@ -1,4 +1,4 @@
-"""The MLflow run of one training, which several stages add to."""
+"""The MLflow run of one training, which several stages add to, and its evaluations beneath it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,4 +34,13 @@ def training_run(store: Store, params: Params, outputs: Outputs) -> Iterator[Run
     key = training_key(params, outputs)
     with store.run(f"train-{key[:8]}", key) as run:
         run.log_parameters({**params.sections(*_SECTIONS), "data": _data_digests(params, outputs)})
+        yield run
+
+
+@contextmanager
+def evaluation_run(store: Store, params: Params, outputs: Outputs) -> Iterator[Run]:
+    name = f"evaluate-{params.sampling.method}"
+    with store.run(name, parent_key=training_key(params, outputs)) as run:
+        settings = params.sections(*_SECTIONS, "sampling", "simulator", "evaluation")
+        run.log_parameters({**settings, "encoder_digest": file_digest(outputs.encoder)})
         yield run

@@ -1,0 +1,111 @@
+# params.yaml is composed from conf/. docs/pipeline.md describes the stages.
+stages:
+  graphs:
+    foreach: ${workloads}
+    do:
+      cmd: sh make/stage.sh graphs ${key}
+      deps:
+        - ${item.traces}
+        - src/gcl_sampler/_native/graphs
+        - src/gcl_sampler/_native/scan
+        - src/gcl_sampler/gpu
+        - src/gcl_sampler/graphs
+        - src/gcl_sampler/pipeline/graphs.py
+        - src/gcl_sampler/traces
+      params:
+        - graph
+        - workloads.${key}
+      outs:
+        - outputs/graphs/${item.split}/${key}.npz
+
+  train:
+    cmd: sh make/stage.sh train
+    deps:
+      - outputs/graphs/train
+      - outputs/graphs/validation
+      - src/gcl_sampler/encoder
+      - src/gcl_sampler/graphs
+      - src/gcl_sampler/pipeline/train.py
+      - src/gcl_sampler/training
+    params: [model, train, workloads]
+    outs: [outputs/weights.npz, outputs/plots/loss.csv]
+    metrics: [outputs/metrics/train.json]
+
+  export:
+    cmd: sh make/stage.sh export
+    deps:
+      - outputs/graphs/train
+      - outputs/weights.npz
+      - src/gcl_sampler/encoder
+      - src/gcl_sampler/pipeline/export.py
+      - src/gcl_sampler/training
+    outs: [outputs/encoder.onnx]
+    metrics: [outputs/metrics/export.json]
+
+  validate:
+    cmd: sh make/stage.sh validate
+    deps:
+      - data
+      - workloads
+      - outputs/encoder.onnx
+      - outputs/graphs/validation
+      - src/gcl_sampler
+    params: [validation.seeds, workloads]
+    metrics: [outputs/metrics/validate.json]
+
+  register:
+    cmd: sh make/stage.sh register
+    deps:
+      - outputs/encoder.onnx
+      - outputs/metrics/validate.json
+      - src/gcl_sampler/pipeline/register.py
+      - src/gcl_sampler/registry
+    params: [validation]
+    metrics: [outputs/metrics/register.json]
+
+  sample:
+    cmd: sh make/stage.sh sample
+    deps:
+      - data
+      - workloads
+      - outputs/encoder.onnx
+      - outputs/graphs
+      - src/gcl_sampler
+    params: [sampling, workloads]
+    outs: [outputs/plans]
+
+  simulate:
+    cmd: sh make/stage.sh simulate
+    deps:
+      - conf/simulator
+      - outputs/plans
+      - src/gcl_sampler
+    params: [simulator]
+    outs: [outputs/simulated]
+    metrics: [outputs/metrics/simulate.json]
+
+  evaluate:
+    cmd: sh make/stage.sh evaluate
+    deps:
+      - data
+      - workloads
+      - outputs/encoder.onnx
+      - outputs/metrics/simulate.json
+      - outputs/simulated
+      - src/gcl_sampler
+    params: [evaluation, sampling, simulator, workloads]
+    outs: [outputs/evaluation, outputs/plots/methods.csv]
+    metrics: [outputs/metrics/evaluate.json]
+
+plots:
+  - loss:
+      x: step
+      y:
+        outputs/plots/loss.csv: [train_loss, validation_loss]
+      title: InfoNCE loss
+  - methods:
+      template: scatter
+      x: speedup
+      y:
+        outputs/plots/methods.csv: error_percent
+      title: Error against speedup, for each method

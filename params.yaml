@@ -1,0 +1,109 @@
+workloads:
+  wavefront:
+    split: train
+    traces: data/turing/wavefront.tar.xz
+  gaussian:
+    split: train
+    traces: data/turing/gaussian.tar.xz
+  bfs:
+    split: train
+    traces: data/turing/bfs.tar.xz
+  multigrid:
+    split: train
+    traces: data/turing/multigrid.tar.xz
+  matmul:
+    split: train
+    traces: data/turing/matmul.tar.xz
+  tensor_mlp:
+    split: train
+    traces: data/turing/tensor_mlp.tar.xz
+  particles:
+    split: train
+    traces: data/turing/particles.tar.xz
+  sort:
+    split: train
+    traces: data/turing/sort.tar.xz
+  kmeans:
+    split: validation
+    traces: data/turing/kmeans.tar.xz
+  fft:
+    split: validation
+    traces: data/turing/fft.tar.xz
+  lu:
+    split: test
+    traces: data/turing/lu.tar.xz
+  cg:
+    split: test
+    traces: data/turing/cg.tar.xz
+  transformer:
+    split: test
+    traces: data/turing/transformer.tar.xz
+graph:
+  max_kernels: 100
+  launches_per_kernel: 16
+  max_nodes: 20000
+model:
+  widths:
+  - 64
+  - 128
+  - 128
+  bases: 2
+  dropout: 0.1
+  head_widths:
+  - 128
+  - 64
+train:
+  seed: 0
+  epochs: 10
+  steps_per_epoch: 30
+  batch_size: 32
+  window_nodes: 64
+  learning_rate: 0.002
+  weight_decay: 0.01
+  temperature: 0.05
+  other_window: 0.25
+  altered: 0.33
+  augmentation:
+    chance: 0.5
+    node_drop: 0.15
+    edge_drop: 0.15
+    feature_noise: 0.01
+    hide_values: 0.5
+    hide_tokens: 0.05
+  accelerator: auto
+  threads: 1
+sampling:
+  method: gcl
+  target_error_percent: null
+  seed: 0
+simulator:
+  name: builtin
+  configs: []
+  launch_latency: 0
+validation:
+  seeds: 20
+  error_budget_percent: 0.37
+evaluation:
+  seeds: 10
+  rivals:
+  - gcl-paper
+  - exact
+  - sieve
+  - pka
+  - stem-root
+  - bbv
+  - random
+  rival_seeds: 2
+  generations:
+  - ampere
+  - ada
+  reports:
+  - validation
+  - test
+study:
+  seeds: 20
+  target_errors_percent:
+  - 0.5
+  - 1.0
+  - 2.0
+  - 4.0

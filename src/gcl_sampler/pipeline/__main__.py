@@ -1,0 +1,43 @@
+"""`python -m gcl_sampler.pipeline STEP`, from the project's root: what dvc.yaml and the Makefile run."""
+
+import importlib
+from argparse import ArgumentParser
+from pathlib import Path
+
+from gcl_sampler.pipeline.failures import reported
+from gcl_sampler.pipeline.outputs import Outputs
+from gcl_sampler.pipeline.params import load_params
+
+# Each is a module here with `run(params, outputs, *arguments)`.
+_STEPS = ("graphs", "train", "export", "validate", "register", "sample", "simulate", "evaluate", "study")
+
+
+def main() -> None:
+    parser = ArgumentParser(prog="python -m gcl_sampler.pipeline")
+    steps = parser.add_subparsers(dest="step", required=True)
+    parsers = {step: steps.add_parser(step) for step in (*_STEPS, "params", "table", "ui")}
+    parsers["graphs"].add_argument("name", help="the workload")
+    parsers["study"].add_argument("jobs", nargs="+", type=Path, help="directories of a sweep's jobs")
+    parsers["study"].add_argument("--split", choices=("validation", "test"), default="validation")
+    parsers["ui"].add_argument("--port", type=int, default=5000)
+    arguments = vars(parser.parse_args())
+    step = arguments.pop("step")
+    with reported():
+        if step == "params":
+            from gcl_sampler.pipeline.compose import write_params
+
+            write_params()
+        elif step == "table":
+            from gcl_sampler.pipeline.table import load_rows, print_rows
+
+            print_rows(load_rows(Outputs().table))
+        elif step == "ui":
+            from gcl_sampler.registry.ui import serve_ui
+
+            serve_ui(**arguments)
+        else:
+            importlib.import_module(f"gcl_sampler.pipeline.{step}").run(load_params(), Outputs(), **arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""Stage: a plan for each workload, by the new encoder."""
+
+from gcl_sampler.encoder import load_encoder
+from gcl_sampler.pipeline.outputs import Outputs
+from gcl_sampler.pipeline.params import Params
+from gcl_sampler.pipeline.scoring import Analysed
+from gcl_sampler.sampling.tracer_settings import write_tracer_settings
+from gcl_sampler.support.console import notice
+
+
+def run(params: Params, outputs: Outputs) -> None:
+    encoder = load_encoder(outputs.encoder)
+    for name, entry in params.workloads.items():
+        analysed = Analysed.of(entry, encoder, params.sampling.method)
+        (plan,) = analysed.plans(params.sampling, [params.sampling.seed])
+        # No reduced kernel list: DVC would copy the traces that it links into its cache.
+        analysed.table.save(outputs.plans / name)
+        write_tracer_settings(plan, outputs.plans / name)
+        plan.save(outputs.plans / name)
+        notice(f"{name}: {len(plan.samples):,} of {plan.launch_count:,} launches to simulate.")

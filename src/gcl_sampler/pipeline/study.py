@@ -1,0 +1,107 @@
+"""Does the learning earn its place? A sweep's encoders and two baselines, all in the same sampler."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from statistics import fmean, geometric_mean
+
+import yaml
+
+from gcl_sampler.encoder import Embedder, load_encoder
+from gcl_sampler.encoder.baselines import NoEmbedding, OpcodeHistogram
+from gcl_sampler.pipeline.outputs import Outputs
+from gcl_sampler.pipeline.params import Params, Split
+from gcl_sampler.pipeline.scoring import Analysed
+from gcl_sampler.registry import open_store
+from gcl_sampler.support import defaults
+from gcl_sampler.support.console import notice, print_table
+from gcl_sampler.support.files import read_text
+from gcl_sampler.support.tables import write_table
+from gcl_sampler.workflows.evaluate import score_method
+
+_NO_EMBEDDING = "no embedding"
+_MAX_OVERRIDES_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One embedder on one workload at one target error, as a mean over the sampler's seeds."""
+
+    embedder: str
+    workload: str
+    gpu: str
+    target_error_percent: float
+    error_percent: float
+    speedup: float
+    coverage: float
+
+
+def run(params: Params, outputs: Outputs, jobs: Sequence[Path], split: Split) -> None:
+    embedders: list[tuple[str, Embedder]] = [
+        *((_label(job), load_encoder(Outputs(job).encoder)) for job in jobs),
+        ("opcode histogram", OpcodeHistogram(outputs.datasets(params, "train"))),
+        (_NO_EMBEDDING, NoEmbedding()),
+    ]
+    trials = [trial for label, embedder in embedders for trial in _trials(params, split, label, embedder)]
+    table = outputs.study / f"embedders-{split}.csv"
+    write_table(table, [field.name for field in fields(Trial)], map(astuple, trials))
+    summary = summarise(trials)
+    with open_store() as store, store.run(f"study-{split}") as tracked:
+        tracked.log_parameters(params.sections("study"))
+        tracked.log_metrics(summary)
+        tracked.attach(table)
+    row = "{error_percent:.2f}%|{speedup:.1f}×|{coverage:.0%}|{efficiency:.2f}"
+    print_table(
+        [f"embedder ({split})", "error", "speedup", "held truth", "efficiency"],
+        ([label, *row.format(**figures).split("|")] for label, figures in summary.items()),
+    )
+
+
+def _label(job: Path) -> str:
+    """The job's overrides. Jobs that differ only in their training seed are pooled."""
+    overrides = yaml.safe_load(read_text(job / ".hydra" / "overrides.yaml", _MAX_OVERRIDES_BYTES))
+    return " ".join(each for each in overrides if not each.startswith("train.seed=")) or "trained"
+
+
+def _trials(params: Params, split: Split, label: str, embedder: Embedder) -> Iterator[Trial]:
+    notice(f"Scoring {label}.")
+    targets = sorted({defaults.TARGET_ERROR_PERCENT, *params.study.target_errors_percent})
+    for name, home in params.of_split(split).items():
+        for entry in (home, *home.elsewhere(params.evaluation.generations).values()):
+            table, truth = Analysed.of(entry, embedder).measured()
+            for target in targets:
+                one = score_method(table, truth, defaults.METHOD, params.study.seeds, target)
+                yield Trial(
+                    label, name, table.gpu.name, target, one.error_percent, one.speedup, one.coverage or 0.0
+                )
+
+
+def summarise(trials: Sequence[Trial]) -> dict[str, dict[str, float]]:
+    """Error, speedup and coverage at the default target, and efficiency over all targets.
+
+    An embedder can buy speedup with error. Under random sampling, speedup / error² stays the same as it
+    does, so that ratio compares them. It is given as a multiple of the ratio without an embedding.
+    """
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[trial.embedder].append(trial)
+    summary = {}
+    for label, own in groups.items():
+        usual = [trial for trial in own if trial.target_error_percent == defaults.TARGET_ERROR_PERCENT]
+        summary[label] = {
+            "error_percent": fmean(trial.error_percent for trial in usual),
+            "speedup": geometric_mean(trial.speedup for trial in usual),
+            "coverage": fmean(trial.coverage for trial in usual),
+            "efficiency": _efficiency(own) / _efficiency(groups[_NO_EMBEDDING]),
+        }
+    return summary
+
+
+def _efficiency(trials: Sequence[Trial]) -> float:
+    def at(target: float) -> float:
+        own = [trial for trial in trials if trial.target_error_percent == target]
+        error = max(fmean(trial.error_percent for trial in own), 1e-6)
+        return geometric_mean(trial.speedup for trial in own) / error**2
+
+    return geometric_mean(map(at, {trial.target_error_percent for trial in trials}))

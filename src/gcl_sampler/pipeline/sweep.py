@@ -1,0 +1,48 @@
+"""`python -m gcl_sampler.pipeline.sweep -m KEY=A,B …`: train, export and validate for each of Hydra's jobs.
+
+Each job is an MLflow run. Nothing is registered, and DVC's outputs are left alone.
+"""
+
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from gcl_sampler.pipeline import export, graphs, train, validate
+from gcl_sampler.pipeline.compose import CONF, to_params
+from gcl_sampler.pipeline.failures import reported
+from gcl_sampler.pipeline.outputs import Outputs
+from gcl_sampler.pipeline.params import Params
+from gcl_sampler.pipeline.tracking import training_key
+from gcl_sampler.support.files import atomic_write, text_digest
+
+_KEY_FILE = "training.key"
+_built: set[Path] = set()
+
+
+def run_job(params: Params, directory: Path) -> None:
+    """A job whose directory has the weights of the same settings, data and code is not trained again."""
+    shared = directory.parent / ".graphs" / text_digest(params.sections("workloads", "graph"))
+    outputs = Outputs(directory, shared)
+    if shared not in _built:
+        for name in params.of_split("train") | params.of_split("validation"):
+            graphs.run(params, outputs, name)
+        _built.add(shared)
+    key, key_file = training_key(params, outputs), directory / _KEY_FILE
+    if not key_file.exists() or key_file.read_text() != key:
+        key_file.unlink(missing_ok=True)
+        train.run(params, outputs)
+        export.run(params, outputs)
+        with atomic_write(key_file) as file:
+            file.write(key)
+    validate.run(params, outputs)
+
+
+def _job(config: DictConfig) -> None:
+    with reported():
+        run_job(to_params(config), Path(HydraConfig.get().runtime.output_dir))
+
+
+if __name__ == "__main__":
+    hydra.main(str(CONF.resolve()), "config", version_base=None)(_job)()

@@ -1,0 +1,79 @@
+"""The table that the pipeline ends with: error and speedup for each program and generation."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from statistics import fmean, geometric_mean
+
+from gcl_sampler.support.console import print_table
+from gcl_sampler.support.tables import read_table, write_table
+
+
+@dataclass(frozen=True)
+class Row:
+    """Plans made on one generation's traces, scored against the truth of that one or another."""
+
+    workload: str
+    split: str
+    planned_on: str
+    scored_on: str
+    error_percent: float
+    speedup: float
+
+    @property
+    def column(self) -> str:
+        carried = self.planned_on != self.scored_on
+        return f"{self.planned_on} on {self.scored_on}" if carried else self.scored_on
+
+
+_COLUMNS = [field.name for field in fields(Row)]
+
+
+def save_rows(path: Path, rows: Iterable[Row]) -> None:
+    write_table(path, _COLUMNS, map(astuple, rows))
+
+
+def load_rows(path: Path) -> list[Row]:
+    table = read_table(path, lambda columns: columns == _COLUMNS, ", ".join(_COLUMNS))
+    return [
+        Row(
+            row.cells[0], row.cells[1], row.cells[2], row.cells[3], table.number(row, 4), table.number(row, 5)
+        )
+        for row in table.rows
+    ]
+
+
+def summarise(
+    rows: Sequence[Row], mean_speedup: Callable[[Iterable[float]], float] = geometric_mean
+) -> dict[str, dict[str, float]]:
+    """Each column's mean error and mean speedup."""
+    return {
+        column: {
+            "error_percent": fmean(row.error_percent for row in rows if row.column == column),
+            "speedup": mean_speedup(row.speedup for row in rows if row.column == column),
+        }
+        for column in dict.fromkeys(row.column for row in rows)
+    }
+
+
+def print_rows(rows: Sequence[Row]) -> None:
+    columns = list(summarise(rows))
+    lines = {
+        (name, split): summarise([row for row in rows if row.workload == name])
+        for name, split in dict.fromkeys((row.workload, row.split) for row in rows)
+    }
+    lines["mean", "all"] = summarise(rows, fmean)
+    lines["geometric mean", "all"] = summarise(rows)
+    lines["geometric mean", "test"] = summarise([row for row in rows if row.split == "test"])
+    cell = "{error_percent:.2f}% {speedup:6.1f}×"
+    print_table(
+        ["program", "split", *columns],
+        (
+            [*label, *(cell.format(**cells[column]) if column in cells else "-" for column in columns)]
+            for label, cells in lines.items()
+            if cells
+        ),
+        text_columns=2,
+    )
+    print("Error and speedup against the truth, over seeds. `A on B` is A's plan carried to B unchanged;")
+    print("the other columns are fresh plans. Errors are always averaged arithmetically.")
