@@ -1,0 +1,141 @@
+"""The first pass over a launch: what ran how often, its loops and its arrays, in bounded memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcl_sampler.gpu import Gpu, gpu_for_binary_version
+from gcl_sampler.proxy.arrays import Memory, MemorySurvey
+from gcl_sampler.proxy.loops import Code, Integers, Loop, find_loops
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces import Header, Instruction, Launch, Records, read_launch
+
+MAX_STATIC_INSTRUCTIONS = 50_000
+SAMPLE_BLOCKS = 64
+SAMPLE_RECORDS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """`executions` and `lanes` are sums for each instruction. `joins` marks where two paths meet or part.
+
+    `sample` holds blocks 0, `sample_stride`, 2 × `sample_stride` and so on, without their addresses.
+    """
+
+    header: Header
+    gpu: Gpu
+    code: Code
+    executions: Integers
+    lanes: Integers
+    joins: NDArray[np.bool_]
+    loops: list[Loop]
+    memory: Memory
+    sample: Records
+    sample_stride: int
+
+    @property
+    def warp_instructions(self) -> int:
+        return int(self.executions.sum())
+
+    @property
+    def resident_blocks(self) -> int:
+        return self.gpu.resident_blocks(
+            self.header.block_threads, self.header.registers, self.header.shared_bytes
+        )
+
+    @property
+    def wave_blocks(self) -> int:
+        return self.resident_blocks * self.gpu.sm_count
+
+    @property
+    def warps(self) -> int:
+        return self.header.block_count * self.header.block_warps
+
+
+def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
+    """`gpu` defaults to that of the trace's generation."""
+    header, batches = read_launch(launch)
+    if header.one_sm:
+        hint = "Record the launch with `gcl-sampler trace --whole`."
+        raise InputError("holds only one SM's blocks, and a proxy needs all.", launch.file.name, hint=hint)
+    instructions: Sequence[Instruction] = ()
+    executions = lanes = edges = np.zeros(0, np.int64)
+    survey, blocks = MemorySurvey(header), {}
+    stride = _odd(header.block_count // SAMPLE_BLOCKS)
+    for records in batches:
+        instructions = records.instructions
+        if (count := len(instructions)) > MAX_STATIC_INSTRUCTIONS:
+            cause = f"runs more than a proxy's limit of {MAX_STATIC_INSTRUCTIONS:,} different instructions."
+            raise InputError(cause, launch.file.name)
+        executions = _padded(executions, count) + np.bincount(records.instruction, minlength=count)
+        active = np.bincount(records.instruction, np.bitwise_count(records.mask), count)
+        lanes = _padded(lanes, count) + active.astype(np.int64)
+        edges = np.union1d(edges, _edges(records))
+        survey.add(records)
+        blocks |= _control_flow(records, stride)
+        while len(blocks) > 1 and sum(len(block[1]) for block in blocks.values()) > SAMPLE_RECORDS:
+            stride *= 3
+            blocks = {number: block for number, block in blocks.items() if number % stride == 0}
+
+    code = Code(instructions)
+    sources, targets = edges >> 32, edges >> 1 & (1 << 31) - 1
+    loops = find_loops(code, zip(sources.tolist(), targets.tolist(), (edges & 1 == 1).tolist(), strict=True))
+    joins, sample = _joins(sources, targets, len(instructions)), _joined(instructions, blocks)
+    gpu = gpu or gpu_for_binary_version(header.binary_version)
+    return Flow(
+        header, gpu, code, executions, lanes, joins, loops, survey.finish(instructions), sample, stride
+    )
+
+
+def _odd(number: int) -> int:
+    # An even stride would stay in a few columns of the usual grids.
+    return number | 1
+
+
+def _padded(values: Integers, count: int) -> Integers:
+    return np.pad(values, (0, count - len(values)))
+
+
+def _edges(records: Records) -> Integers:
+    """Each pair of instructions that a warp ran in a row, and whether the first had lanes, as one number."""
+    numbers = records.instruction.astype(np.int64)
+    packed = numbers[:-1] << 32 | numbers[1:] << 1 | (records.mask[:-1] != 0)
+    warp_ends = records.warp_offsets[1:-1]
+    return np.unique(np.delete(packed, warp_ends[(warp_ends > 0) & (warp_ends < len(records))] - 1))
+
+
+def _joins(sources: Integers, targets: Integers, count: int) -> NDArray[np.bool_]:
+    sources, targets = np.unique(np.stack([sources, targets]), axis=1)
+    joins: NDArray[np.bool_] = np.bincount(targets, minlength=count) != 1
+    joins[targets[np.bincount(sources, minlength=count)[sources] > 1]] = True
+    return joins
+
+
+_Block = tuple[Integers, NDArray[np.uint32], NDArray[np.uint32]]
+
+
+def _control_flow(records: Records, stride: int) -> dict[int, _Block]:
+    """Each sampled block's warp lengths, instructions and masks."""
+    blocks = {}
+    for number in np.unique(records.warp_block[records.warp_block % stride == 0]).tolist():
+        warps = np.flatnonzero(records.warp_block == number)
+        offsets = records.warp_offsets[warps[0] : warps[-1] + 2]
+        span = slice(offsets[0], offsets[-1])
+        blocks[number] = np.diff(offsets), records.instruction[span].copy(), records.mask[span].copy()
+    return blocks
+
+
+def _joined(instructions: Sequence[Instruction], blocks: dict[int, _Block]) -> Records:
+    lengths, numbers, masks = zip(*blocks.values(), strict=True)
+    return Records(
+        tuple(instructions),
+        warp_block=np.repeat(list(blocks), [len(warps) for warps in lengths]),
+        warp_index=np.concatenate([np.arange(len(warps), dtype=np.int32) for warps in lengths]),
+        warp_offsets=np.concatenate([[0], np.cumsum(np.concatenate(lengths))]),
+        instruction=np.concatenate(numbers),
+        mask=np.concatenate(masks),
+        address_offsets=np.broadcast_to(np.int64(0), sum(map(len, numbers)) + 1),
+        addresses=np.zeros(0, np.uint64),
+    )

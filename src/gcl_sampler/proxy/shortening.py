@@ -1,0 +1,152 @@
+"""Write a launch again with most of its loops' iterations left out."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcl_sampler.gpu import Gpu
+from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, Footprint
+from gcl_sampler.proxy.cutting import Cut, choose_cut, kept_records
+from gcl_sampler.proxy.flow import Flow, read_flow
+from gcl_sampler.proxy.warming import Warming, steady_contents
+from gcl_sampler.simulation.accel_sim.files import write_kernel_list
+from gcl_sampler.simulation.shrinking import Shortened
+from gcl_sampler.support.defaults import PROXY_FACTOR
+from gcl_sampler.traces import Launch, Records, read_records, write_trace
+
+SHORTENING_VERSION = 1
+# The key ends in the version of its meaning.
+FACTOR_KEY = "gcl proxy factor 1"
+TRACE_NAME = "kernel-1.traceg"
+# By the shortened warps' length, the worst error of `--shrink` in benchmarks/proxy_accuracy.py.
+MEASURED_ERRORS = {300: 0.15, 1200: 0.05}
+# Filling and draining the GPU is not shortened, and looms large beside shorter warps than this.
+MIN_WARP_LENGTH = 200
+MIN_FACTOR = 1.25
+MIN_SAMPLE_FACTOR = 2.5
+
+_COPY_ADDRESS_LIMIT = 1 << 32
+_COLUMNS = [field.name for field in fields(Records)][1:]
+
+
+@dataclass(frozen=True)
+class Shortening:
+    """`warm` must be in L2 when the shortened launch starts."""
+
+    factor: float
+    warp_instructions: int
+    warm: Footprint
+
+
+def worthwhile_cut(flow: Flow, factor: float, least: float = MIN_FACTOR) -> Cut | None:
+    """None for a launch whose loops cannot shorten it `least` times."""
+    if not flow.loops:
+        return None
+    cut = choose_cut(flow, factor)
+    return cut if cut.factor >= least else None
+
+
+def shorten_sample(trace: Path, directory: Path, gpu: Gpu) -> Shortened | None:
+    """For `simulate --shrink`: shorten a sample as far as its warps stay long enough, or leave it alone."""
+    launch = Launch.from_file(trace)
+    flow = read_flow(launch, gpu)
+    factor = min(PROXY_FACTOR, typical_warp_length(flow) / MIN_WARP_LENGTH)
+    cut = worthwhile_cut(flow, factor, MIN_SAMPLE_FACTOR) if factor >= MIN_SAMPLE_FACTOR else None
+    if cut is None:
+        return None
+    shortening = _write(launch, flow, cut, directory / TRACE_NAME, lowered=False)
+    error = expected_error(typical_warp_length(flow) / shortening.factor)
+    contents = steady_contents(flow.memory, gpu.l2_bytes)
+    return Shortened(directory / TRACE_NAME, shortening.factor, error, shortening.warm, contents)
+
+
+def expected_error(warp_length: float) -> float:
+    """The error of cycles that are scaled back from warps of this length."""
+    return float(np.interp(warp_length, *zip(*MEASURED_ERRORS.items(), strict=True)))
+
+
+def typical_warp_length(flow: Flow) -> float:
+    """The length of the warp that the average instruction is in, so that idle warps do not count."""
+    lengths = np.diff(flow.sample.warp_offsets).astype(float)
+    return float(lengths @ lengths / max(1, lengths.sum()))
+
+
+def write_trace_directory(launch: Launch, flow: Flow, cut: Cut | None, directory: Path) -> Shortening:
+    """A directory that Accel-Sim runs as it is. Without `cut`, the launch stays whole.
+
+    Copies in the list warm L2 at no cost, but Accel-Sim keeps only 32 bits of their addresses. So the trace
+    of a launch that needs warming keeps only those too.
+    """
+    lowered = _can_be_lowered(flow)
+    shortening = _write(launch, flow, cut, directory / TRACE_NAME, lowered)
+    write_kernel_list(directory, [*(_copies(shortening.warm) if lowered else ()), TRACE_NAME])
+    return shortening
+
+
+def _write(launch: Launch, flow: Flow, cut: Cut | None, path: Path, lowered: bool) -> Shortening:
+    warming, kept_count, batch_count = Warming(flow.memory, flow.gpu.l2_bytes), 0, 0
+    path.parent.mkdir(exist_ok=True)
+    # The header holds the factor, which is known only at the end.
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        for records in read_records(launch):
+            if cut is not None:
+                records = _selected(records, kept_records(flow, records, cut))
+                warming.add(records)
+            for column in _COLUMNS:
+                np.save(spool, getattr(records, column))
+            kept_count, batch_count = kept_count + len(records), batch_count + 1
+        factor = round(flow.warp_instructions / max(1, kept_count), 4)
+        warm = warming.excess(factor)
+
+        spool.seek(0)
+        table = tuple(flow.code.instructions)
+        batches = (Records(table, *(np.load(spool) for _ in _COLUMNS)) for _ in range(batch_count))
+        if lowered and warm.line_count:
+            batches = (_lowered(records, flow) for records in batches)
+        extra = {**flow.header.extra, FACTOR_KEY: str(factor)}
+        write_trace(path, replace(flow.header, kernel_id=1, extra=extra), batches)
+    return Shortening(factor, kept_count, warm)
+
+
+def _selected(records: Records, kept: NDArray[np.bool_]) -> Records:
+    counts = np.diff(records.address_offsets)
+    return replace(
+        records,
+        warp_offsets=np.concatenate([[0], np.cumsum(kept)])[records.warp_offsets],
+        instruction=records.instruction[kept],
+        mask=records.mask[kept],
+        address_offsets=np.concatenate([[0], np.cumsum(counts[kept])]),
+        addresses=records.addresses[np.repeat(kept, counts)],
+    )
+
+
+def _can_be_lowered(flow: Flow) -> bool:
+    """Whether the arrays stay apart when only their low address bits are kept."""
+    spans = sorted(
+        (array.start % _COPY_ADDRESS_LIMIT, array.end - array.start) for array in flow.memory.arrays
+    )
+    ends = [*spans, (_COPY_ADDRESS_LIMIT, 0)]
+    return all(start + size <= following for (start, size), (following, _) in pairwise(ends))
+
+
+def _lowered(records: Records, flow: Flow) -> Records:
+    in_array = np.repeat(flow.memory.array_of[records.instruction] >= 0, np.diff(records.address_offsets))
+    low = records.addresses % np.uint64(_COPY_ADDRESS_LIMIT)
+    return replace(records, addresses=np.where(in_array, low, records.addresses))
+
+
+def _copies(warm: Footprint) -> Iterator[str]:
+    lines, read, _ = warm.lines()
+    within = np.arange(LINE_BYTES // SECTOR_BYTES)
+    addresses = lines.astype(np.int64)[:, None] * LINE_BYTES + within * SECTOR_BYTES
+    sectors = addresses[read[:, None] >> within & 1 == 1] % _COPY_ADDRESS_LIMIT
+    starts = np.flatnonzero(np.diff(sectors, prepend=-LINE_BYTES) != SECTOR_BYTES)
+    for start, count in zip(
+        sectors[starts].tolist(), np.diff(starts, append=len(sectors)).tolist(), strict=True
+    ):
+        yield f"MemcpyHtoD,0x{start:016x},{count * SECTOR_BYTES}"
