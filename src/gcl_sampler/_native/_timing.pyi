@@ -5,6 +5,8 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_SHARED_BANKS: int
+
 class Unit(Enum):
     INTEGER = 0
     FP32 = 1
@@ -46,7 +48,7 @@ class Instruction:
         width: int,
         open_groups: int,
         destinations: Sequence[int],
-        registers: Sequence[int],
+        sources: Sequence[int],
     ) -> None: ...
 
 class Launch:

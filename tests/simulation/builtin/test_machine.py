@@ -94,8 +94,8 @@ def test_the_most_extreme_values_that_are_accepted_still_simulate(configured, se
 
 
 def test_a_gpu_past_the_size_limit_is_refused(configured):
-    with pytest.raises(InputError, match="100,000 SMs"):
-        configured(SIZES + "-gpgpu_n_clusters 100000")
+    with pytest.raises(InputError, match="10,000 SMs"):
+        configured(SIZES + "-gpgpu_n_clusters 10000")
 
 
 @pytest.mark.parametrize(

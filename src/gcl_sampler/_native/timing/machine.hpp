@@ -13,6 +13,7 @@ constexpr Cycle never = std::numeric_limits<Cycle>::max();
 constexpr int warp_size = 32;
 constexpr int sector_bytes = 32;
 constexpr int sectors_per_line = 4;
+constexpr int max_shared_banks = 128;
 constexpr int line_bytes = sector_bytes * sectors_per_line;
 
 // Numbered like Reason in simulation/builtin/milestones.py.

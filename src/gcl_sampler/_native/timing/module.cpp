@@ -29,6 +29,15 @@ bool are_offsets(const Column<std::int64_t>& offsets, std::size_t rows, std::siz
            static_cast<std::size_t>(first[rows]) <= end;
 }
 
+void make_instruction(Instruction* place, Unit unit, Action action, Space space, int latency, int interval, int width,
+                      int open_groups, std::vector<unsigned> destinations, const std::vector<unsigned>& sources) {
+    RegisterSet registers;
+    for (unsigned& reg : destinations) registers.set(reg %= register_count);
+    for (const unsigned reg : sources) registers.set(reg % register_count);
+    new (place) Instruction{unit, action, space, latency, interval, std::clamp(width, 1, sector_bytes), open_groups,
+                            std::move(destinations), registers};
+}
+
 // `item` is (instructions not given before, each record's index among all given so far, records).
 void append(Program& program, nb::handle item, const Launch& launch, const Machine& machine) {
     for (nb::handle added : nb::object(item[0])) program.instructions.push_back(nb::cast<const Instruction&>(added));
@@ -128,6 +137,7 @@ nb::dict run(Device& device, const Launch& launch, const Detail& detail, nb::ite
 }  // namespace
 
 NB_MODULE(_timing, m) {
+    m.attr("MAX_SHARED_BANKS") = max_shared_banks;
     nb::enum_<Unit>(m, "Unit")
         .value("INTEGER", Unit::integer)
         .value("FP32", Unit::fp32)
@@ -157,9 +167,8 @@ NB_MODULE(_timing, m) {
         .value("GENERIC", Space::generic);
 
     nb::class_<Instruction>(m, "Instruction")
-        .def(nb::init<Unit, Action, Space, int, int, int, int, std::vector<int>, std::vector<int>>(), "unit"_a,
-             "action"_a, "space"_a, "latency"_a, "interval"_a, "width"_a, "open_groups"_a, "destinations"_a,
-             "registers"_a);
+        .def("__init__", &make_instruction, "unit"_a, "action"_a, "space"_a, "latency"_a, "interval"_a, "width"_a,
+             "open_groups"_a, "destinations"_a, "sources"_a);
     nb::class_<Launch>(m, "Launch")
         .def(nb::init<std::int64_t, int, int, int, std::uint64_t, std::uint64_t>(), "blocks"_a, "warps_per_block"_a,
              "resident_blocks"_a, "l1_lines"_a, "shared_base"_a, "local_base"_a);

@@ -55,16 +55,18 @@ private:
 // A queue of `size` places: a request may enter once the one `size` before it has left.
 class Window {
 public:
-    explicit Window(int size) : leaves_(size) {}
+    explicit Window(int size) : size_(size) {}
 
-    Cycle opens() const { return leaves_[next_]; }
+    Cycle opens() const { return next_ < leaves_.size() ? leaves_[next_] : 0; }
 
     void hold_until(Cycle time) {
-        leaves_[next_] = time;
-        if (++next_ == leaves_.size()) next_ = 0;
+        // Places are made on first use, since short launches use few.
+        (next_ < leaves_.size() ? leaves_[next_] : leaves_.emplace_back()) = time;
+        if (++next_ == size_) next_ = 0;
     }
 
 private:
+    std::size_t size_;
     std::vector<Cycle> leaves_;
     std::size_t next_ = 0;
 };

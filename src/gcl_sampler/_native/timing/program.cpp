@@ -21,7 +21,7 @@ struct Lanes {
     const std::uint64_t* end() const { return last; }
 };
 
-// Collects the sectors that one instruction touches.
+// Collects the sectors that one instruction touches, in ascending order.
 class Coalescer {
 public:
     // Atomics on the same bytes cannot share an access.
@@ -29,31 +29,25 @@ public:
         : accesses_(accesses), first_(accesses.size()), atomic_(atomic) {}
 
     void touch(std::uint64_t address, int width) {
-        while (width > 0) {
-            const int offset = address % sector_bytes;
-            const int length = std::min(width, sector_bytes - offset);
-            add({address / sector_bytes, static_cast<std::uint32_t>(((1ull << length) - 1) << offset)});
-            address += length;
-            width -= length;
-        }
+        const std::uint64_t bytes = ((1ull << width) - 1) << address % sector_bytes;
+        add({address / sector_bytes, static_cast<std::uint32_t>(bytes)});
+        if (const std::uint32_t beyond = bytes >> sector_bytes) add({address / sector_bytes + 1, beyond});
     }
 
-    int finish() {
-        std::stable_sort(accesses_.begin() + first_, accesses_.end(),
-                         [](const Access& a, const Access& b) { return a.sector < b.sector; });
-        return static_cast<int>(accesses_.size() - first_);
-    }
+    int count() const { return static_cast<int>(accesses_.size() - first_); }
 
 private:
+    // Addresses mostly ascend, so the search from the end stops at once.
     void add(Access access) {
-        for (std::size_t i = accesses_.size(); i-- > first_;) {
-            Access& known = accesses_[i];
-            if (known.sector == access.sector && !(atomic_ && (known.bytes & access.bytes))) {
-                known.bytes |= access.bytes;
-                return;
-            }
+        const auto first = accesses_.begin() + first_;
+        auto place = accesses_.end();
+        while (place != first && place[-1].sector > access.sector) --place;
+        for (auto known = place; known != first && (--known)->sector == access.sector;) {
+            if (atomic_ && (known->bytes & access.bytes)) continue;
+            known->bytes |= access.bytes;
+            return;
         }
-        accesses_.push_back(access);
+        accesses_.insert(place, access);
     }
 
     std::vector<Access>& accesses_;
@@ -62,23 +56,17 @@ private:
 };
 
 // A bank serves one word a pass, to every lane that wants it.
-int shared_passes(const Lanes& lanes, int banks) {
-    std::array<std::uint64_t, warp_size> words;
-    auto last = std::transform(lanes.begin(), lanes.end(), words.begin(),
-                               [](std::uint64_t address) { return address / word_bytes; });
-    std::sort(words.begin(), last);
-    last = std::unique(words.begin(), last);
-    if (last[-1] - words[0] < static_cast<std::uint64_t>(banks)) return 1;
-
-    std::for_each(words.begin(), last, [banks](std::uint64_t& word) { word %= banks; });
-    std::sort(words.begin(), last);
+int shared_passes(const Lanes& lanes, std::uint32_t banks) {
+    std::array<std::array<std::uint32_t, warp_size>, max_shared_banks> words;
+    std::array<std::uint8_t, max_shared_banks> counts{};
     int passes = 1;
-    for (auto word = words.begin(); word + passes < last;) {
-        if (word[passes] == *word) {
-            ++passes;
-        } else {
-            ++word;
-        }
+    for (const std::uint64_t address : lanes) {
+        const auto word = static_cast<std::uint32_t>(address / word_bytes);
+        const std::uint32_t bank = word % banks;
+        const auto first = words[bank].begin(), last = first + counts[bank];
+        if (first != last && std::find(first, last, word) != last) continue;
+        *last = word;
+        passes = std::max<int>(passes, ++counts[bank]);
     }
     return passes;
 }
@@ -119,7 +107,7 @@ void add_memory_traffic(Step& step, WarpTrace& warp, const Instruction& instruct
     } else {
         for (const std::uint64_t address : lanes) coalescer.touch(address, instruction.width);
     }
-    step.transactions = coalescer.finish();
+    step.transactions = coalescer.count();
 }
 
 }  // namespace

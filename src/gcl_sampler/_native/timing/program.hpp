@@ -1,6 +1,7 @@
 // A launch as the model executes it: addresses are already reduced to sectors and bank conflicts.
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -28,16 +29,20 @@ enum class Action : std::uint8_t {
 
 enum class Space : std::uint8_t { none, global, local, shared, generic };
 
+// Holds the general and the uniform registers. Numbers beyond any GPU's wrap around.
+constexpr int register_count = 512;
+using RegisterSet = std::bitset<register_count>;
+
 struct Instruction {
     Unit unit;
     Action action;
     Space space;
     int latency;
     int interval;     // cycles until the unit takes another
-    int width;        // bytes a lane
+    int width;        // bytes a lane, up to a sector
     int open_groups;  // the newest groups of copies that async_wait does not wait for
-    std::vector<int> destinations;
-    std::vector<int> registers;  // read or written: the scoreboard checks both
+    std::vector<unsigned> destinations;
+    RegisterSet registers;  // read or written: the scoreboard checks both
 };
 
 struct Access {

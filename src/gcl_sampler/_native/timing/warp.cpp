@@ -6,6 +6,8 @@
 namespace timing {
 namespace {
 
+constexpr int usual_pending_writes = 8;
+
 void keep_later(Result& kept, const Result& other) {
     if (other.arrival.time > kept.arrival.time) kept = other;
 }
@@ -13,7 +15,9 @@ void keep_later(Result& kept, const Result& other) {
 }  // namespace
 
 Warp::Warp(WarpTrace trace, const Program& program, Recorder& recorder, int task, Cycle start)
-    : trace_(std::move(trace)), program_(program), recorder_(recorder), task_(task), clock_(start) {}
+    : trace_(std::move(trace)), program_(program), recorder_(recorder), task_(task), clock_(start) {
+    scoreboard_.reserve(usual_pending_writes);
+}
 
 void Warp::issue(Cycle now, const Result& result) {
     const Step& issued = step();
@@ -23,7 +27,7 @@ void Warp::issue(Cycle now, const Result& result) {
     ++position_;
     if (issued.space != Space::shared) access_position_ += issued.transactions;
 
-    for (const int reg : kind.destinations) scoreboard_.push_back({reg, result});
+    for (const unsigned reg : kind.destinations) scoreboard_.push_back({reg, result});
     keep_later(last_result_, result);
     wait_as_required(kind, issued.instruction, result);
     if (finished()) wait_for(last_result_, issued.instruction);
@@ -56,13 +60,18 @@ void Warp::wait_as_required(const Instruction& issued, std::int32_t id, const Re
 void Warp::leave_barrier(Cycle time) { charge({time, Reason::barrier, trace_.steps[position_ - 1].instruction}); }
 
 Cycle Warp::wait_for_operands() {
-    const auto arrived = [this](const PendingWrite& write) { return write.result.arrival.time <= clock_; };
-    scoreboard_.erase(std::remove_if(scoreboard_.begin(), scoreboard_.end(), arrived), scoreboard_.end());
-
-    const std::vector<int>& needed = instruction().registers;
+    const RegisterSet& needed = instruction().registers;
     Result last;
-    for (const PendingWrite& write : scoreboard_)
-        if (std::find(needed.begin(), needed.end(), write.reg) != needed.end()) keep_later(last, write.result);
+    auto kept = scoreboard_.begin();
+    for (const PendingWrite& write : scoreboard_) {
+        if (write.result.arrival.time <= clock_) continue;
+        if (needed[write.reg]) {
+            keep_later(last, write.result);  // it has arrived when the wait ends, so it is dropped too
+        } else {
+            *kept++ = write;
+        }
+    }
+    scoreboard_.erase(kept, scoreboard_.end());
     wait_for(last, step().instruction);
     return clock_;
 }

@@ -38,7 +38,7 @@ public:
 
 private:
     struct PendingWrite {
-        int reg;
+        unsigned reg;
         Result result;
     };
 

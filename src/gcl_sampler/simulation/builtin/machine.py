@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from gcl_sampler._native import _timing
 from gcl_sampler.gpu import PRESETS, WARP_LANES, Gpu, gpu_for_binary_version, gpu_from_config, read_config
 from gcl_sampler.simulation.builtin.presets import preset_options
 from gcl_sampler.support.errors import InputError
@@ -182,7 +183,7 @@ def _derive(gpu: Gpu, options: _Options, launch_latency: int | None) -> Machine:
         units=_unit_timings(options, schedulers),
         separate_integer_unit=options.whole("gpgpu_num_int_units", least=0) > 0,
         shared_latency=options.whole("gpgpu_smem_latency") + SHARED_DELAY,
-        shared_banks=options.whole("gpgpu_shmem_num_banks"),
+        shared_banks=options.whole("gpgpu_shmem_num_banks", most=_timing.MAX_SHARED_BANKS),
         l1_sizes=_l1_sizes(options, math.prod(l1_shape)),
         l1_holds_globals=not options.whole("gpgpu_gmem_skip_L1D", least=0),
         l1_latency=options.whole("gpgpu_l1_latency", least=0, most=4096) + L1_DELAY,

@@ -42,7 +42,6 @@ _MEMORY = {
 }
 _CONTROL = {"BAR": Action.BARRIER, "LDGDEPBAR": Action.ASYNC_COMMIT, "DEPBAR": Action.ASYNC_WAIT}
 _SINGLE_CYCLE = ("BAR", "EXIT")
-_WIDEST_ACCESS = 32
 _MOST_OPEN_GROUPS = 64
 
 
@@ -68,11 +67,11 @@ def decode(instruction: Instruction, machine: Machine) -> _timing.Instruction:
         space=space,
         latency=latency,
         interval=interval,
-        width=min(max(instruction.width, 1), _WIDEST_ACCESS),
+        width=instruction.width,
         open_groups=min(max(instruction.immediate, 0), _MOST_OPEN_GROUPS),
         # Like Accel-Sim, the scoreboard treats the zero register as any other.
         destinations=instruction.destinations,
-        registers=instruction.destinations + instruction.sources,
+        sources=instruction.sources,
     )
 
 
