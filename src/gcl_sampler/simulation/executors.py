@@ -1,6 +1,7 @@
 """Where jobs run: a local process pool, a Dask cluster, or Slurm through dask-jobqueue."""
 
 import importlib
+import json
 import logging
 import multiprocessing
 import os
@@ -16,12 +17,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gcl_sampler.simulation.process import kill_running_binaries
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import read_text
 from gcl_sampler.traces.workload import available_cores
 
 CONNECT_TIMEOUT_S = 10
 DEFAULT_SLURM_JOBS = 16
+_MAX_SCHEDULER_FILE_BYTES = 16 << 20
 # What a site's jobqueue.yaml leaves open. A simulator uses one core.
 _SLURM_DEFAULTS = {"cores": 1, "memory": "8GB"}
 
@@ -56,7 +58,6 @@ def _follow_parent(worker_end: Connection, parent_end: Connection) -> None:
     """End this worker and its simulator once the parent lets go of the pipe, as it does even when killed."""
 
     def end(*_signal: object) -> None:
-        kill_running_binaries()
         os._exit(1)
 
     def watch() -> None:
@@ -87,19 +88,23 @@ def _dask_client(scheduler: str, jobs: int | None, stack: ExitStack) -> Any:
         cluster = stack.enter_context(_slurm_cluster())
         cluster.adapt(minimum_jobs=0, maximum_jobs=jobs or DEFAULT_SLURM_JOBS)
         return stack.enter_context(distributed.Client(cluster))
-    if Path(scheduler).is_file():
-        where = {"scheduler_file": scheduler}
-    elif ":" in scheduler:
-        where = {"address": scheduler}
-    else:
+    address = _address_in(Path(scheduler)) if Path(scheduler).is_file() else scheduler
+    if ":" not in address:
         raise InputError(
             f"--scheduler {scheduler} is unknown.",
             hint="Give local, dask, slurm, or a Dask scheduler's address (tcp://HOST:PORT) or file.",
         )
     try:
-        return stack.enter_context(distributed.Client(**where, timeout=CONNECT_TIMEOUT_S))
+        return stack.enter_context(distributed.Client(address, timeout=CONNECT_TIMEOUT_S))
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach the Dask scheduler {scheduler}: {error}") from error
+
+
+def _address_in(scheduler_file: Path) -> str:
+    try:
+        return str(json.loads(read_text(scheduler_file, _MAX_SCHEDULER_FILE_BYTES))["address"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError("is not a Dask scheduler file: it has no address.", scheduler_file) from error
 
 
 def _slurm_cluster() -> Any:

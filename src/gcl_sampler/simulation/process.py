@@ -1,16 +1,16 @@
-"""Run a simulator's binary: no shell, output to files, and nothing left running afterwards."""
+"""Run a simulator's binary: no user text in a shell, output to files, and nothing left running afterwards."""
 
-import contextlib
 import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from gcl_sampler.support.errors import InputError, SimulationError
 
-_running_groups: set[int] = set()
+_GROUP_LEADER = ("/bin/sh", "-c", "read -r _; kill -s KILL 0")
 
 
 def find_binary(binary: Path) -> Path:
@@ -30,7 +30,7 @@ def run_binary(
     environment: Mapping[str, str],
 ) -> int:
     """Return the exit status, negative for a signal. `environment` adds to our own."""
-    with stdout.open("wb") as output, stderr.open("wb") as errors:
+    with stdout.open("wb") as output, stderr.open("wb") as errors, _process_group() as group:
         try:
             process = subprocess.Popen(
                 command,
@@ -39,30 +39,27 @@ def run_binary(
                 stdout=output,
                 stderr=errors,
                 env={**os.environ, **environment},
-                # Its own group, so that a wrapper script's children are killed with it.
-                process_group=0,
+                process_group=group,
             )
         except OSError as error:
             raise InputError(f"cannot be started: {error.strerror}.", command[0]) from error
-    _running_groups.add(process.pid)
-    try:
-        return process.wait(timeout_s)
-    except subprocess.TimeoutExpired:
-        raise SimulationError(f"timed out after {timeout_s:g} s") from None
-    finally:
-        _kill_group(process.pid)
-        _running_groups.discard(process.pid)
-        process.wait()
+        try:
+            return process.wait(timeout_s)
+        except subprocess.TimeoutExpired:
+            raise SimulationError(f"timed out after {timeout_s:g} s") from None
+        finally:
+            process.kill()
+            process.wait()
 
 
-def kill_running_binaries() -> None:
-    for group in tuple(_running_groups):
-        _kill_group(group)
+@contextmanager
+def _process_group() -> Iterator[int]:
+    """A group whose leader kills it, a wrapper script's children included, once our end of a pipe closes.
 
-
-def _kill_group(group: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
+    That also happens when this process is killed, which no handler of ours would see.
+    """
+    with subprocess.Popen(_GROUP_LEADER, stdin=subprocess.PIPE, process_group=0) as leader:
+        yield leader.pid
 
 
 def describe_exit(status: int, stderr: Path) -> str:
@@ -74,4 +71,4 @@ def describe_exit(status: int, stderr: Path) -> str:
     telling = [line for line in lines if "Assertion" in line] or [
         line for line in lines if line.strip() and "Broken pipe" not in line
     ]
-    return f"{ending}: {telling[-1].strip()[-240:]}" if telling else ending
+    return f"{ending}: {telling[-1].strip()[-240:].rstrip('.')}" if telling else ending

@@ -97,9 +97,8 @@ class HyfissLaunch:
             try:
                 yield from self._text(split)
             except InputError as error:
-                in_memory_trace = str(error.path).endswith(".mem")
-                flat = self.files.flat_memory if in_memory_trace else self.files.flat_sass
-                raise InputError(error.cause, flat) from None
+                # The split files are ours, and the flat one is a single line.
+                raise InputError(error.cause, self.files.flat_sass, 1) from None
 
     def _text(self, files: LaunchFiles) -> Iterator[bytes]:
         index_of_pc = {instruction.pc: index for index, instruction in enumerate(self.instructions)}
@@ -109,10 +108,10 @@ class HyfissLaunch:
     def _block(self, files: LaunchFiles, block: int, index_of_pc: Mapping[int, int]) -> Records:
         path, accesses = files.sass(block), _Accesses(files.memory(block), self.header)
         if not path.is_file():
-            raise InputError(f"block {block:,} of {self.header.block_count:,} has no instructions.", path)
+            raise InputError(f"block {block:,} of {self.header.block_count:,} has no instructions.", path, 1)
         first_warp = block * self.header.block_warps
         warps: list[list[tuple[int, int, list[int]]]] = [[] for _ in range(self.header.block_warps)]
-        running_lanes = [0] * len(warps)
+        running_lanes, number = [0] * len(warps), 1
         for number, line in numbered_lines(path):
             try:
                 pc_text, mask_text, warp_text = line.split()
@@ -125,12 +124,16 @@ class HyfissLaunch:
                 raise InputError(f"instn.config has no instruction at {pc_text[:20]}.", path, number)
             instruction = self.instructions[index_of_pc[pc]]
             addresses = accesses.take(instruction, mask) if instruction.width and mask else []
+            if addresses is None:
+                cause = f"the memory trace lacks an access of the {instruction.opcode} at {pc:x}."
+                raise InputError(cause, path, number)
             warps[warp].append((index_of_pc[pc], mask, addresses))
             exits = instruction.opcode.startswith("EXIT")
             running_lanes[warp] = running_lanes[warp] & ~mask if exits else running_lanes[warp] | mask
         for warp, records in enumerate(warps):
             if not records or running_lanes[warp]:
-                raise InputError(f"warp {first_warp + warp:,} never exits: the trace is cut short.", path)
+                cause = f"warp {first_warp + warp:,} never exits: the trace is cut short."
+                raise InputError(cause, path, number)
         accesses.require_all_taken()
         return _as_records(self.instructions, block, warps)
 
@@ -147,20 +150,20 @@ class _Accesses:
             if access.mask:
                 self._waiting[access.pc, access.mask].append((number, access.addresses))
 
-    def take(self, instruction: Instruction, mask: int) -> list[int]:
+    def take(self, instruction: Instruction, mask: int) -> list[int] | None:
         if waiting := self._waiting.get((instruction.pc, mask)):
             return waiting.popleft()[1]
         if instruction.opcode.partition(".")[0] in _RECORDED:
-            raise InputError(
-                f"lacks an access of the {instruction.opcode} at {instruction.pc:x}.", self._path
-            )
+            return None
         return [
             self._shared_base + lane * instruction.width for lane in range(WARP_LANES) if mask >> lane & 1
         ]
 
     def require_all_taken(self) -> None:
         if left := [waiting[0][0] for waiting in self._waiting.values() if waiting]:
-            raise InputError("this access belongs to no executed instruction.", self._path, min(left))
+            raise InputError(
+                "an access in the memory trace belongs to no executed instruction.", self._path, min(left)
+            )
 
 
 def _as_records(

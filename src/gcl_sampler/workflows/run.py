@@ -6,7 +6,7 @@ from typing import Any
 
 from gcl_sampler.sampling.results import CYCLES
 from gcl_sampler.simulation.hyfiss.adapter import NAME as HYFISS
-from gcl_sampler.simulation.settings import BASELINE, SimulationSettings, open_simulators
+from gcl_sampler.simulation.settings import BASELINE, SimulationSettings
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
 from gcl_sampler.traces import open_workload
@@ -14,7 +14,7 @@ from gcl_sampler.workflows.analyse import EncoderChoice, choose_gpu
 from gcl_sampler.workflows.estimate import Estimates, estimate
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
-from gcl_sampler.workflows.simulate import Simulation, simulate_plan
+from gcl_sampler.workflows.simulate import Simulation, prepare_simulators, simulate_plan
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def run(
     settings, directory = SimulationSettings(**simulation_options), Path(output)
     gpu = choose_gpu(settings.gpu, open_workload(traces))
     # Before the analysis, so that a mistyped path does not cost an hour.
-    simulators = open_simulators(settings, gpu, Path(traces))
+    simulators = prepare_simulators(settings, gpu, Path(traces))
     baseline = simulators[BASELINE].identity
     plan = sample(
         traces,

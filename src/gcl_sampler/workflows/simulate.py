@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from gcl_sampler.gpu import Gpu
 from gcl_sampler.sampling import LaunchTable, Plan
 from gcl_sampler.sampling.tracer_settings import write_tracer_settings
 from gcl_sampler.simulation.campaign import Campaign
@@ -84,8 +85,17 @@ def simulate(
     loaded = Plan.load(plan)
     directory = Path(plan).parent if Path(plan).is_file() else Path(plan)
     moved = None if traces is None else Path(traces)
-    simulators = open_simulators(settings, loaded.gpu, moved or loaded.traces)
+    simulators = prepare_simulators(settings, loaded.gpu, moved or loaded.traces)
     return simulate_plan(loaded, directory, simulators, settings, traces=moved)
+
+
+def prepare_simulators(settings: SimulationSettings, gpu: Gpu, traces: Path) -> Mapping[str, Simulator]:
+    simulators = open_simulators(settings, gpu, traces)
+    if not settings.shrink:
+        return simulators
+    from gcl_sampler.proxy import SHORTENING_VERSION, shorten_sample
+
+    return {name: Shrinking(one, shorten_sample, SHORTENING_VERSION) for name, one in simulators.items()}
 
 
 def simulate_plan(
@@ -102,7 +112,7 @@ def simulate_plan(
     source = open_source(plan, table, traces)
     with ExitStack() as stack:
         runner = Runner(
-            {name: _shrinking(one) for name, one in simulators.items()} if settings.shrink else simulators,
+            simulators,
             source,
             stack.enter_context(staging_directory(directory)),
             cache(lambda: stack.enter_context(open_executor(settings.scheduler, settings.jobs))),
@@ -123,12 +133,6 @@ def simulate_plan(
     if campaign.uncovered:
         raise _uncovered(campaign, directory, " `gcl-sampler estimate` can estimate the rest.")
     return _summarise(campaign, records, directory)
-
-
-def _shrinking(simulator: Simulator) -> Simulator:
-    from gcl_sampler.proxy import SHORTENING_VERSION, shorten_sample
-
-    return Shrinking(simulator, shorten_sample, SHORTENING_VERSION)
 
 
 def _save_revision(campaign: Campaign, directory: Path) -> None:

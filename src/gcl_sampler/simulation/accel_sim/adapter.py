@@ -19,7 +19,7 @@ from gcl_sampler.support.files import file_digest, text_digest
 NAME = "accel-sim"
 LOG = "accel-sim.log"
 _ERRORS = "accel-sim.err"
-_CONFIG = "accel-sim.config"
+CONFIG = "accel-sim.config"
 _LATENCY = "gpgpu_kernel_launch_latency"
 _UNSUPPORTED_VERSION = re.compile(r"unsupported binary version: (\d+)")
 _BAD_SETUP = re.compile(r"Unknown Option.*|Cannot parse value.*|error while loading shared libraries.*")
@@ -59,13 +59,13 @@ class AccelSim:
         for name, path in {**links, **self.side_files}.items():
             (job.scratch / name).symlink_to(path.absolute())
         files.write_kernel_list(job.scratch, links)
-        (job.output / _CONFIG).write_text(config_text(self.options), encoding="utf-8")
+        (job.output / CONFIG).write_text(config_text(self.options), encoding="utf-8")
         return list(links)
 
     def _execute(self, job: Job) -> tuple[int, Log]:
         # The list's directory reaches a shell unquoted, so it is only ever `.`.
         command: list[str | Path] = [self.binary, "-trace", f"./{files.KERNEL_LIST}"]
-        command += ["-config", (job.output / _CONFIG).absolute()]
+        command += ["-config", (job.output / CONFIG).absolute()]
         errors = job.output / _ERRORS
         status = run_binary(command, job.scratch, job.output / LOG, errors, job.timeout_s, self.environment)
         if status != 0 and (cause := _BAD_SETUP.search(describe_exit(status, errors))):

@@ -43,6 +43,8 @@ _WRAP = 1 << 32
 _TRACE_ANNOUNCEMENT = "Processing kernel "
 _EXIT = "GPGPU-Sim: *** exit detected ***"
 _CUT_SHORT = "the log ends before the simulator's exit line"
+# These lines repeat a kernel's name or its path, which may read like a fault.
+_ECHOES = ("launching kernel", "GPGPU-Sim uArch: Shader", "Header info loaded")
 _FAULTS = (
     "unsupported binary version",
     "undefined instruction",
@@ -172,7 +174,7 @@ def read_log(path: Path, extras: bool | Iterable[str] = False) -> Log:
         elif line.startswith("-"):
             if option := re.match(r"-gpgpu_kernel_launch_latency +(\d{1,10})\b", line):
                 latency = int(option[1])
-        elif not line.startswith("launching kernel") and any(f in line for f in _FAULTS):
+        elif not line.startswith(_ECHOES) and any(f in line for f in _FAULTS):
             return ended(line[:300])
         elif block is not None:
             block.read(line)

@@ -7,6 +7,7 @@ from gcl_sampler.sampling.results import Results
 from gcl_sampler.simulation.accel_sim.files import parse_name
 from gcl_sampler.simulation.accel_sim.log import is_log, read_log
 from gcl_sampler.simulation.counters import result_rows
+from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 
 
@@ -20,6 +21,8 @@ def results_from_log(path: Path, counters: Sequence[str] = (), launch_count: int
         raise InputError(
             "the run simulated no launches.", path, hint="A list's lines must start with `kernel`."
         )
+    if log.launch_latency:
+        notice(f"note: in {path}, each launch includes {log.launch_latency:,} cycles of launch latency.")
     names = [parse_name(launch.trace_name) for launch in log.launches]
     if all(names):
         numbers = [name[1] if name and name[0] == "sample" else None for name in names]
@@ -38,4 +41,4 @@ def load_results(path: Path, launch_count: int, only: Collection[int] | None = N
     """Results or truth from either a CSV file or Accel-Sim's log."""
     if path.is_file() and is_log(path):
         return results_from_log(path, launch_count=launch_count)
-    return Results.load(path, only)
+    return Results.load(path, only, launch_count)

@@ -1,0 +1,68 @@
+"""Compare sampling with simulating every launch on HyFiSS, its fixed 3,500 cycles a launch subtracted.
+
+python -m benchmarks.simulation_hyfiss HYFISS TRACES [--launches N]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.full_runs import repaired_copy
+from benchmarks.simulation_accuracy import percent
+from gcl_sampler.gpu import PRESETS
+from gcl_sampler.sampling import Results
+from gcl_sampler.simulation.executors import open_executor
+from gcl_sampler.simulation.runner import Runner
+from gcl_sampler.simulation.settings import SimulationSettings, open_simulators
+from gcl_sampler.simulation.staging import WholeTraces
+from gcl_sampler.support import defaults
+from gcl_sampler.support.files import cache_directory, text_digest
+from gcl_sampler.traces import open_workload
+from gcl_sampler.workflows.analyse import analyse
+from gcl_sampler.workflows.evaluate import score_method
+from gcl_sampler.workflows.sample import sample
+from gcl_sampler.workflows.simulate import simulate
+
+
+def simulate_all(source: WholeTraces, binary: Path, staging: Path, jobs: int | None) -> Results:
+    """HyFiSS runs each launch on its own and cold, so this is its full run."""
+    settings = SimulationSettings(simulator="hyfiss", binary=binary, launch_latency=0)
+    simulators = open_simulators(settings, PRESETS["volta"], source.workload.path)
+    with open_executor(None, jobs) as executor:
+        runner = Runner(simulators, source, staging, lambda: executor)
+        attempts = runner.run(dict.fromkeys(source.table.launches.tolist(), 1.0))
+    rows = {}
+    for (_, launch), attempt in attempts.items():
+        if attempt.outcome is None:
+            raise SystemExit(f"launch {launch}: {attempt.failure}")
+        rows[launch] = attempt.outcome.counters
+    return Results.from_rows(rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("hyfiss", type=Path)
+    parser.add_argument("traces", type=Path)
+    parser.add_argument("--launches", type=int, default=200)
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    first = cache_directory("benchmarks") / text_digest(arguments.traces.resolve(), arguments.launches)
+    traces, jobs = repaired_copy(arguments.traces, first, arguments.launches), arguments.jobs
+    workload = open_workload(traces)
+    table = analyse(workload, jobs=jobs)
+    with tempfile.TemporaryDirectory() as scratch:
+        truth = simulate_all(WholeTraces(workload, table), arguments.hyfiss, Path(scratch), jobs)
+        samples = sample(traces, scratch, jobs=jobs).launches
+        simulation = simulate(scratch, simulator="hyfiss", binary=arguments.hyfiss, launch_latency=0)
+    total = truth.counters["cycles"].sum()
+    speedup = total / truth.take(samples)["cycles"].sum()
+    print(f"Seed 0: {len(samples)} samples, {percent(simulation.baseline.cycles, total)} at {speedup:.1f}×")
+    mean = score_method(table, truth, defaults.METHOD)
+    print(
+        f"{defaults.EVALUATION_SEEDS} seeds: {mean.error_percent:.2f}% on average, "
+        f"{mean.worst_error_percent:.2f}% at worst, at {mean.speedup:.1f}×"
+    )
+
+
+if __name__ == "__main__":
+    main()

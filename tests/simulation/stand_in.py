@@ -1,0 +1,60 @@
+"""A program that takes Accel-Sim's place, with Accel-Sim's ways of failing.
+
+It reads `behaviour.json` beside itself, and appends each run's list to `calls`. Launch N takes `cycles[N]`,
+or 10 cycles for each line of its trace, times 30 / the config's SM count, plus the launch latency.
+"""
+
+import json
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+HOME = Path(sys.argv[0]).parent
+EXIT_LINE = "GPGPU-Sim: *** exit detected ***"
+
+
+def fail(how):
+    if how == "abort":
+        print("accel-sim.out: shader.cc:1: Assertion `active.any()' failed.", file=sys.stderr, flush=True)
+        os._exit(134)
+    if how == "hang":
+        (HOME / "hanging").write_text(str(os.getpid()))
+        time.sleep(60)
+    if how == "deadlock":
+        print("GPGPU-Sim uArch: ERROR ** deadlock detected: last writeback core 0 @ gpu_sim_cycle 9")
+    if how == "max-cycles":
+        print("kernel_name = k\ngpu_sim_cycle = 9")
+        print(f"GPGPU-Sim: ** break due to reaching the maximum cycles (or instructions) **\n{EXIT_LINE}")
+    sys.exit(0)
+
+
+def main():
+    behaviour = json.loads((HOME / "behaviour.json").read_text())
+    kernel_list = Path(sys.argv[sys.argv.index("-trace") + 1])
+    options = dict(re.findall(r"-(\S+) (\S+)", Path(sys.argv[sys.argv.index("-config") + 1]).read_text()))
+    names = kernel_list.read_text().split()
+    with (HOME / "calls").open("a") as calls:
+        print(*names, file=calls)
+    print("Accel-Sim [build stand-in]")
+    for count, name in enumerate(names, 1):
+        print(f"Processing kernel {kernel_list.parent}/{name}")
+        text, launch = (kernel_list.parent / name).read_text(), re.search(r"\d+", name)[0]
+        if (version := re.search(r"binary version = (\d+)", text)[1]) not in ("70", "75", "80", "86"):
+            print(f"unsupported binary version: {version}")
+            sys.exit(0)
+        if "sample" in name and launch in behaviour["failures"]:
+            fail(behaviour["failures"][launch])
+        cycles = (
+            behaviour["cycles"].get(launch, 10 * text.count("\n")) * 30 // int(options["gpgpu_n_clusters"])
+        )
+        cycles += int(options.get("gpgpu_kernel_launch_latency", 0))
+        print(
+            f"kernel_name = k\ngpu_sim_cycle = {cycles}\ngpu_sim_insn = 64\ngpu_stall_dramfull = {7 * count}"
+        )
+    print(EXIT_LINE)
+
+
+if __name__ == "__main__":
+    main()

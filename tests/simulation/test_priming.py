@@ -1,0 +1,158 @@
+"""What a primer holds, and that a primed sample runs as it did in the program."""
+
+import json
+import lzma
+import subprocess
+
+import numpy as np
+import pytest
+
+from gcl_sampler.gpu import PRESETS
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.sampling import Plan, Results
+from gcl_sampler.simulation.accel_sim.adapter import CONFIG
+from gcl_sampler.simulation.builtin import open_builtin, run_workload
+from gcl_sampler.simulation.primer import write_primer
+from gcl_sampler.simulation.priming import choose_primers
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces import Header, Launch, open_workload, summarise
+from gcl_sampler.workflows.estimate import estimate
+from gcl_sampler.workflows.sample import sample
+from gcl_sampler.workflows.simulate import simulate
+from tests.simulation.workloads import cycles_of, kernels, real_binary, stand_in_cycles
+from tests.traces import synthetic
+
+LINES = 64
+L2_BYTES = LINES * 128
+
+
+def touching(lines, read=15, written=0, filled=None):
+    lines = np.array(lines, np.uint64)
+    bits = (
+        np.full(len(lines), value, np.uint8)
+        for value in (read, written, written if filled is None else filled)
+    )
+    return Footprint.from_lines(lines, *bits)
+
+
+def rows(footprint):
+    """Each line, with its read, written and filled sectors."""
+    return list(zip(*(column.tolist() for column in (*footprint.lines(), footprint.filled())), strict=True))
+
+
+def primer_after(*launches):
+    return rows(choose_primers(enumerate(launches, 1), {len(launches)}, L2_BYTES)[len(launches)])
+
+
+def test_the_first_launch_has_nothing_to_be_primed_with():
+    assert primer_after(touching([1, 2])) == []
+
+
+def test_a_primer_loads_only_the_sectors_that_are_both_resident_and_used():
+    earlier, own = touching([1, 2, 3], read=0b0011), touching([2, 3, 4], read=0b0110)
+    assert primer_after(earlier, own) == [(2, 0b0010, 0, 0), (3, 0b0010, 0, 0)]
+
+
+def test_a_sector_written_in_part_is_written_in_part_again_and_a_whole_one_is_loaded():
+    earlier = touching([1], read=0, written=0b0011, filled=0b0001)
+    assert primer_after(earlier, touching([1])) == [(1, 0b0001, 0b0010, 0)]
+
+
+def test_lines_long_evicted_are_not_primed():
+    assert primer_after(touching([1]), touching(range(100, 100 + 2 * LINES)), touching([1])) == []
+
+
+def test_a_line_near_eviction_is_followed_by_the_lines_that_may_push_it_out():
+    later = range(100, 100 + LINES - 4)
+    assert [row[0] for row in primer_after(touching([1]), touching(later), touching([1]))] == [1, *later]
+
+
+def test_dirty_lines_that_the_sample_will_write_back_are_stored():
+    primer = primer_after(touching(range(LINES), read=0, written=15), touching(range(100, 132)))
+    assert primer == [(line, 0, 15, 15) for line in range(LINES)]
+
+
+@pytest.mark.parametrize("line_count", [1, 9, 300])
+def test_the_primers_kernel_touches_exactly_the_sectors_asked_for(tmp_path, line_count):
+    random = np.random.default_rng(line_count)
+    lines = (synthetic.GLOBAL_BASE >> 7) + np.sort(random.choice(9999, line_count, replace=False))
+    read, written, filled = random.integers([[1], [0], [0]], 16, (3, line_count)).astype(np.uint8)
+    wanted = Footprint.from_lines(lines.astype(np.uint64), read, written & ~read, written & ~read & filled)
+    write_primer(tmp_path / "primer.traceg", wanted, Header("k", 1, (1, 1, 1), (32, 1, 1), binary_version=75))
+    summary = summarise(Launch.from_file(tmp_path / "primer.traceg"))
+    assert summary.simulable
+    assert sorted(rows(summary.footprint)) == rows(wanted)
+
+
+def test_primed_samples_take_the_cycles_that_they_took_in_the_program_and_cold_ones_do_not(
+    plan, traces, fresh
+):
+    machine = open_builtin(PRESETS["turing"]).machine
+    full = {number: counters["cycles"] for number, counters in run_workload(open_workload(traces), machine)}
+    in_place = sum(one.weight * full[one.launch] for one in Plan.load(plan).samples)
+    assert simulate(plan, jobs=1).baseline.cycles == pytest.approx(in_place, rel=0.01)
+    assert simulate(plan, jobs=1, prime=False).baseline.cycles > 1.1 * in_place
+    assert "not primed" in estimate(plan).notes[-1]
+
+
+def run_by_hand(binary, config, kernel_list, log):
+    with log.open("w") as output:
+        command = [binary, "-trace", kernel_list, "-config", config]
+        subprocess.run(command, stdout=output, cwd=log.parent, check=True)
+    return log
+
+
+def test_the_reduced_list_has_primers_and_estimate_reads_its_log(plan, traces, stand_in, tmp_path):
+    launches = Plan.load(plan).launches
+    listed = [
+        f"kernels/kernel-{kind}-{launch}.traceg" for launch in launches for kind in ("primer", "sample")
+    ]
+    assert (plan / "kernelslist.g").read_text().split() == [
+        name for name in listed if "primer-1." not in name
+    ]
+    log = run_by_hand(stand_in.binary, stand_in.config, plan / "kernelslist.g", tmp_path / "run.log")
+    assert estimate(plan, log)["cycles"].estimate == sum(map(stand_in_cycles, traces.glob("kernel-*")))
+
+
+def test_a_plan_written_among_the_traces_leaves_their_list_alone(tmp_path):
+    traces = synthetic.write_workload(tmp_path, kernels(2))
+    before = (traces / "kernelslist.g").read_text()
+    sample(traces, traces, method="exact")
+    assert (traces / "kernelslist.g").read_text() == before
+
+
+def test_the_real_accel_sim_agrees_with_its_own_full_run(plan, traces, tmp_path):
+    binary = real_binary("GCL_SAMPLER_ACCEL_SIM")
+    primed = simulate(plan, binary=binary, launch_latency=0, jobs=1).baseline.cycles
+    config = next(plan.glob(f"logs/*/{CONFIG}"))
+    for kernel_list in (traces / "kernelslist.g", plan / "kernelslist.g"):
+        log = run_by_hand(binary, config, kernel_list, tmp_path / "run.log")
+        assert primed == pytest.approx(estimate(plan, log)["cycles"].estimate, rel=0.02)
+
+
+def write_second_pass(directory, plan, traces, history_bytes):
+    """As the tracer leaves it, for a program that had read all its memory before each sample."""
+    directory.mkdir()
+    for launch in plan.launches:
+        text = (traces / f"kernel-{launch}.traceg").read_bytes()
+        (directory / f"kernel-{launch}.traceg.xz").write_bytes(lzma.compress(text, preset=0))
+        run = np.array([synthetic.GLOBAL_BASE >> 7, 100, 15], "<u8").tobytes()
+        (directory / f"kernel-{launch}.touched.xz").write_bytes(
+            lzma.compress(b"gcl-touched 1 1\n" + run, preset=0)
+        )
+    manifest = {
+        "traces_digest": plan.traces_digest,
+        "history_bytes": history_bytes,
+        "launches": plan.launches,
+    }
+    (directory / "second-pass.json").write_text(json.dumps({"format_version": 1, **manifest}))
+    return directory
+
+
+def test_a_second_pass_is_primed_from_its_recorded_history(plan, traces, fresh, tmp_path):
+    second = write_second_pass(tmp_path / "second", Plan.load(plan), traces, 8 << 20)
+    simulate(plan, traces=second, jobs=1)
+    assert list(cycles_of(plan / "results.csv")) == Plan.load(plan).launches
+    assert not Results.load(plan / "results.csv").counters["dram_reads"].any()
+    with pytest.raises(InputError, match="recorded for a smaller L2 than this GPU's 24 MiB"):
+        simulate(plan, traces=second, gpu="ada")
