@@ -74,6 +74,15 @@ def test_a_driver_that_fails_before_launching_leaves_the_directory_free(trace, t
     assert list((tmp_path / "out").iterdir()) == []
 
 
+def test_a_driver_that_fails_later_leaves_its_finished_launches_and_says_so(trace, cuda_tools, tmp_path):
+    (tmp_path / "late.py").write_text(
+        f"import runpy\ndef main(device):\n    runpy.run_path({str(DRIVER)!r})['main'](device)\n    1 / 0\n"
+    )
+    output = trace("--emulate", "-o", tmp_path / "out", "--", tmp_path / "late.py", status=2)
+    assert "late.py:4: the driver failed" in output.err and "The 6 finished launches" in output.err
+    assert len(toy.launches_of(tmp_path / "out")) == 6
+
+
 ADDRESS = st.integers(0, 2**64 - 1)
 MASK = st.sampled_from([0, 1, 1 << 31, 0xFF00, 0xFFFF_FFFF]) | st.integers(0, 2**32 - 1)
 STRIDE = st.sampled_from([0, 4, -4, 2**31 - 1, 2**31, -(2**31) - 1, 2**63]) | st.none()

@@ -120,8 +120,14 @@ def test_a_write_that_fails_is_reported_and_the_kernels_still_finish(trace, ring
     script = 'trap "" XFSZ; ulimit -f 1; "$0" a:20 b:20 >/dev/null 2>&1'
     output = trace("--whole", "-o", tmp_path, "--", "sh", "-c", script, ring_program, status=1)
     assert "cannot write" in output.err and "File too large" in output.err
-    assert "launches 0 2" in (tmp_path / "status.txt").read_text()
-    assert [path.name for path in tmp_path.iterdir()] == ["status.txt"]
+    assert "killed" not in output.err and "exited" not in output.err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_run_that_recorded_nothing_can_be_repeated_in_the_same_directory(trace, ring_program, tmp_path):
+    trace("-o", tmp_path, "--", "env", "RANK=3", ring_program, "die", status=1)
+    trace("-o", tmp_path, "--", "env", "RANK=3", ring_program, "a:1")
+    assert len(toy.launches_of(tmp_path)) == 1
 
 
 def test_ranks_fill_their_own_directories_and_open_as_one_workload(trace, ring_program, tmp_path):

@@ -25,6 +25,8 @@ def test_two_passes_give_each_sample_the_result_that_whole_traces_give_it(trace,
         simulate(plan, simulator="builtin", jobs=1)
     trace("--emulate", "--plan", plan, "-o", second, "--", DRIVER, 2, 30)
     assert len(open_workload(second)) == len(samples)
+    with pytest.raises(InputError, match="is a second pass"):
+        sample(second)
     simulate(plan, simulator="builtin", traces=second, jobs=1)
 
     emulate(DRIVER, whole, PRESETS["turing"], ["2", "30"])

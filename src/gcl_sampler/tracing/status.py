@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from gcl_sampler.emulator.driver import KERNEL_LIST
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text, require_version
 
 STATUS_FILE = "status.txt"
 STATUS_VERSION = 1
 MAX_STATUS_BYTES = 1 << 28
-KERNEL_LIST = "kernelslist.g"
 
 _RANK = re.compile(r"rank-(\d{1,18})", re.ASCII)
 _FIRST_LINE = re.compile(r"gcl-tracer (\d{1,9}) ?(\w*)", re.ASCII)
@@ -99,3 +99,11 @@ def tidy(directory: Path) -> int:
         with path.open("a") as file:
             file.write("".join(f"{name}\n" for *_, name in unlisted))
     return len(finished)
+
+
+def vacate(directory: Path) -> None:
+    """Remove what the tracer left in a directory that has no trace, and a rank's directory with it."""
+    for path in (directory / STATUS_FILE, directory / KERNEL_LIST, *directory.glob("kernel-*.touched.xz")):
+        path.unlink(missing_ok=True)
+    if rank_of_directory(directory) is not None and not any(directory.iterdir()):
+        directory.rmdir()

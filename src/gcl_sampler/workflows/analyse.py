@@ -17,6 +17,7 @@ from gcl_sampler.traces import Summary, Workload
 from gcl_sampler.traces.facts import FACTS, FACTS_VERSION, Facts
 from gcl_sampler.traces.summary import parse_opcode_counts
 from gcl_sampler.traces.survey import Survey, default_gpu, open_survey
+from gcl_sampler.traces.touched import is_second_pass
 
 EncoderChoice = Embedder | Path | str | None
 GpuChoice = Gpu | Path | str | None
@@ -88,6 +89,9 @@ def analyse(
     executor: Executor | None = None,
 ) -> LaunchTable:
     """Describe every launch. What the cache already knows is not read again."""
+    if is_second_pass(workload.path):
+        hint = "Sample the first pass, and give this one to `gcl-sampler simulate PLAN --traces`."
+        raise InputError("is a second pass: it holds only a plan's samples.", workload.path, hint=hint)
     embed = _Embed(choose_encoder(encoder), use_values)
     gpu = choose_gpu(gpu, workload)
     with open_survey(workload, gpu.sm_count) as survey:

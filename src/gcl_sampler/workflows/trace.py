@@ -15,7 +15,15 @@ from gcl_sampler.traces.touched import write_manifest
 from gcl_sampler.tracing import differences
 from gcl_sampler.tracing.schedule import RankSchedule, Schedule, make_schedule, write_schedule
 from gcl_sampler.tracing.settings import Selection, Settings
-from gcl_sampler.tracing.status import Status, rank_directory, rank_of_directory, statuses_of_run, tidy
+from gcl_sampler.tracing.status import (
+    STATUS_FILE,
+    Status,
+    rank_directory,
+    rank_of_directory,
+    statuses_of_run,
+    tidy,
+    vacate,
+)
 
 _SAME_RUN = "Both passes need the same program, input, seeds and ranks."
 
@@ -45,18 +53,17 @@ class _Run:
     traced: Traced
 
     def raise_failures(self) -> None:
-        count = self.traced.launches
-        kept = f"The {count:,} finished launches in {self.traced.output} can be read." if count else None
         if self.failure:
-            raise GclError(f"{self.failure}.", self.program, hint=kept)
+            raise GclError(f"{self.failure}.", self.program, hint=self.kept)
         for status in self.statuses:
             if status.errors:
-                more = (
-                    f", and {len(status.errors) - 1:,} more faults are in status.txt"
-                    if status.errors[1:]
-                    else ""
-                )
-                raise GclError(f"{status.errors[0]}{more}.", status.directory, hint=kept)
+                more = f", and {STATUS_FILE} has {len(status.errors) - 1:,} more" if status.errors[1:] else ""
+                raise GclError(f"{status.errors[0]}{more}.", status.directory, hint=self.kept)
+
+    @property
+    def kept(self) -> str | None:
+        count = self.traced.launches
+        return f"The {count:,} finished launches in {self.traced.output} can be read." if count else None
 
 
 def first_pass(
@@ -133,14 +140,24 @@ def _prepare(output: Path) -> None:
 def _run(command: Sequence[str], machine: Machine, settings: Settings, keep_stdout: bool) -> _Run:
     try:
         failure = machine.run(command, settings, keep_stdout)
-    finally:
-        statuses = statuses_of_run(settings.output, settings.run)
-        launches = sum(tidy(status.directory) for status in statuses)
+    except BaseException:
+        if kept := _collect(command[0], None, settings).kept:
+            notice(f"note: {kept}")
+        raise
+    return _collect(command[0], failure, settings)
+
+
+def _collect(program: str, failure: str | None, settings: Settings) -> _Run:
+    statuses = statuses_of_run(settings.output, settings.run)
+    launches = sum(tidy(status.directory) for status in statuses)
+    size = sum(path.stat().st_size for status in statuses for path in status.directory.glob("kernel*"))
     for status in statuses:
         for warning in status.warnings:
             notice(f"warning: {status.directory}: {warning}.")
-    size = sum(path.stat().st_size for status in statuses for path in status.directory.glob("kernel*"))
-    return _Run(command[0], failure, statuses, Traced(settings.output, launches, size))
+        # With nothing to keep and nothing more to tell, the next try can use the same directory.
+        if not launches and len(status.errors) <= 1:
+            vacate(status.directory)
+    return _Run(program, failure, statuses, Traced(settings.output, launches, size))
 
 
 def _differs(how: str, path: Path | str, hint: str = _SAME_RUN) -> InputError:
