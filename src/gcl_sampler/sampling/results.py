@@ -1,6 +1,8 @@
 """Per-launch counters: a simulation's results.csv, or the truth."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.sampling.table import Floats, Integers
+from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table, read_table, write_table
 
@@ -18,6 +21,9 @@ COUNTS = (
     *(CYCLES, "thread_instructions", "warp_instructions", "l1_accesses", "l1_misses"),
     *("l2_accesses", "l2_misses", "dram_reads", "dram_writes"),
 )
+MAX_VALUE = 1e30
+# As a spreadsheet shows, and then saves, a number too wide for its column.
+_ROUNDED = re.compile(r"\d([.,]\d{1,3})?E\+\d+")
 _SUMMARY_ROWS = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 
 
@@ -58,14 +64,21 @@ class Results:
         write_table(path, ["launch", *self.counters], zip(*columns, strict=True))
 
     @classmethod
-    def load(cls, path: Path, only: Collection[int] | None = None) -> "Results":
+    def load(
+        cls, path: Path, only: Collection[int] | None = None, launch_count: int | None = None
+    ) -> "Results":
         """Read a results or truth file. With `only`, other launches' rows are not looked into."""
         table = read_table(path, lambda keys: "launch" in keys and CYCLES in keys, "`launch` and `cycles`")
-        named = [name for name in table.columns if name]
-        if twice := next((name for name in named if named.count(name) > 1), None):
+        if twice := next(
+            (name for name, count in Counter(table.columns).items() if name and count > 1), None
+        ):
             raise InputError(f"has two columns named {twice}.", path, table.header_line)
         wanted = None if only is None else set(only)
-        numbered = [(launch, row) for launch, row in _numbered(table) if wanted is None or launch in wanted]
+        numbered = list(_numbered(table))
+        if launch_count and (last := max((launch for launch, _ in numbered), default=0)) > launch_count:
+            notice(f"warning: {path} goes up to launch {last:,}, but the workload has {launch_count:,}.")
+        numbered = [(launch, row) for launch, row in numbered if wanted is None or launch in wanted]
+        _check_digits(table, [row for _, row in numbered])
         counters = {
             name: values
             for column, name in enumerate(table.columns)
@@ -104,6 +117,18 @@ def _numbered(table: Table) -> Iterable[tuple[int, Row]]:
         yield int(launch), row
 
 
+def _check_digits(table: Table, rows: list[Row]) -> None:
+    """A number that lost digits still reads as a number."""
+    if rows and rows[-1].cut:
+        hint = "If the row is whole, end it with a line break."
+        raise InputError("the file ends in the middle of a row.", table.path, rows[-1].line, hint)
+    column = table.columns.index(CYCLES)
+    if row := next((row for row in rows if _ROUNDED.fullmatch(row.cells[column])), None):
+        notice(
+            f"warning: {table.path}:{row.line}: {row.cells[column]} cycles looks rounded by a spreadsheet."
+        )
+
+
 def _counter(table: Table, column: int, rows: list[Row]) -> Floats | None:
     """The column's numbers, or None for a column of the user's own that holds text, such as names."""
     name = table.columns[column]
@@ -120,7 +145,14 @@ def _counter(table: Table, column: int, rows: list[Row]) -> Floats | None:
         if known and (value < 0 or (name == OCCUPANCY and value > 1)):
             allowed = "a fraction, or a percentage with its % sign" if name == OCCUPANCY else "zero or more"
             raise InputError(f"{name} is {row.cells[column]}, but must be {allowed}.", table.path, row.line)
+        if abs(value) > MAX_VALUE:
+            raise InputError(f"{name} is {value:g}, beyond the limit of {MAX_VALUE:g}.", table.path, row.line)
         values.append(value)
     if failures and (known or len(failures) <= np.isfinite(values).sum()):
         raise failures[0]
-    return None if failures else np.array(values, float)
+    if failures:
+        return None
+    gaps = np.isnan(values)
+    if known and name != CYCLES and gaps.any() and not gaps.all():
+        notice(f"note: {table.path}:{rows[gaps.argmax()].line}: {name} is empty here, so it has no total.")
+    return np.array(values, float)

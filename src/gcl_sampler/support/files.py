@@ -1,5 +1,6 @@
 """Outputs that are whole or absent, the cache's place, and digests."""
 
+import codecs
 import os
 import secrets
 import shutil
@@ -13,10 +14,23 @@ import xxhash
 from gcl_sampler.support.errors import InputError
 
 CHUNK_BYTES = 1 << 20
+_STREAMS = ("/dev", "/dev/fd", "/proc/self/fd")
+_NOT_TEXT = {
+    b"PK\x03\x04": "It is a zip archive or a workbook: unpack it, or export it as CSV.",
+    b"\xd0\xcf\x11\xe0": "It is a workbook: export it as CSV.",
+    b"\x1f\x8b": "It is compressed: unpack it.",
+    b"\xfd7zXZ": "It is compressed: unpack it.",
+}
 
 
 def _partial_name(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    # The name is shortened to stay within any file system's limit.
+    return path.parent / f".{path.name[:50]}.{secrets.token_hex(4)}.partial"
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether this is a device or a pipe, such as /dev/stdout, which must be written to and not replaced."""
+    return path.exists() and not path.is_dir() and (not path.is_file() or path.parent.as_posix() in _STREAMS)
 
 
 @contextmanager
@@ -35,12 +49,17 @@ def _writing(path: Path) -> Iterator[None]:
 def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
     """Open `path` for writing ("w" or "wb"); it appears only when the block ends without an error."""
     partial = _partial_name(path)
-    binary = "b" in mode
+    # Paths that are not UTF-8 keep their bytes.
+    text: dict[str, Any] = (
+        {} if "b" in mode else {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+    )
     with _writing(path):
+        if _is_stream(path):
+            with path.open(mode, **text) as file:
+                yield file
+            return
         try:
-            with partial.open(
-                mode, encoding=None if binary else "utf-8", newline=None if binary else ""
-            ) as file:
+            with partial.open(mode, **text) as file:
                 yield file
             partial.replace(path)
         finally:
@@ -58,8 +77,10 @@ def atomic_directory(path: Path) -> Iterator[Path]:
             if path.is_dir():
                 path.rename(previous)
             partial.rename(path)
-            shutil.rmtree(previous, ignore_errors=True)
         finally:
+            if previous.exists() and not path.exists():
+                previous.rename(path)
+            shutil.rmtree(previous, ignore_errors=True)
             shutil.rmtree(partial, ignore_errors=True)
 
 
@@ -82,17 +103,24 @@ def text_digest(*parts: object) -> str:
     return xxhash.xxh3_128_hexdigest("\0".join(map(str, parts)).encode(errors="surrogateescape"))
 
 
+def read_limited(file: IO[bytes], limit_bytes: int, path: Path | str, size: int = 0) -> bytes:
+    """The rest of the file. `size`, where it is known, spares the reading of one that is too large."""
+    chunks, total = [], 0
+    while max(size, total) <= limit_bytes:
+        if not (chunk := file.read(CHUNK_BYTES)):
+            return b"".join(chunks)
+        chunks.append(chunk)
+        total += len(chunk)
+    raise InputError(f"is larger than the limit of {limit_bytes >> 20:,} MiB for such a file.", path)
+
+
 def read_text(path: Path, limit_bytes: int) -> str:
     """A text file as people save it, in any of the usual encodings, with plain newlines."""
     try:
         with path.open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > limit_bytes
-            data = b"" if too_large else file.read(limit_bytes + 1)
+            return decode_text(read_limited(file, limit_bytes, path, os.fstat(file.fileno()).st_size), path)
     except OSError as error:
         raise InputError(f"cannot read: {error.strerror or error}.", path) from error
-    if too_large or len(data) > limit_bytes:
-        raise InputError(f"is larger than the limit of {limit_bytes >> 20:,} MiB for such a file.", path)
-    return decode_text(data, path)
 
 
 def decode_text(data: bytes, path: Path | str) -> str:
@@ -102,10 +130,12 @@ def decode_text(data: bytes, path: Path | str) -> str:
         try:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
+            text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
     if "\0" in text:
-        raise InputError("is not a text file.", path, text.count("\n", 0, text.index("\0")) + 1)
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+        hint = next((hint for magic, hint in _NOT_TEXT.items() if data.startswith(magic)), None)
+        raise InputError("is not a text file.", path, text.count("\n", 0, text.index("\0")) + 1, hint)
+    # Files that were joined keep a byte order mark at each seam.
+    return text.replace("\n\ufeff", "\n").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
 def require_version(found: object, supported: int, what: str, path: Path | str) -> None:

@@ -27,6 +27,9 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
+# A spreadsheet's own errors start with # too, and their rows must not vanish.
+_COMMENT = re.compile(r"#(?!#+$|[A-Z/0]+[!?]$|N/A$)")
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def column_key(title: str) -> str:
@@ -44,10 +47,26 @@ def _read_number(text: str, decimal_mark: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-@dataclass(frozen=True)
+def _readings(text: str) -> dict[str, float]:
+    """The number by decimal mark, for each mark under which the text is one."""
+    return {mark: value for mark in ".," if (value := _read_number(text, mark)) is not None}
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
+    """`cut` marks a last row that stops before its last column and its line's end."""
+
     line: int
     cells: list[str]
+    cut: bool = False
+
+
+@dataclass
+class _Evidence:
+    """What one column says of its decimal mark."""
+
+    certain: set[str]  # given away by cells that can be read in one way only
+    keeps_whole: set[str]  # under which the other cells are all whole numbers
 
 
 @dataclass(frozen=True)
@@ -65,16 +84,19 @@ class Table:
         return [column_key(title) for title in self.titles]
 
     @cached_property
-    def _decimal_marks(self) -> set[str]:
-        """The decimal marks that unambiguous cells give away."""
-        marks = set()
+    def _evidence(self) -> list[_Evidence]:
+        columns = [_Evidence(set(), set(".,")) for _ in self.titles]
         for row in self.rows:
-            for cell in row.cells:
-                if "," in cell or "." in cell:
-                    readable = [mark for mark in ".," if _read_number(cell, mark) is not None]
-                    if len(readable) == 1:
-                        marks.add(readable[0])
-        return marks
+            for evidence, cell in zip(columns, row.cells, strict=False):
+                readings = _readings(cell) if "," in cell or "." in cell else {}
+                if len(readings) == 1:
+                    evidence.certain.update(readings)
+                evidence.keeps_whole -= {mark for mark, value in readings.items() if not value.is_integer()}
+        return columns
+
+    @cached_property
+    def _certain_marks(self) -> set[str]:
+        return {mark for evidence in self._evidence for mark in evidence.certain}
 
     def number(self, row: Row, column: int, whole: bool = False) -> float:
         """A cell's number, or NaN for an empty one. `whole` says that the column holds counts."""
@@ -83,9 +105,9 @@ class Table:
             return float(text)
         if text.lower() in _MISSING:
             return math.nan
-        readings = {mark: value for mark in ".," if (value := _read_number(text, mark)) is not None}
-        if len(set(readings.values())) > 1:
-            readings = self._settle(readings, whole)
+        readings = _readings(text)
+        if len(set(readings.values())) > 1 and (mark := self._decimal_mark(column, whole)):
+            return readings[mark]
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         where = f"{text[:40]!r} in column {self.titles[column]}"
@@ -98,16 +120,18 @@ class Table:
             "Save the file without thousands separators.",
         )
 
-    def _settle(self, readings: dict[str, float], whole: bool) -> dict[str, float]:
-        if len(self._decimal_marks) == 1:
-            return {mark: readings[mark] for mark in self._decimal_marks}
-        if (
-            whole
-            and len(counts := {mark: value for mark, value in readings.items() if value.is_integer()}) == 1
-        ):
-            return counts
-        # Spreadsheets that write a decimal comma do not separate cells with commas.
-        return {".": readings["."]} if self.separator == "," else readings
+    def _decimal_mark(self, column: int, whole: bool) -> str | None:
+        """How to read a cell such as 1.234, or None if the file does not say."""
+        evidence, marks = self._evidence[column], self._certain_marks
+        if len(evidence.certain) == 1:
+            marks = evidence.certain
+        else:
+            if len(marks) != 1:
+                # Spreadsheets that write a decimal comma do not separate cells with commas.
+                marks = {"."} if self.separator == "," else {".", ","}
+            if whole:
+                marks = marks & evidence.keeps_whole
+        return next(iter(marks)) if len(marks) == 1 else None
 
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Table:
@@ -121,9 +145,9 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str
         for separator in _SEPARATORS:
             titles = _split_title_line(line, separator)
             if len(titles) > 1 and is_header([column_key(title) for title in titles]):
-                return Table(
-                    path, separator, number, titles, list(_rows(lines, path, separator, number, titles))
-                )
+                open_line = 0 if text.endswith("\n") else text.count("\n") + 1
+                rows = list(_rows(lines, path, separator, number, titles, open_line))
+                return Table(path, separator, number, titles, rows)
     cause = f"has no header row with {expected}." if text.strip() else "is empty."
     raise InputError(cause, path, 1)
 
@@ -141,19 +165,22 @@ def _split_title_line(line: str, separator: str) -> list[str]:
 
 
 def _rows(
-    lines: Iterable[str], path: Path, separator: str, header_line: int, titles: list[str]
+    lines: Iterable[str], path: Path, separator: str, header_line: int, titles: list[str], open_line: int
 ) -> Iterator[Row]:
+    """`open_line` is the number of a last line that has no end."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     width = len(titles)
     try:
         for raw_cells in reader:
             cells = [cell.strip() for cell in raw_cells]
             line = header_line + reader.line_num
-            if not any(cells) or cells[0].startswith("#") or cells[:width] == titles:
+            if not any(cells) or _COMMENT.match(cells[0]) or cells[:width] == titles:
                 continue
             if any(cells[width:]):
                 raise InputError(f"has {len(cells)} cells, but the header has {width}.", path, line)
-            yield Row(line, cells[:width] + [""] * (width - len(cells)))
+            yield Row(
+                line, cells[:width] + [""] * (width - len(cells)), line == open_line and len(cells) < width
+            )
     except csv.Error as error:
         raise InputError(f"is not valid CSV: {error}.", path, header_line + reader.line_num) from error
 
@@ -163,7 +190,9 @@ def _cell_text(value: object) -> str:
         # A spreadsheet would run such text as a formula.
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
     if isinstance(value, float):
-        return "" if math.isnan(value) else str(int(value)) if value.is_integer() else repr(float(value))
+        text = "" if math.isnan(value) else str(int(value)) if value.is_integer() else repr(float(value))
+        # 1.125 would pass for a thousand and more in much of the world.
+        return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text
     return "" if value is None else str(value)
 
 
