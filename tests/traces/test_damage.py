@@ -33,44 +33,96 @@ def line_of(text, mark):
 
 # The damaged text, what stands on the line to blame, and the cause.
 GROUPED_DAMAGE = {
-    "cut mid-line": (TEXT[: TEXT.rindex("LDG") + 2], None, "promises 11 instructions but the file ends in the middle of a line, after 6"),
-    "cut in the last number of a record": (TEXT[: TEXT.index("R2 0 4 ") + 6], None, "in the middle of a line, after 1"),
-    "cut after a line": (TEXT[: TEXT.index("0020 ")], None, "warp 0 promises 11 instructions but the file ends after 2"),
+    "cut mid-line": (
+        TEXT[: TEXT.rindex("LDG") + 2],
+        None,
+        "promises 11 instructions but the file ends in the middle of a line, after 6",
+    ),
+    "cut in the last number of a record": (
+        TEXT[: TEXT.index("R2 0 4 ") + 6],
+        None,
+        "in the middle of a line, after 1",
+    ),
+    "cut after a line": (
+        TEXT[: TEXT.index("0020 ")],
+        None,
+        "warp 0 promises 11 instructions but the file ends after 2",
+    ),
     "cut before the last marker": (TEXT[: TEXT.rindex("#END_TB")], None, "before its #END_TB"),
     "cut in the header": (TEXT[:50], None, "ends in the middle of its header"),
     "cut after a line of the header": (TEXT[: TEXT.index("-block")], None, "no `-block dim"),
-    "header alone": (TEXT[: TEXT.index("#BEGIN_TB")], None, "the grid has 2 blocks but the file ends after 0"),
+    "header alone": (
+        TEXT[: TEXT.index("#BEGIN_TB")],
+        None,
+        "the grid has 2 blocks but the file ends after 0",
+    ),
     "too few blocks": (TEXT[:SECOND_BLOCK], None, "the grid has 2 blocks but the file ends after 1"),
     "a huge grid and few blocks": (changed("(2,1,1)", "(2147483647,1,1)"), None, "has 2147483647 blocks"),
-    "count too large": (changed("insts = 11", "insts = 12"), "warp = 1", "promises 12 instructions but the next warp starts after 11"),
+    "count too large": (
+        changed("insts = 11", "insts = 12"),
+        "warp = 1",
+        "promises 12 instructions but the next warp starts after 11",
+    ),
     "count huge": (changed("insts = 11", "insts = 4000000000"), "warp = 1", "promises 4000000000"),
     "count beyond the limit": (changed("insts = 11", "insts = 99999999999"), "insts", "outside the limits"),
     "count negative": (changed("insts = 11", "insts = -1"), "insts", "is -1, outside the limits"),
-    "count too small": (changed("insts = 11", "insts = 10"), "0060 ", "promises 10 instructions but has more"),
+    "count too small": (
+        changed("insts = 11", "insts = 10"),
+        "0060 ",
+        "promises 10 instructions but has more",
+    ),
     "empty warp": (changed("insts = 11", "insts = 0"), "insts", "warp 0 of block 0,0,0 is empty"),
-    "empty block": (TEXT[:SECOND_BLOCK] + "#BEGIN_TB\nthread block = 1,0,0\n#END_TB\n", None, "block 1,0,0 is empty"),
+    "empty block": (
+        TEXT[:SECOND_BLOCK] + "#BEGIN_TB\nthread block = 1,0,0\n#END_TB\n",
+        None,
+        "block 1,0,0 is empty",
+    ),
     "block without coordinates": (TEXT[:SECOND_BLOCK] + "#BEGIN_TB\n#END_TB\n", None, "the block is empty"),
     "missing warp": (TEXT[: TEXT.rindex("warp = 1")] + "#END_TB\n", None, "has 1 of its 2 warps"),
     "warp twice": (changed("warp = 1", "warp =  0"), "warp =  0", "warp 0 appears twice"),
-    "warp outside the block": (changed("warp = 1", "warp = 2"), "warp = 2", "is 2, outside the limits of 0 to 1"),
+    "warp outside the block": (
+        changed("warp = 1", "warp = 2"),
+        "warp = 2",
+        "is 2, outside the limits of 0 to 1",
+    ),
     "block twice": (changed("block = 1,0,0", "block =  0,0,0"), "block =  0", "block 0,0,0 appears twice"),
-    "block outside the grid": (changed("block = 1,0,0", "block = 0,1,0"), "block = 0,1", "outside the limits"),
+    "block outside the grid": (
+        changed("block = 1,0,0", "block = 0,1,0"),
+        "block = 0,1",
+        "outside the limits",
+    ),
     "a second trace appended": (TEXT + "-kernel name = next\n", None, "expected #BEGIN_TB, found '-kernel'"),
     "zeros after a crash": (TEXT[: TEXT.index("0020 ")] + "\0" * 99 + "\n", None, "expected a record"),
     "short mask": (changed("0010 ffffffff", "0010 fffffff"), "0010 ", "expected a mask of 8 hex digits"),
     "too few registers": (changed("IMAD.WIDE 1", "IMAD.WIDE 2"), "IMAD", "expected a register, found '0'"),
     "register beyond the limit": (changed("R3 IMAD", "R256 IMAD"), "IMAD", "is 256, outside the limits"),
     "too few deltas": (changed("4 1 0x7f2000000000 4", "4 2 0x7f2000000000 4"), "LDG", "an address delta"),
-    "too few addresses": (changed("4 1 0x7f2000000000 4", "4 0 0x7f2000000000"), "LDG", "an address for each"),
+    "too few addresses": (
+        changed("4 1 0x7f2000000000 4", "4 0 0x7f2000000000"),
+        "LDG",
+        "an address for each",
+    ),
     "unknown address mode": (changed("4 1 0x7f2000000000", "4 7 0x7f2000000000"), "LDG", "address mode is 7"),
-    "address of 65 bits": (changed("0x7f2000000000", "0x10000000000000000"), "LDG", "expected a base address"),
+    "address of 65 bits": (
+        changed("0x7f2000000000", "0x10000000000000000"),
+        "LDG",
+        "expected a base address",
+    ),
     "line info not announced": (changed(FIRST_RECORD, "5 " + FIRST_RECORD), "S2R", "with line info off"),
     "line beyond the limit": (changed("R2 0 4 ", "R2 0 4" + " 1" * (1 << 20)), "IMAD", "limit of 1 MiB"),
     "header beyond the limit": ("-kernel name = " + "x" * (5 << 20), None, "limit of 4 MiB"),
-    "grid beyond the limit": (changed("(2,1,1)", "(65536,65536,1)"), "-grid", "outside the limits of 1 to 2,147,483,647"),
+    "grid beyond the limit": (
+        changed("(2,1,1)", "(65536,65536,1)"),
+        "-grid",
+        "outside the limits of 1 to 2,147,483,647",
+    ),
     "grid of nothing": (changed("(2,1,1)", "(0,1,1)"), "-grid", "outside the limits"),
     "grid of two numbers": (changed("(2,1,1)", "(2,1)"), "-grid", "not (x,y,z)"),
-    "block beyond the limit": (changed("(64,1,1)", "(64,64,1)"), "-block", "outside the limits of 1 to 2,048"),
+    "block beyond the limit": (
+        changed("(64,1,1)", "(64,64,1)"),
+        "-block",
+        "outside the limits of 1 to 2,048",
+    ),
     "word for a number": (changed("nregs = 16", "nregs = many"), "-nregs", "'many', not a number"),
     "setting twice": (changed("-shmem = 0", "-kernel id = 2"), "-kernel id = 2", "`kernel id` twice"),
     "setting without a value": (changed("-shmem = 0", "-shmem"), "-shmem", "has no `=`"),
@@ -79,14 +131,26 @@ GROUPED_DAMAGE = {
     "Git LFS pointer": ("version https://git-lfs.github.com/spec/v1\nsize 9\n", "version", "Git LFS pointer"),
     "bare carriage returns": (TEXT.replace("\n", "\r"), "-kernel", "bare carriage returns"),
     "blank file": ("\n", None, "is empty"),
-}  # fmt: skip
+}
 RAW_DAMAGE = {
     "raw, cut mid-line": (RAW_TEXT[: RAW_TEXT.rindex("LDG") + 2], None, "ends in the middle of a line"),
-    "raw, cut after a line": (RAW_TEXT[: RAW_TEXT.rindex("\n", 0, -1) + 1], None, "the file ends before warp"),
-    "raw, missing block": (re.sub(r"(?m)^1 0 0 .*\n", "", RAW_TEXT), None, "2 blocks of 2 warps but the file ends after 2 warps"),
-    "raw, block outside the grid": (changed("\n1 0 0 ", "\n2 0 0 ", RAW_TEXT), "2 0 0 ", "outside the limits"),
+    "raw, cut after a line": (
+        RAW_TEXT[: RAW_TEXT.rindex("\n", 0, -1) + 1],
+        None,
+        "the file ends before warp",
+    ),
+    "raw, missing block": (
+        re.sub(r"(?m)^1 0 0 .*\n", "", RAW_TEXT),
+        None,
+        "2 blocks of 2 warps but the file ends after 2 warps",
+    ),
+    "raw, block outside the grid": (
+        changed("\n1 0 0 ", "\n2 0 0 ", RAW_TEXT),
+        "2 0 0 ",
+        "outside the limits",
+    ),
     "raw, without places": (re.sub(r"(?m)^\d 0 0 \d ", "", RAW_TEXT), "S2R", "fits no raw trace"),
-}  # fmt: skip
+}
 DAMAGE = GROUPED_DAMAGE | RAW_DAMAGE
 
 

@@ -49,13 +49,17 @@ LISTS = {
     "utf-16": LIST.encode("utf-16"),
     "no last newline": LIST.rstrip().encode(),
     "blank and padded lines": LIST.replace("\n", " \n\n\t").encode(),
-    "allocations and copies": LIST.replace("\n", "\ncudaMalloc,0x7f00,64\nMemcpyDtoH,0x7f00,64,label\n").encode(),
+    "allocations and copies": LIST.replace(
+        "\n", "\ncudaMalloc,0x7f00,64\nMemcpyDtoH,0x7f00,64,label\n"
+    ).encode(),
     "comments": LIST.replace("\n", " # as traced\n# kernel-9.traceg\n// kernel-8.traceg\n").encode(),
     "a copy labelled like a trace": f"MemcpyHtoD,0x7f00,64,input.trace\n{LIST}".encode(),
-    "relative paths": LIST.replace("kernel-1", "./kernel-1").replace("kernel-2", "../traces/kernel-2").encode(),
+    "relative paths": LIST.replace("kernel-1", "./kernel-1")
+    .replace("kernel-2", "../traces/kernel-2")
+    .encode(),
     "from a spreadsheet": LIST.replace("\nkernel", '\n"kernel').replace("traceg\n", 'traceg",,\n').encode(),
     "naming .xz files since unpacked": LIST.replace(".traceg", ".traceg.xz").encode(),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("saving", LISTS)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 WARP_LANES = 32
 _KIB = 1 << 10
 _MIB = 1 << 20
+MAX_SMS = 1 << 14
+_MAX_SIZE = 1 << 40
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,12 @@ class Gpu:
     blocks_per_sm: int
     shared_bytes_per_sm: int
     registers_per_sm: int = 65536
+
+    def __post_init__(self) -> None:
+        for field, value in vars(self).items():
+            limit = MAX_SMS if field == "sm_count" else _MAX_SIZE
+            if field != "name" and not 1 <= value <= limit:
+                raise ValueError(f"{field} is {value:,}, outside the limits of 1 to {limit:,}")
 
     def resident_blocks(self, threads: int, registers: int, shared_bytes: int) -> int:
         """How many blocks of this shape one SM holds at a time; at least one."""

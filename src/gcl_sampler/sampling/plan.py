@@ -16,7 +16,9 @@ PLAN_VERSION = 1
 MAX_PLAN_BYTES = 1 << 30
 NO_CLUSTER = -1
 
-_Amount = Annotated[float, Field(ge=0)]
+# The bounds keep every sum and square of an estimate finite.
+_Amount = Annotated[float, Field(ge=0, le=1e30)]
+_Positive = Annotated[float, Field(ge=1e-9, le=1e30)]
 
 
 class _Record(BaseModel):
@@ -27,8 +29,8 @@ class Sample(_Record):
     """`weight` is the number of launches that the sample stands for, times any scaling for size.
 
     `spread` is the relative standard error expected of weight × cycles, or None for a method without
-    intervals. `neighbour` is the most similar other sample. The two should miss their `predicted_cycles`
-    alike, to within the relative `neighbour_gap`; where they do not, the interval widens.
+    intervals. `neighbour` is the most similar other sample. The two should miss their predicted cycles
+    and counts alike, to within the relative `neighbour_gap`; where they do not, the interval widens.
     """
 
     launch: Annotated[int, Field(ge=1)]
@@ -37,10 +39,11 @@ class Sample(_Record):
     context: str | None = None
     kernel_id: int
     digest: str
-    predicted_cycles: Annotated[float, Field(gt=0)]
+    predicted_cycles: _Positive
+    predicted_counts: dict[str, _Amount] = Field(default_factory=dict)
     spread: _Amount | None = None
     neighbour: int | None = None
-    neighbour_gap: Annotated[float, Field(gt=0)] | None = None
+    neighbour_gap: _Positive | None = None
 
 
 class Skipped(_Record):
@@ -79,6 +82,11 @@ class Plan(_Record):
         for sample in self.samples:
             if sample.launch > self.launch_count or self.clusters[sample.launch - 1] != sample.cluster:
                 raise ValueError(f"sample {sample.launch} is not a launch of cluster {sample.cluster}")
+        if bare := set(self.clusters) - {sample.cluster for sample in self.samples} - {NO_CLUSTER}:
+            raise ValueError(f"cluster {min(bare)} has no sample")
+        outside = {launch for launch, cluster in enumerate(self.clusters, 1) if cluster == NO_CLUSTER}
+        if unexplained := outside ^ {one.launch for one in self.skipped}:
+            raise ValueError(f"launch {min(unexplained)} must be either in a cluster or skipped")
         return self
 
     @property
@@ -92,7 +100,8 @@ class Plan(_Record):
 
     def save(self, directory: Path | str) -> None:
         directory = Path(directory)
-        document = self.model_dump(mode="json")
+        # pydantic's own JSON refuses a path that is not UTF-8.
+        document = self.model_dump() | {"traces": str(self.traces)}
         # A plan that moves together with its traces still finds them.
         document["traces_from_plan"] = os.path.relpath(self.traces.resolve(), directory.resolve())
         lines = []
@@ -126,7 +135,8 @@ class Plan(_Record):
         except ValidationError as error:
             first = error.errors()[0]
             place = "".join(f"{part}: " for part in [".".join(map(str, first["loc"]))] if part)
-            raise InputError(f"is not a valid plan: {place}{first['msg']}.", path) from error
+            cause = first["msg"].removeprefix("Value error, ")
+            raise InputError(f"is not a valid plan: {place}{cause}.", path) from error
         moved = path.parent.resolve() / str(document.get("traces_from_plan", plan.traces))
         if not plan.traces.exists() and moved.exists():
             return plan.model_copy(update={"traces": moved.resolve()})
