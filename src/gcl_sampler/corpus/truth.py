@@ -9,7 +9,7 @@ from gcl_sampler.corpus.archive import trace_names
 from gcl_sampler.corpus.manifest import Truth, file_sha256
 from gcl_sampler.emulator.driver import KERNEL_LIST
 from gcl_sampler.emulator.machine import BINARY_VERSIONS
-from gcl_sampler.gpu import PRESETS
+from gcl_sampler.gpu import PRESETS, read_config
 from gcl_sampler.simulation.accel_sim.adapter import AccelSim, open_accel_sim
 from gcl_sampler.simulation.accel_sim.configs import stock_configs
 from gcl_sampler.simulation.accel_sim.files import STAND_IN_VERSIONS, relabel
@@ -33,7 +33,7 @@ class TruthSimulator:
         """The generation's stock config, or for Ada the resized Ampere one if the source tree has none."""
         configs, overrides = stock_configs(binary, PRESETS[generation])
         traced = BINARY_VERSIONS[generation]
-        accel_sim = open_accel_sim(binary, configs, 0, overrides)
+        accel_sim = open_accel_sim(binary, read_config(configs) | dict(overrides), configs, 0)
         return cls(accel_sim, dict(overrides), STAND_IN_VERSIONS[traced] if overrides else traced)
 
     def simulate(self, traces: Path, output: Path) -> str:

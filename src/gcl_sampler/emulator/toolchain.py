@@ -73,7 +73,7 @@ def compile_cuda(source: Path, binary_version: int, options: Sequence[str] = ())
         scratch = Path(directory)
         (scratch / "folder").symlink_to(source.resolve().parent)
         (scratch / "module.cu").write_bytes(source.read_bytes())
-        command = [
+        command: list[Path | str] = [
             find_tool("nvcc"),
             "-cubin",
             f"-arch=sm_{binary_version}",
