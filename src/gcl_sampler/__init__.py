@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gcl_sampler.support.errors import GclError as GclError
     from gcl_sampler.support.errors import InputError as InputError
     from gcl_sampler.support.errors import SimulationError as SimulationError
+    from gcl_sampler.workflows.compare import compare as compare
     from gcl_sampler.workflows.estimate import estimate as estimate
     from gcl_sampler.workflows.evaluate import evaluate as evaluate
     from gcl_sampler.workflows.inspect import inspect as inspect
@@ -32,6 +33,7 @@ _MODULES = {
     **{
         name: f"workflows.{name}" for name in ("inspect", "sample", "simulate", "estimate", "run", "evaluate")
     },
+    "compare": "workflows.compare",
     "write_report": "workflows.report",
     "Plan": "sampling",
     **dict.fromkeys(("GclError", "InputError", "SimulationError"), "support.errors"),

@@ -38,10 +38,10 @@ class Alignment:
     def cycles(self) -> NDArray[np.float64]:
         return self.values.get(CYCLES, np.full(len(self.rows), np.nan))
 
-    def describe(self) -> str:
+    def describe(self, noun: str = "launches") -> str:
         """One line for the user."""
         matched = len(self.rows) - len(self.only_in_traces)
-        text = f"{self.profile.path.name}: {matched:,} of {len(self.rows):,} launches matched"
+        text = f"{self.profile.path.name}: {matched:,} of {len(self.rows):,} {noun} matched"
         for where, launches, share, form in (
             ("traces", self.only_in_traces, self.only_in_traces_share, "about {:.1%} of their"),
             ("profile", self.only_in_profile, self.only_in_profile_share, "{:.1%} of its"),

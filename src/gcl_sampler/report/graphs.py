@@ -1,6 +1,7 @@
 """A piece of the graph of each large cluster. This alone needs the traces."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def describe_graphs(study: Study) -> tuple[list[Json], dict[int, int], str]:
     try:
         pieces = dict(open_workload(study.plan.traces).map(_piece, set(launch_of_place.values())))
     except InputError as error:
-        return [], {}, f"The graph needs the traces. {error.located_cause}"
+        return [], {}, f"The graph needs the traces: {Path(error.path or '').name} {error.cause}"
     for launch, (name, _) in pieces.items():
         if name != table.distinct_names[table.name_index[table.rows(launch)]]:
             return [], {}, "The traces have changed since the plan was made."

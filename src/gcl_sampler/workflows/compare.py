@@ -74,5 +74,7 @@ def _simulated(directory: Path, results: Path, name: Path) -> tuple[Profile, lis
         metrics = {TIME: Metric(times, "ns", additive=True)} | metrics
     tool = f"sampled, {run.provenance.simulator}" if run.provenance else "sampled"
     grids, blocks = (table.facts[size].astype(np.int64) for size in ("grid", "block"))
-    merges = len(np.unique(np.column_stack([study.clusters, table.name_index]), axis=0)) > plan.cluster_count
+    merges = len(np.unique(np.column_stack([study.clusters, table.name_index]), axis=0)) > len(
+        np.unique(study.clusters)
+    )
     return Profile(name, tool, table.names, grids, blocks, metrics), [*run.notes, *[_SHARED_OUT] * merges]

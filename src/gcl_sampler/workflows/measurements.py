@@ -1,16 +1,19 @@
 """Per-launch results from wherever users have them: a CSV file, Accel-Sim's log or a hardware profile."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.profiles import align, is_profile, read_profile
+from gcl_sampler.profiles import Alignment, Profile, align, is_profile, read_profile
 from gcl_sampler.sampling import LaunchTable, Results
 from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.sampling.table import Integers
 from gcl_sampler.simulation.accel_sim.results import load_results
 from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import InputError
 
 TIME = "time_ns"
 
@@ -21,7 +24,11 @@ class Measurements:
 
     results: Results
     unit: str = CYCLES
-    from_hardware: bool = False
+    matching: str | None = None  # of a profile: how its launches matched the traces'
+
+    @property
+    def from_hardware(self) -> bool:
+        return self.matching is not None
 
 
 def load_measurements(
@@ -31,12 +38,33 @@ def load_measurements(
     if not is_profile(path):
         return Measurements(load_results(path, launch_count, only))
     launches = table()
-    alignment = align(read_profile(path), launches.names, launches.facts["grid"], launches.facts["block"])
-    notice(f"note: {alignment.describe()}")
+    profile = read_profile(path)
+    rows, alignment = _align(profile, launches, only)
+    matching = alignment.describe("launches" if len(rows) == len(launches) else "samples")
+    notice(f"note: {matching}")
     has_cycles = bool(np.isfinite(alignment.cycles).any())
     counters = dict(alignment.values) if has_cycles else {CYCLES: alignment.time_ns}
     counters.setdefault(CYCLES, alignment.cycles)
-    return Measurements(Results(launches.launches, counters, str(path)), CYCLES if has_cycles else TIME, True)
+    results = Results(launches.launches[rows], counters, str(path))
+    return Measurements(results, CYCLES if has_cycles else TIME, matching)
+
+
+def _align(
+    profile: Profile, table: LaunchTable, samples: Collection[int] | None
+) -> tuple[Integers, Alignment]:
+    """Against the whole workload, unless the profile holds exactly the samples."""
+
+    def against(rows: Integers) -> Alignment:
+        names = [table.distinct_names[index] for index in table.name_index[rows].tolist()]
+        return align(profile, names, table.facts["grid"][rows], table.facts["block"][rows])
+
+    if samples is not None and len(samples) == len(profile):
+        rows = table.rows(sorted(samples))
+        with suppress(InputError):
+            if not len((alignment := against(rows)).only_in_traces):
+                return rows, alignment
+    rows = np.arange(len(table))
+    return rows, against(rows)
 
 
 def measured_times(path: Path, table: LaunchTable) -> np.ndarray:

@@ -67,6 +67,7 @@ def write_report(
     if truth is not None:
         measurements = load_measurements(Path(truth), table.launch_count, lambda: table)
         unmeasured = check_truth(measurements, table)
+        found.caveats += [measurements.matching] if measurements.matching else []
         if unmeasured:
             found.caveats.append(
                 f"The profile lacks {len(unmeasured):,} launches, so this plan's error is unknown. "

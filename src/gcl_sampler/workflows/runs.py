@@ -28,9 +28,8 @@ def load_run(directory: Path, results: Path, label: str) -> Run:
     """The samples' results, with the estimates from them."""
     estimates = estimate(directory, results)
     found, provenance = estimates.measurements, load_provenance(results)
-    return Run(
-        label, found.results, estimates.metrics, estimates.speedup, found.unit, provenance, estimates.notes
-    )
+    notes = [*estimates.notes, found.matching] if found.matching else estimates.notes
+    return Run(label, found.results, estimates.metrics, estimates.speedup, found.unit, provenance, notes)
 
 
 def refuse_overwriting(output: Path | str | None, inputs: Iterable[Path | str | None]) -> None:

@@ -95,17 +95,23 @@ function ratioBars(chart, rows, series, title) {
     y: rows.map((_, y) => y - 0.5 + (labelHeight - 5 + barHeight * (place + 0.5)) / rowHeight),
     x: rows.map((row) => length(row.ratios[place])),
     text: rows.map((row) => (row.ratios[place] == null ? "missing" : times(row.ratios[place]))),
-    hovertext: rows.map((row) => tip(row.text, `${name}: ${times(row.ratios[place])}`, row.details?.[place])),
-    customdata: rows.map((row) => row.key),
-    textposition: "outside", constraintext: "none", cliponaxis: false, textfont: { size: 10.5 },
+    hoverinfo: "skip", textposition: "outside", constraintext: "none", cliponaxis: false, textfont: { size: 10.5 },
   }));
   const tickvals = ratioTicks(span).map(Math.log2);
   const room = (span * 11) / chart.characters(); // for the figure beyond a bar's end
   const layout = labelledRows(rows.map((row) => ({ ...row, text: clip(row.text, chart.characters()) })), rowHeight);
   for (const label of layout.annotations) Object.assign(label, { bgcolor: themed("surface"), yshift: -2 });
-  chart.draw(traces, {
+  const limits = [left - (left ? room : room / 4), left + span + room];
+  // A bar near 1× is too small to aim at, so an unseen one makes its whole row a target.
+  const targets = {
+    type: "bar", orientation: "h", showlegend: false, width: 1, marker: { color: "rgba(0,0,0,0)" },
+    y: rows.map((_, y) => y), base: limits[0], x: rows.map(() => limits[1] - limits[0]), customdata: rows.map((row) => row.key),
+    hovertext: rows.map((row) => tip(clip(row.text, chart.characters()),
+      ...series.map(({ name }, place) => `${clip(name, 30)}: ${times(row.ratios[place])} ${row.details?.[place] ?? ""}`))),
+  };
+  chart.draw([...traces, targets], {
     ...layout, height: layout.height + 30, barmode: "overlay", showlegend: true,
     shapes: range(0, rows.length).map((y) => ({ type: "line", layer: "below", xref: "paper", x0: 0, x1: 1, y0: y - 0.5, y1: y - 0.5, line: { color: themed("line"), width: 1 } })),
-    xaxis: { title, range: [left - (left ? room : room / 4), left + span + room], tickvals, ticktext: tickvals.map((tick) => times(2 ** tick)), zeroline: true, zerolinecolor: GREY },
+    xaxis: { title, range: limits, tickvals, ticktext: tickvals.map((tick) => times(2 ** tick)), zeroline: true, zerolinecolor: GREY },
   });
 }

@@ -20,7 +20,7 @@ const distance = (ratios) => Math.max(-1, ...ratios.filter((ratio) => ratio != n
 const selectKernel = (place) => update({ kernel: place === state.kernel ? null : place });
 
 function comparedRow(text, key, values) {
-  const details = values.slice(1).map((value) => `${amount(value)} against ${amount(values[0])}`);
+  const details = values.slice(1).map((value) => `(${amount(value)} against ${amount(values[0])})`);
   return { text, key, values, details, ratios: ratiosOf(values) };
 }
 

@@ -30,6 +30,9 @@ function steps(warp) {
     warp.steps.at(-1).parts.push(stretch);
     warp.steps.at(-1).issued ||= name === "work";
   }
+  // After its last instruction, a warp waits for what is still in flight.
+  const [last, tail] = warp.steps.slice(-2);
+  if (tail && !tail.issued && tail.instruction === last.instruction) last.parts.push(...warp.steps.pop().parts);
   return warp.steps;
 }
 

@@ -1,0 +1,233 @@
+"""The pages in real Chromium. Every test also fails on a console error or a request."""
+
+import csv
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from gcl_sampler.report.tradeoff import Point, write_tradeoff
+from gcl_sampler.sampling import Plan, Score
+from gcl_sampler.workflows.compare import compare
+from gcl_sampler.workflows.report import write_report
+from gcl_sampler.workflows.sample import sample
+from tests.report.pages import PHONE, Tab
+from tests.report.workloads import FORMULA, MARKUP
+
+FIGURES = ("timeline", "map", "mix", "graph", "ratios", "tradeoff", "reasons", "over-time", "drill")
+TABLES = ("cluster-table", "metrics", "ratio-table", "methods", "hotspots")
+INJECTED = "main img, main b:text-is('bold'), main a:not(nav a)"
+
+
+@pytest.fixture(scope="module")
+def report(simulated, truth, tmp_path_factory):
+    scores = {"sieve": Score(3, 3, 12, 4, None, None, {}), "pka": Score(1, 2, 5, 8, None, None, {})}
+    return write_report(
+        simulated, tmp_path_factory.mktemp("page") / "report.html", truth=truth, scores=scores
+    )
+
+
+@pytest.fixture(scope="module")
+def loaded(browser, report):
+    return Tab(browser, report)
+
+
+@pytest.fixture
+def tab(loaded):
+    """One page serves many tests, since loading it is what costs time."""
+    loaded.page.keyboard.press("Escape")
+    yield loaded
+    assert loaded.complaints == []
+
+
+def test_the_estimate_its_interval_and_the_speedup_come_first(tab, simulated):
+    with (simulated / "results.csv").open() as file:
+        cycles = {int(row["launch"]): float(row["cycles"]) for row in csv.DictReader(file)}
+    total = sum(one.weight * cycles[one.launch] for one in Plan.load(simulated).samples)
+    first, second, *_ = tab.labels(".card")
+    assert f"{total:,.0f}" in first and "95% sampling interval" in first
+    assert "Speedup" in second
+    assert "built-in timing model" in tab.text(".caveat")
+
+
+def test_selecting_a_cluster_in_the_table_selects_it_in_every_view(tab):
+    row = tab.row("cluster-table", "uneven_rounds")
+    title = f"Cluster {row.locator('td').first.inner_text()}"
+    row.click()
+    for selector in ("#selection", "#cluster h3", "#mix .note", "#graph .note", "#reasons .verdict"):
+        assert re.match(rf"{title}\b", tab.text(selector)), selector
+    assert "barrier" in tab.labels("#mix .ytick")
+    assert any("FFMA" in label for label in tab.labels("#graph text"))
+    assert title in tab.text("#over-time option:checked")
+    assert tab.page.locator("#timeline .trace").nth(1).locator(".point").count() == 4
+    tab.page.click("#selection")
+    assert tab.page.locator("#cluster-table tr[aria-current=true]").count() == 0
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        "#timeline .trace:last-child .point",
+        "#map .trace:last-child .point",
+        "#reasons .trace:first-child .point:nth-child(2) path",
+        "#ratios .trace:last-child .point:nth-child(2) path",
+    ],
+)
+def test_selecting_a_mark_in_a_figure_selects_its_row_in_the_table(tab, mark):
+    tab.click_mark(mark)
+    chosen = tab.text("#cluster-table tr[aria-current=true] td")
+    assert tab.text("#cluster h3") == f"Cluster {chosen}"
+
+
+def test_the_table_sorts_filters_and_marks_merged_names(tab):
+    for expected in (24, 1):
+        tab.page.locator("#cluster-table th").get_by_role("button", name="Launches").click()
+        assert tab.text("#cluster-table tbody td:nth-child(4)") == str(expected)
+    tab.page.fill("#cluster-table input", "NS::scale")
+    assert tab.labels("#cluster-table .badge") == ["2 names"]
+    tab.page.click("#cluster-table tbody tr")
+    assert tab.labels("#cluster summary") == [f"{FORMULA} · 16", "scale<float> · 8"]
+    tab.page.fill("#cluster-table input", "")
+
+
+def test_dragging_over_the_timeline_zooms_and_a_button_undoes_it(tab):
+    def launches():
+        return tab.page.locator("#timeline .trace").first.locator(".point").count()
+
+    tab.page.select_option("#timeline select", "Warp instructions")
+    area = tab.page.locator("#timeline .nsewdrag")
+    area.drag_to(area, source_position={"x": 20, "y": 9}, target_position={"x": 200, "y": 12}, force=True)
+    tab.page.wait_for_selector("#timeline button:text('Show all')")
+    assert 0 < launches() < 20
+    tab.page.click("#timeline button:text('Show all')")
+    assert launches() == 40
+
+
+@pytest.mark.parametrize(
+    ("kernel", "verdict", "wait"),
+    [
+        ("pointer_chase", "latency-bound", r"IMAD · \d{3} cycles: DRAM, for 0020 LDG\.E"),
+        ("uneven_rounds", "barrier-bound", r"BAR\.SYNC · .*\d\d cycles: barrier"),
+        ("multiply_add", "compute-bound", r"FFMA · .*cycles: busy unit"),
+        ("stream", "memory-bound", r"FADD · .*cycles: DRAM, for 01.0 LDG\.E"),
+    ],
+)
+def test_a_kernel_built_to_have_one_bottleneck_is_diagnosed_from_the_views_alone(tab, kernel, verdict, wait):
+    tab.row("cluster-table", kernel).click()
+    assert tab.text("#reasons .verdict b") == tab.text("#over-time .verdict b") == f"{verdict}."
+    tab.page.click("#hotspots tbody tr")
+    assert re.search(wait, tab.text("#drill .verdict"))
+
+
+def test_the_drill_down_goes_from_launch_to_block_to_warp_to_instruction(tab):
+    tab.row("cluster-table", "pointer_chase").click()
+    tab.page.click("#drill button:text('Launch 1')")
+    assert [label.split(" · ")[0] for label in tab.labels("#drill .ytick")] == [
+        f"Block {n}" for n in range(4)
+    ]
+    tab.page.select_option("#drill select", index=3)
+    assert tab.labels("#drill .ytick") == ["Warp 0", "Warp 1"]
+    tab.click_mark("#drill .trace:last-child .point path")
+    tab.page.click("#drill button:text('Warp 0')")
+    assert tab.labels("#drill .ytick")[:3] == ["0020 LDG.E", "0010 IMAD", "0020 LDG.E"]
+    tab.page.click("#drill button:text('Next')")
+    assert "15–28 of 49" in tab.text("#drill")
+
+
+def test_selecting_a_reason_picks_it_out_and_the_summary_follows_its_menus(tab):
+    tab.row("cluster-table", "uneven_rounds").click()
+    chip = tab.page.locator("#reasons .toolbar button", has_text="operand")
+    chip.click()
+    assert {row["Waited for"] for row in tab.export_csv("hotspots")} == {"operand"}
+    chip.click()
+    tab.page.keyboard.press("Escape")
+    seen = {tab.text("#reasons .toolbar")}
+    for menu in ("Weighting", "Results"):
+        tab.page.get_by_label(menu).select_option(index=1)
+        seen.add(tab.text("#reasons .toolbar"))
+        tab.page.get_by_label(menu).select_option(index=0)
+    assert len(seen) == 3
+
+
+def test_every_figure_exports_as_svg_and_every_table_as_csv(tab):
+    for figure in FIGURES:
+        root = ElementTree.fromstring(tab.export(figure, "SVG"))
+        assert root.tag.endswith("svg") and len(root.findall(".//{*}path")) > 1, figure
+    tables = {table: tab.export_csv(table) for table in TABLES}
+    assert all(tables.values())
+    assert sum(int(row["Launches"]) for row in tables["cluster-table"]) == 40
+    assert sum(float(row["Share of cycles"]) for row in tables["cluster-table"]) == pytest.approx(1, abs=1e-3)
+    assert [row["Method"] for row in tables["methods"]] == ["this plan", "sieve", "pka*"]
+    assert float(tables["ratio-table"][0]["slow-l2"]) > 1
+
+
+def test_names_with_markup_or_a_formula_stay_text_in_the_page_and_in_csv(tab):
+    tab.row("cluster-table", "<img src").click()
+    assert tab.text("#cluster code") == MARKUP
+    assert any("<img src" in label for label in tab.labels("#reasons .annotation-text"))
+    tab.page.keyboard.press("Escape")
+    assert tab.page.locator(INJECTED).count() == 0
+    assert tab.page.title() == "mixed · GCL-Sampler"
+    assert {MARKUP, f"'{FORMULA}"} <= {row["Full name"] for row in tab.export_csv("cluster-table")}
+
+
+def test_on_a_phone_in_the_dark_every_view_fits_and_the_theme_can_be_switched(open_tab, report):
+    tab = open_tab(report, PHONE, "dark", has_touch=True)
+    tab.page.tap("#cluster-table tbody tr")
+    tab.page.tap("#hotspots tbody tr")
+    assert not tab.overflows()
+    backgrounds = []
+    for _ in range(2):
+        backgrounds.append(
+            tab.page.locator("#timeline .main-svg").first.evaluate("svg => svg.style.background")
+        )
+        tab.page.tap("#theme")
+    assert backgrounds == ["rgb(25, 29, 37)", "rgb(255, 255, 255)"]
+
+
+def test_a_plan_of_another_method_without_results_still_has_a_page(open_tab, traces, tmp_path):
+    sample(traces, tmp_path, method="random", jobs=1)
+    tab = open_tab(write_report(tmp_path))
+    assert "Predicted speedup" in tab.text(".card")
+    assert tab.labels("nav a") == ["Launches", "Clusters", "Provenance"]
+    assert tab.page.locator("#timeline .trace").first.locator(".point").count() == 40
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_comparison_shows_ratios_keeps_names_as_text_and_leaves_gaps(open_tab, tmp_path, count):
+    times = {"<b>a": {"same": 10, MARKUP: 10, FORMULA: 10}, "=b": {"same": 10, MARKUP: 40}, "c": {"same": 20}}
+    for variant, kernels in times.items():
+        with (tmp_path / f"{variant}.csv").open("w") as file:
+            rows = ([name, 0, time] for name, time in kernels.items())
+            csv.writer(file).writerows([["KernelName", "BeginNs", "EndNs"], *rows])
+    compare([tmp_path / f"{variant}.csv" for variant in times][:count], tmp_path / "page.html")
+    tab = open_tab(tmp_path / "page.html")
+    tab.click_mark("#by-kernel .trace:last-child .point path")
+    assert tab.text("#values tr[aria-current=true] td") == tab.text("#kernel h3")
+    assert ElementTree.fromstring(tab.export("by-kernel", "SVG")).findall(".//{*}path")
+    rows = tab.export_csv("values")
+    if count == 3:
+        assert [list(row.values())[1:] for row in rows] == [
+            ["10", "40", "", "4", ""],
+            ["10", "10", "20", "1", "2"],
+            ["10", "", "", "", ""],
+        ]
+        assert list(rows[0])[:3] == ["Kernel", "<b>a", "'=b"]
+        assert tab.labels("#by-metric .annotation-text") == ["Time (ns)", "Launches"]
+    assert f"'{FORMULA}" in {row["Kernel"] for row in rows}
+    tab.page.get_by_label("Metric").select_option("Launches")
+    tab.page.get_by_label("Totals or per launch").select_option("Per launch")
+    assert tab.export_csv("values")[0]["<b>a"] == "1"
+    assert tab.page.locator(INJECTED).count() == 0
+
+
+def test_the_evaluation_page_labels_each_method_once_over_several_workloads(open_tab, tmp_path):
+    points = [
+        Point("gcl", "a", 10, 0),
+        Point("gcl", "b", 1000, 0.01),
+        Point("pka", MARKUP, 5, 0.1, 0.2, True),
+    ]
+    write_tradeoff(tmp_path / "page.html", points)
+    tab = open_tab(tmp_path / "page.html")
+    assert tab.labels("#tradeoff .annotation-text") == ["gcl", "pka*"]
+    assert [row["Workload"] for row in tab.export_csv("methods")] == ["a", "b", MARKUP]

@@ -1,0 +1,193 @@
+import dataclasses
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from gcl_sampler.report import launches, milestones
+from gcl_sampler.sampling import LaunchTable, Plan, Results, Settings, make_plan
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.workflows.report import write_report
+from gcl_sampler.workflows.sample import sample
+from tests.report.pages import page_data
+
+
+def cards(path):
+    return {card["label"]: card["value"] for card in page_data(path)["cards"]}
+
+
+def write_results(plan, simulator=None, **columns):
+    """Results of 100 cycles a sample, with these further counters, as if from `simulator`."""
+    numbers = Plan.load(plan).launches
+    Results.from_rows({launch: {"cycles": 100, **columns} for launch in numbers}).save(plan / "results.csv")
+    (plan / "results.slow-l2.csv").unlink()
+    record = json.loads((plan / "results.json").read_text())
+    if simulator:
+        record |= {"simulator": simulator, "approximation": None, "cycles": dict.fromkeys(numbers, 100)}
+    (plan / "results.json").write_text(json.dumps(record))
+
+
+def test_the_command_writes_the_page_and_milestones_that_tile_their_tasks(cli, plan, tmp_path):
+    printed = json.loads(cli("report", plan, "--daisen", tmp_path / "daisen.sqlite3", "--json").stdout)
+    assert printed["report"] == str(plan / "report.html")
+    assert page_data(plan / "report.html")["title"] == "mixed"
+    with closing(sqlite3.connect(printed["daisen"])) as database:
+        ends = "SELECT EndTime, max(Time) FROM trace JOIN milestone ON TaskID = trace.ID GROUP BY trace.ID"
+        assert {end - last for end, last in database.execute(ends)} == {0}
+        (count,) = database.execute("SELECT count(*) FROM trace WHERE Kind = 'launch'").fetchone()
+    assert count == len(Plan.load(plan).samples)
+
+
+def test_the_same_inputs_give_the_same_page_without_the_users_directories(plan, tmp_path):
+    first = write_report(plan).read_text()
+    assert write_report(plan / "plan.json", tmp_path / "again.html").read_text() == first
+    assert str(tmp_path.parent) not in first
+
+
+def test_with_truth_the_page_gives_the_error_and_every_rival(plan, tmp_path):
+    write_results(plan)
+    Results.from_rows({launch: {"cycles": 125} for launch in range(1, 41)}).save(tmp_path / "truth.csv")
+    page = write_report(plan, truth=tmp_path / "truth.csv", seeds=1)
+    samples = Plan.load(plan).samples
+    assert sum(one.weight for one in samples) == pytest.approx(40, abs=1e-3)
+    assert cards(page)["Error"] == "−20.00%"
+    assert float(cards(page)["Speedup"].rstrip("×")) == pytest.approx(40 / len(samples), abs=0.01)
+    assert {"this plan", "gcl", "pka*", "sieve"} < {
+        one["method"] for one in page_data(page)["tradeoff"]["points"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("simulator", "stalls"),
+    [
+        ("accel-sim", {"stall_scoreboard": 30, "stall_pipeline": 10, "stall_idle": 0}),
+        ("hyfiss", {"stall_memory_data": 3, "stall_compute_structural": 1}),
+    ],
+)
+def test_other_simulators_stall_counters_fill_the_summary_without_stale_milestones(plan, simulator, stalls):
+    write_results(plan, simulator, **stalls)
+    data = page_data(write_report(plan))
+    (summary,) = data["stalls"]
+    assert summary["label"] == simulator
+    assert [reason["label"] for reason in summary["reasons"]] == [
+        name[6:].replace("_", " ") for name in list(stalls)[:2]
+    ]
+    assert [weighting["workload"]["shares"] for weighting in summary["weightings"]] == [[0.75, 0.25]] * 2
+    assert data["samples"] == []
+
+
+def test_reasons_are_weighted_up_by_cycles_or_by_stalls(plan):
+    samples = Plan.load(plan).samples
+    rows = {one.launch: {"cycles": 1 / one.weight, "stall_a": 0, "stall_b": 0} for one in samples}
+    rows[samples[0].launch] = {
+        "cycles": 3000 / samples[0].weight,
+        "stall_a": 1 / samples[0].weight,
+        "stall_b": 0,
+    }
+    rows[samples[-1].launch] = {
+        "cycles": 1000 / samples[-1].weight,
+        "stall_a": 0,
+        "stall_b": 9 / samples[-1].weight,
+    }
+    Results.from_rows(rows).save(plan / "mine.csv")
+    (summary,) = page_data(write_report(plan, results=plan / "mine.csv"))["stalls"]
+    assert [weighting["workload"]["shares"] for weighting in summary["weightings"]] == [
+        [0.75, 0.25],
+        [0.1, 0.9],
+    ]
+
+
+def test_a_cluster_whose_samples_failed_has_no_estimate(plan):
+    record = json.loads((plan / "results.json").read_text())
+    (plan / "results.json").write_text(
+        json.dumps(record | {"uncovered": [1], "notices": ["some is uncovered."]})
+    )
+    data = page_data(write_report(plan))
+    unknown = [
+        data["names"][one["names"][0][0]]["short"] for one in data["clusters"] if one["estimate"] is None
+    ]
+    assert unknown == ["pointer_chase"]
+    assert "Note: some is uncovered." in data["caveats"]
+
+
+def test_a_sweep_left_from_an_earlier_plan_is_left_out_but_bad_results_are_refused(plan):
+    (plan / "results.old.csv").write_text("launch,cycles\n1,5\n")
+    data = page_data(write_report(plan))
+    assert data["configs"]["labels"] == ["baseline", "slow-l2"]
+    assert any("results.old.csv is left out" in caveat for caveat in data["caveats"])
+    (plan / "results.csv").write_text("launch,cycles\n1,many\n")
+    with pytest.raises(InputError, match=r"results\.csv:2: .*not a number"):
+        write_report(plan)
+
+
+def test_without_the_traces_only_the_graphs_are_missing(traces, tmp_path):
+    sample(shutil.copytree(traces, tmp_path / "traces"), tmp_path / "plan", jobs=1)
+    shutil.rmtree(tmp_path / "traces")
+    data = page_data(write_report(tmp_path / "plan"))
+    assert data["graphs"] == [] and "needs the traces" in data["graphsMissing"]
+    assert str(tmp_path) not in data["graphsMissing"]
+    assert sum(cluster["launches"] for cluster in data["clusters"]) == 40
+
+
+def test_a_skipped_launch_keeps_the_others_numbers(traces, tmp_path):
+    (shutil.copytree(traces, tmp_path / "traces") / "kernel-2.traceg").unlink()
+    sample(tmp_path / "traces", tmp_path / "plan", skip_damaged=True, jobs=1)
+    data = page_data(write_report(tmp_path / "plan"))
+    assert np.cumsum(data["launches"]["gaps"]).tolist() == [1, *range(3, 41)]
+    assert any("1 of 40 launches were damaged" in caveat for caveat in data["caveats"])
+
+
+@pytest.mark.parametrize("name", ["plan.json", "results.csv", "logs"])
+def test_an_output_never_replaces_an_input(plan, name):
+    with pytest.raises(InputError, match=r"would be overwritten|is a directory"):
+        write_report(plan, plan / name)
+
+
+def test_milestones_cannot_be_exported_from_another_simulator(cli, plan, tmp_path):
+    write_results(plan, "accel-sim")
+    assert "no milestones" in cli("report", plan, "--daisen", tmp_path / "out", status=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_page_short_of_room_keeps_the_samples_and_whole_warps_lives(plan, monkeypatch):
+    monkeypatch.setattr(launches, "MAX_LAUNCHES", 20)
+    monkeypatch.setattr(milestones, "MAX_MILESTONES", 2000)
+    data = page_data(write_report(plan))
+    numbers = np.cumsum(data["launches"]["gaps"])
+    assert len(numbers) == 20
+    assert numbers[data["launches"]["sampled"]].tolist() == Plan.load(plan).launches
+    warps = [warp for one in data["samples"] for block in one["blocks"] for warp in block["warps"]]
+    assert sum(len(warp["waits"]) // 4 for warp in warps) <= 2000
+    assert all(warp["start"] + sum(warp["waits"][::4]) == warp["end"] for warp in warps)
+
+
+def test_the_page_of_100_000_unlike_launches_with_long_names_is_under_15_mb(simulated, traces, tmp_path):
+    count, random = 100_000, np.random.default_rng(0)
+    table = LaunchTable.load(simulated)
+    rows, kinds = random.integers(len(table), size=count), random.integers(2500, size=count)
+    facts = table.facts[kinds % len(table)]
+    facts["warp_instructions"] = random.integers(10**9, 10**10, count)
+    table = dataclasses.replace(
+        table,
+        launch_count=count,
+        launches=np.arange(1, count + 1),
+        facts=facts,
+        traffic=table.traffic[rows],
+        name_index=kinds,
+        context_index=np.zeros(count, np.int64),
+        behaviour=kinds,
+        embeddings=random.normal(size=(2500, table.embeddings.shape[1])).astype(np.float32),
+        distinct_names=tuple(f"void kernel{kind}<{'Functor<float, int>, ' * 60}1>()" for kind in range(2500)),
+    )
+    table.save(tmp_path)
+    make_plan(table, traces, "sieve", Settings()).save(tmp_path)
+    Results(table.launches, {"cycles": random.integers(10**7, 10**8, count) * 1.0}).save(
+        tmp_path / "truth.csv"
+    )
+    page = write_report(tmp_path, truth=tmp_path / "truth.csv", seeds=0)
+    assert sum(cluster["launches"] for cluster in page_data(page)["clusters"]) == count
+    # This plan has no milestones or graphs; benchmarks/report_size.py measures one that has.
+    assert page.stat().st_size < 11e6
