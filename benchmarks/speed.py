@@ -95,7 +95,8 @@ def compressed(traces: Path, scratch: Path) -> None:
 
 def irregular(_traces: Path, scratch: Path) -> None:
     if not shutil.which("nvcc"):
-        return show("irregular traces", "skipped", "nvcc is not on PATH")
+        show("irregular traces", "skipped", "nvcc is not on PATH")
+        return
     traces = cache_directory("benchmarks") / "large-search"
     if not traces.exists():
         emulate(ROOT / "benchmarks/large_search.py", traces, PRESETS["turing"])
@@ -105,7 +106,8 @@ def irregular(_traces: Path, scratch: Path) -> None:
     rate = sum(counts) / (measure_sample(traces).wall_s - measure_sample(smallest).wall_s)
     show("irregular: warp instructions a second", f"{rate:,.0f}", f"{sum(counts):,} in all, start-up aside")
     if not os.environ.get("GCL_SAMPLER_ACCEL_SIM"):
-        return show("irregular: sample / Accel-Sim", "skipped", "GCL_SAMPLER_ACCEL_SIM is not set")
+        show("irregular: sample / Accel-Sim", "skipped", "GCL_SAMPLER_ACCEL_SIM is not set")
+        return
     chosen = [place for place, count in enumerate(counts) if count in SIMULATED_INSTRUCTIONS]
     chosen = chosen[:: max(1, len(chosen) // SIMULATED_LAUNCHES)][:SIMULATED_LAUNCHES]
     simulated = sum(counts[place] for place in chosen) / sum(

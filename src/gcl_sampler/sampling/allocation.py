@@ -13,8 +13,12 @@ from gcl_sampler.sampling.signatures import Signatures
 from gcl_sampler.sampling.stratum import Stratum
 from gcl_sampler.sampling.table import Floats, Integers
 
+# Accuracy past the target is bought where it is nearly free: while simulating this share more of the
+# workload removes as much variance as the target allows, and down to this part of the target error.
+CHEAP_SHARE = 0.01
+BEST_ERROR = 1 / 3
 _OVERGROWTH = 0.1  # of the allowed variance
-_PRICE_STEPS = 30
+_PRICE_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class _Tree:
     strata: list[Stratum]
     first_child: Integers  # 0 for a leaf
     levels: list[Integers]  # the inner nodes, by depth
-    misfit: Floats
+    penalty: Floats
     noise: Floats
     count: Integers
     sample_cycles: Floats
@@ -41,7 +45,7 @@ class _Tree:
         worth = self.noise / (price * self.sample_cycles)
         samples = np.clip(np.ceil(np.sqrt(worth + 0.25) - 0.5), 1, self.count).astype(np.int64)
         variance = np.where(
-            samples < self.count, self.misfit + self.noise * (1 / samples - 1 / self.count), 0
+            samples < self.count, self.penalty + self.noise * (1 / samples - 1 / self.count), 0
         )
         best = variance + price * samples * self.sample_cycles
         splits = np.zeros(len(best), bool)
@@ -56,6 +60,14 @@ class _Tree:
         kept = np.flatnonzero(reached & ~splits)
         return kept, samples[kept], float(variance[kept].sum())
 
+    def highest_price(self, allowed_variance: float) -> float:
+        """The price of a cycle at which the pruned tree just meets this variance."""
+        low, high = np.log(self.strata[0].mass) + np.array([-60, 5])
+        for _ in range(_PRICE_STEPS):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self.prune(np.exp(middle))[2] <= allowed_variance else (low, middle)
+        return float(np.exp(low))
+
 
 def _grow(signatures: Signatures, allowed_variance: float) -> _Tree:
     strata: list[Stratum] = []
@@ -63,20 +75,20 @@ def _grow(signatures: Signatures, allowed_variance: float) -> _Tree:
     waiting: list[tuple[float, int]] = []
 
     def add(stratum: Stratum, depth: int) -> float:
-        misfit = stratum.mass**2 * stratum.misfit
+        penalty = stratum.mass**2 * stratum.penalty
         if len(stratum.groups) > 1:
-            heapq.heappush(waiting, (-misfit / stratum.sample_cycles, len(strata)))
+            heapq.heappush(waiting, (-penalty / stratum.sample_cycles, len(strata)))
         strata.append(stratum)
         depths.append(depth)
-        return misfit
+        return penalty
 
     first_children = {}
-    misfit = add(Stratum(signatures, np.arange(len(signatures.counts))), 0)
-    while waiting and misfit > _OVERGROWTH * allowed_variance:
+    penalty = add(Stratum(signatures, np.arange(len(signatures.counts))), 0)
+    while waiting and penalty > _OVERGROWTH * allowed_variance:
         node = heapq.heappop(waiting)[1]
         first_children[node] = len(strata)
-        misfit -= strata[node].mass ** 2 * strata[node].misfit
-        misfit += sum(add(half, depths[node] + 1) for half in strata[node].split())
+        penalty -= strata[node].mass ** 2 * strata[node].penalty
+        penalty += sum(add(half, depths[node] + 1) for half in strata[node].split())
 
     first_child = np.array([first_children.get(node, 0) for node in range(len(strata))])
     inner_depths = np.where(first_child > 0, depths, -1)
@@ -85,7 +97,7 @@ def _grow(signatures: Signatures, allowed_variance: float) -> _Tree:
         strata=strata,
         first_child=first_child,
         levels=[np.flatnonzero(inner_depths == depth) for depth in range(max(depths))],
-        misfit=squared_masses * [stratum.misfit for stratum in strata],
+        penalty=squared_masses * [stratum.penalty for stratum in strata],
         noise=squared_masses * [stratum.noise_variance for stratum in strata],
         count=np.array([stratum.count for stratum in strata]),
         sample_cycles=np.array([stratum.sample_cycles for stratum in strata]),
@@ -97,11 +109,9 @@ def allocate(signatures: Signatures, relative_error: float) -> list[Allocation]:
     total = float(signatures.masses.sum())
     allowed_variance = (relative_error * total) ** 2
     tree = _grow(signatures, allowed_variance)
-    low, high = np.log(total) - 60, np.log(total) + 5
-    for _ in range(_PRICE_STEPS):
-        middle = (low + high) / 2
-        low, high = (middle, high) if tree.prune(np.exp(middle))[2] <= allowed_variance else (low, middle)
-    nodes, samples, _ = tree.prune(np.exp(low))
+    needed, generous = (tree.highest_price(allowed_variance * part) for part in (1, BEST_ERROR**2))
+    cheap = allowed_variance / (CHEAP_SHARE * total)
+    nodes, samples, _ = tree.prune(min(needed, max(cheap, generous)))
     allocations = [
         Allocation(tree.strata[node], int(count)) for node, count in zip(nodes, samples, strict=True)
     ]

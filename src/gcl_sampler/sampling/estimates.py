@@ -55,7 +55,9 @@ def estimate(
     totals = {}
     for name, values in _series(results.take(plan.launches)).items():
         margin = (
-            half_width(plan.samples, values) + plan.count_errors.get(name, 0) + float(doubt @ np.abs(values))
+            half_width(plan.samples, values, name)
+            + plan.count_errors.get(name, 0)
+            + float(doubt @ np.abs(values))
         )
         totals[name] = _Quantity(float(weights @ values), margin)
     estimates = {}

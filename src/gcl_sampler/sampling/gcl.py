@@ -1,8 +1,12 @@
 """Our method: cluster by embedding, size and cache state, as finely as the target error needs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gcl_sampler.sampling.allocation import Allocation, allocate
+from gcl_sampler.sampling.balance import balance_shares
+from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.sampling.interval import Z_95
 from gcl_sampler.sampling.method import Selection, Settings, members_by_group
 from gcl_sampler.sampling.signatures import Signatures, sign_launches
@@ -11,11 +15,25 @@ from gcl_sampler.sampling.table import Integers, LaunchTable
 from gcl_sampler.sampling.weighing import weigh
 
 # A launch may be drawn if it would add no more than this share to its cluster's variance.
-_DRAW_TOLERANCE = 0.15
+_DRAW_TOLERANCE = 0.05
+# How far the weighted samples may miss a total that the traces give, as a part of the target error.
+_ALLOWED_IMBALANCE = 0.25
+_BALANCING_ROUNDS = 5
 
 
 def gcl(table: LaunchTable, settings: Settings) -> Selection:
-    signatures = sign_launches(table)
+    """Cycles come first. If that leaves other counters badly covered, they count for more in another round."""
+    signatures, shares = sign_launches(table), balance_shares(predicted_counts(table))
+    for _ in range(_BALANCING_ROUNDS):
+        selection = _select(table, signatures, settings)
+        imbalance = np.abs(selection.weights @ shares[selection.rows] - shares.sum(axis=0)).max()
+        if imbalance <= _ALLOWED_IMBALANCE * settings.target_error / 100:
+            break
+        signatures = replace(signatures, loads=2 * signatures.loads)
+    return selection
+
+
+def _select(table: LaunchTable, signatures: Signatures, settings: Settings) -> Selection:
     allocations = allocate(signatures, settings.target_error / 100 / Z_95)
     clusters = _clusters(signatures, allocations)
     random = np.random.default_rng(settings.seed)
@@ -36,6 +54,6 @@ def _clusters(signatures: Signatures, allocations: list[Allocation]) -> Integers
 def draw(stratum: Stratum, members: Integers, count: int, random: np.random.Generator) -> Integers:
     """Up to `count` of these launches, at random among those near the stratum's centre."""
     groups, places = np.unique(stratum.signatures.group[members], return_inverse=True)
-    misfits = stratum.misfits(groups)[places]
-    good_enough = misfits.min() + _DRAW_TOLERANCE * (misfits.min() + stratum.noise_variance / count)
-    return members[np.lexsort((random.random(len(members)), np.maximum(misfits, good_enough)))[:count]]
+    penalties = stratum.penalties(groups)[places]
+    good_enough = penalties.min() + _DRAW_TOLERANCE * (penalties.min() + stratum.noise_variance / count)
+    return members[np.lexsort((random.random(len(members)), np.maximum(penalties, good_enough)))[:count]]

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.sampling.cost import predict_cost
+from gcl_sampler.sampling.cost import predict_cost, predicted_counts
 from gcl_sampler.sampling.method import Sampler, Selection, Settings
 from gcl_sampler.sampling.plan import NO_CLUSTER, Plan, Sample, Skipped
-from gcl_sampler.sampling.table import LaunchTable
+from gcl_sampler.sampling.table import Floats, LaunchTable
 from gcl_sampler.support.errors import InputError
 
 
@@ -64,7 +64,7 @@ def make_plan(table: LaunchTable, traces: Path, method: str, settings: Settings)
 def plan_from_selection(
     table: LaunchTable, selection: Selection, traces: Path, method: str, settings: Settings
 ) -> Plan:
-    cycles = predict_cost(table).cycles
+    cycles, counts = predict_cost(table).cycles, predicted_counts(table)
     clusters = np.full(table.launch_count, NO_CLUSTER)
     clusters[table.launches - 1] = selection.clusters
     return Plan(
@@ -78,7 +78,7 @@ def plan_from_selection(
         launch_count=table.launch_count,
         predicted_speedup=round(float(cycles.sum() / cycles[selection.rows].sum()), 3),
         samples=tuple(
-            _sample(table, selection, place, cycles) for place in np.argsort(selection.rows).tolist()
+            _sample(table, selection, place, cycles, counts) for place in np.argsort(selection.rows).tolist()
         ),
         count_errors=dict(selection.uncertainty.count_errors) if selection.uncertainty else {},
         skipped=tuple(Skipped(launch=launch, cause=cause) for launch, cause in table.skipped.items()),
@@ -96,7 +96,9 @@ def sample_identity(table: LaunchTable, row: int) -> dict[str, object]:
     }
 
 
-def _sample(table: LaunchTable, selection: Selection, place: int, cycles: np.ndarray) -> Sample:
+def _sample(
+    table: LaunchTable, selection: Selection, place: int, cycles: Floats, counts: dict[str, Floats]
+) -> Sample:
     row = int(selection.rows[place])
     fields = sample_identity(table, row) | {
         "weight": float(selection.weights[place]),
@@ -104,6 +106,7 @@ def _sample(table: LaunchTable, selection: Selection, place: int, cycles: np.nda
         "predicted_cycles": round(float(cycles[row]), 3),
     }
     if uncertainty := selection.uncertainty:
+        fields["predicted_counts"] = {name: round(float(values[row]), 1) for name, values in counts.items()}
         fields["spread"] = round(float(uncertainty.spreads[place]), 6)
         if (neighbour := uncertainty.neighbours[place]) >= 0:
             fields["neighbour"] = int(table.launches[selection.rows[neighbour]])

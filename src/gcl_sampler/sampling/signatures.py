@@ -9,22 +9,25 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.sampling.balance import balance_shares
 from gcl_sampler.sampling.cost import Cost, predict_cost, predicted_counts
 from gcl_sampler.sampling.method import number_groups
 from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 
 EMBEDDING_AXES = 32
-EMBEDDING_SCALE = 0.1
-SIZE_SCALE = 0.1
-INSTRUCTIONS_SCALE = 0.03
-BOUND_SCALE = 0.2
-COLD_SCALE = 0.4
+EMBEDDING_SCALE = 0.08
+SIZE_SCALE = 0.05
+# For each part of the predicted cycles, as a share of them.
+PART_SCALES = {"cold": 1.2, "trips": 0.25, "issue": 0.3, "l1": 0.7, "l2": 0.4, "dram": 0.2, "conflicts": 0.05}
 # Between a smooth trend (2) and a random walk (1). The unit is the distance at which gap equals distance.
-ROUGHNESS = 1.5
+ROUGHNESS = 1.2
 GAP_UNIT = 0.1
-# Identical launches differ through the schedulers' state, the more as warps compete for an SM.
-NOISE_FLOOR = 0.002
-CONTENTION_NOISE = 0.025
+# Launches of one signature differ through their addresses and the schedulers' state, the more as they queue.
+# A part adds this variance, in squared cycles: rate × its cycles × (its share of all cycles) ^ power.
+NOISE_FLOOR = 0.0015
+PART_NOISE = {"issue": (2.5, 3), "l2": (40, 1), "dram": (30, 0), "conflicts": (10, 1)}
+# The part of a miss in the known totals that is expected to survive the calibration of the weights.
+IMBALANCE_LEFT = 0.1
 
 _RESOLUTION = 1e-4
 _MAX_AXIS_FITTING_ROWS = 4096
@@ -40,6 +43,7 @@ class Signatures:
     counts: Integers
     masses: Floats  # predicted cycles in all
     noise: Floats  # relative standard deviation among its launches
+    loads: Floats  # its `balance_shares` over its share of the cycles, times their weight in the choice
 
 
 def gap_variance(squared_distances: Floats) -> Floats:
@@ -55,32 +59,37 @@ def _principal_axes(embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
     return projected
 
 
-def size_axes(table: LaunchTable, cost: Cost) -> Floats:
-    counts = predicted_counts(table)
-    return np.column_stack(
-        [
-            SIZE_SCALE * np.log(cost.cycles),
-            INSTRUCTIONS_SCALE * np.log1p(counts["thread_instructions"]),
-            INSTRUCTIONS_SCALE * np.log1p(counts["warp_instructions"]),
-            *(BOUND_SCALE * bound / cost.cycles for bound in (cost.issue, cost.memory, cost.dram)),
-            COLD_SCALE * cost.cold / cost.cycles,
-        ]
-    )
+def _size_axes(cost: Cost) -> Floats:
+    parts = (scale * getattr(cost, part) / cost.cycles for part, scale in PART_SCALES.items())
+    return np.column_stack([SIZE_SCALE * np.log(cost.cycles), *parts])
+
+
+def _noise(cost: Cost) -> Floats:
+    variance = np.square(NOISE_FLOOR * cost.cycles)
+    for part, (rate, power) in PART_NOISE.items():
+        cycles = getattr(cost, part)
+        variance += rate * cycles * (cycles / cost.cycles) ** power
+    noise: Floats = np.sqrt(variance) / cost.cycles
+    return noise
 
 
 def sign_launches(table: LaunchTable) -> Signatures:
     cost = predict_cost(table)
-    sizes = size_axes(table, cost)
+    sizes = _size_axes(cost)
     codes = _principal_axes(table.embeddings) * np.float32(EMBEDDING_SCALE)
     code_groups = np.unique(np.rint(codes / _RESOLUTION).astype(np.int32), axis=0, return_inverse=True)[1]
     group = number_groups(code_groups.ravel()[table.behaviour], *np.rint(sizes / _RESOLUTION).T)
     firsts = np.unique(group, return_index=True)[1]
-    contention = np.maximum(cost.issue, np.maximum(cost.memory, cost.dram))[firsts] / cost.cycles[firsts]
+    masses = np.bincount(group, cost.cycles)
+    shares = np.column_stack(
+        [np.bincount(group, column) for column in balance_shares(predicted_counts(table)).T]
+    )
     return Signatures(
         group=group,
         cycles=cost.cycles,
         points=np.hstack([codes[table.behaviour[firsts]], sizes[firsts].astype(np.float32)]),
         counts=np.bincount(group),
-        masses=np.bincount(group, cost.cycles),
-        noise=NOISE_FLOOR + CONTENTION_NOISE * contention**2,
+        masses=masses,
+        noise=_noise(cost)[firsts],
+        loads=IMBALANCE_LEFT * shares * (masses.sum() / masses[:, None]),
     )

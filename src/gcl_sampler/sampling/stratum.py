@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gcl_sampler.sampling.signatures import Signatures, gap_variance
 from gcl_sampler.sampling.table import Floats, Integers
@@ -11,6 +12,7 @@ from gcl_sampler.sampling.table import Floats, Integers
 # Pairwise distances are taken among this many groups at most, which keeps the work linear.
 MAX_PROBES = 256
 _AXIS_ITERATIONS = 6
+_GROUPS_PER_BATCH = 1 << 13
 
 
 def _squared_distances(these: Floats, those: Floats) -> Floats:
@@ -47,7 +49,7 @@ class Stratum:
         if len(shares) <= MAX_PROBES:
             return self.groups, shares
         # Evenly through the cycles along the main axis, so that the probes keep the stratum's shape.
-        order = np.argsort(self._positions(), kind="stable")
+        order = np.argsort(self._positions(self.signatures.points), kind="stable")
         marks = (np.arange(MAX_PROBES) + 0.5) / MAX_PROBES
         chosen, hits = np.unique(np.searchsorted(np.cumsum(shares[order]), marks), return_counts=True)
         return self.groups[order[chosen]], hits / MAX_PROBES
@@ -57,7 +59,11 @@ class Stratum:
         probes, shares = self.probes
         points = self.signatures.points
         origin = points[probes[0]].astype(float)
-        return gap_variance(_squared_distances(points[groups] - origin, points[probes] - origin)) @ shares
+        others = points[probes] - origin
+        batches = np.array_split(groups, 1 + len(groups) // _GROUPS_PER_BATCH)
+        return np.concatenate(
+            [gap_variance(_squared_distances(points[batch] - origin, others)) @ shares for batch in batches]
+        )
 
     @cached_property
     def _probe_gaps(self) -> Floats:
@@ -73,30 +79,41 @@ class Stratum:
         gaps = self._probe_gaps if groups is None else self._mean_gaps(groups)
         return np.maximum(gaps - self._probe_gaps @ self.probes[1] / 2, 0)
 
-    @cached_property
-    def centre(self) -> int:
-        return int(self.probes[0][np.argmin(self.misfits())])
+    def _imbalances(self, groups: Integers) -> Floats:
+        """The same for the totals that the traces give, whose miss is known exactly."""
+        loads = self.signatures.loads
+        mean = self.signatures.masses[self.groups] @ loads[self.groups] / self.mass
+        imbalances: Floats = np.square(loads[groups] - mean).sum(axis=1)
+        return imbalances
+
+    def penalties(self, groups: Integers) -> Floats:
+        """How badly each group would stand for the stratum, in cycles and in the other counters."""
+        return self.misfits(groups) + self._imbalances(groups)
 
     @cached_property
-    def misfit(self) -> float:
-        return float(self.misfits().min())
+    def _probe_penalties(self) -> Floats:
+        return self.misfits() + self._imbalances(self.probes[0])
+
+    @cached_property
+    def centre(self) -> int:
+        return int(self.probes[0][np.argmin(self._probe_penalties)])
+
+    @cached_property
+    def penalty(self) -> float:
+        return float(self._probe_penalties.min())
 
     @cached_property
     def sample_cycles(self) -> float:
         return float(self.signatures.masses[self.centre] / self.signatures.counts[self.centre])
 
-    def variance(self, samples: int, misfit: float | None = None) -> float:
+    def variance(self, samples: int, misfit: float) -> float:
         """Of the stratum's estimated cycles, relative to their square."""
-        if samples >= self.count:
-            return 0.0
-        return (self.misfit if misfit is None else misfit) + self.noise_variance * (
-            1 / samples - 1 / self.count
-        )
+        return misfit + self.noise_variance * (1 / samples - 1 / self.count)
 
-    def _positions(self) -> Floats:
+    def _positions(self, coordinates: NDArray[np.floating]) -> Floats:
         """Along the axis on which the cycles are most spread out."""
-        shares = (self.signatures.masses[self.groups] / self.mass).astype(np.float32)
-        centred = self.signatures.points[self.groups]
+        shares = (self.signatures.masses[self.groups] / self.mass).astype(coordinates.dtype)
+        centred = coordinates[self.groups]
         centred -= shares @ centred
         axis = centred[np.argmax(shares * np.einsum("ij,ij->i", centred, centred))]
         for _ in range(_AXIS_ITERATIONS):
@@ -105,8 +122,15 @@ class Stratum:
         return np.asarray(centred @ axis, float)
 
     def split(self) -> tuple["Stratum", "Stratum"]:
+        """Two halves that are each more alike: in signature or, if that does better, in their loads."""
+        cuts = [self._cut(self.signatures.points)]
+        if self._imbalances(np.array([self.centre]))[0] > self.penalty / 10:
+            cuts.append(self._cut(self.signatures.loads))
+        return min(cuts, key=lambda halves: sum(half.mass**2 * half.penalty for half in halves))
+
+    def _cut(self, coordinates: NDArray[np.floating]) -> tuple["Stratum", "Stratum"]:
         """The cut across the main axis that leaves the least variance within the halves."""
-        positions = self._positions()
+        positions = self._positions(coordinates)
         order = np.argsort(positions, kind="stable")
         shares = self.signatures.masses[self.groups[order]] / self.mass
         left = np.cumsum(shares)[:-1]

@@ -20,15 +20,16 @@ INSTRUCTION_KINDS = (
     *("global_load", "global_store", "global_atomic", "shared_load", "shared_store", "shared_atomic"),
     *("local_load", "local_store", "other"),
 )
-# Cycles are a rough count for a warp that has the SM to itself; a trip is a wait for L2.
+# Cycles are a rough count for a block that has the SM to itself; a trip is a wait for L2.
 COUNTERS = np.dtype(
     [
         (name, np.int64)
         for name in (
-            *("warp_instructions", "thread_instructions", "warps", "longest_warp"),
-            *("slowest_warp_cycles", "slowest_warp_trips", "warp_cycles", "warp_trips"),
-            *("busiest_issue_cycles", "busiest_memory_cycles"),
-            *("global_load_sectors", "global_store_sectors", "local_load_sectors", "l2_sectors"),
+            *("warp_instructions", "thread_instructions", "blocks", "longest_warp"),
+            *("slowest_block_cycles", "slowest_block_trips", "block_cycles", "block_trips"),
+            *("busiest_issue_cycles", "busiest_memory_cycles", "busiest_line_writes"),
+            *("global_load_sectors", "global_store_sectors", "global_atomic_sectors", "local_load_sectors"),
+            *("l1_fills", "l1_read_fills"),  # sectors that L1s of unbounded size would take in
             "forgotten_sectors",  # touched, but beyond what the footprint holds
         )
     ]

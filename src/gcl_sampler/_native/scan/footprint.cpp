@@ -16,6 +16,21 @@ uint64_t FootprintTracker::Entry::sector_bits() const {
     return bits;
 }
 
+void FootprintTracker::Entry::add_fills(Fills& fills) const {
+    for (int sector = 0; sector < 4; ++sector) {
+        const auto holders = uint64_t(lane_count(l1s[sector]));
+        fills.all += holders;
+        if (read_sectors >> sector & 1) fills.read += holders;
+    }
+}
+
+FootprintTracker::Fills FootprintTracker::l1_fills() const {
+    Fills fills = forgotten_fills_;
+    for (const Entry& entry : entries_)
+        if (entry.touched_at) entry.add_fills(fills);
+    return fills;
+}
+
 FootprintTracker::Entry& FootprintTracker::slot(uint64_t line) {
     const size_t last = entries_.size() - 1;
     // Neighbouring lines stay neighbours in groups of four, which spares cache misses on streams.
@@ -24,16 +39,20 @@ FootprintTracker::Entry& FootprintTracker::slot(uint64_t line) {
     return entries_[index];
 }
 
-void FootprintTracker::touch(uint64_t line, const uint32_t (&bytes)[4], bool reads, bool writes, uint64_t block) {
+void FootprintTracker::touch(uint64_t line, const uint32_t (&bytes)[4], const Access& access) {
     if (used_ * 2 >= entries_.size()) make_room();
     Entry& entry = slot(line);
     used_ += entry.touched_at == 0;
     entry.line = line;
     entry.touched_at = ++clock_;
-    entry.last_block = std::max(entry.last_block, uint32_t(block));
+    entry.last_block = std::max(entry.last_block, uint32_t(access.block));
+    entry.writes += access.writes;
+    busiest_line_writes_ = std::max<uint64_t>(busiest_line_writes_, entry.writes);
     for (int sector = 0; sector < 4; ++sector) {
-        if (reads && bytes[sector]) entry.read_sectors = uint8_t(entry.read_sectors | 1 << sector);
-        if (writes) entry.written_bytes[sector] |= bytes[sector];
+        if (!bytes[sector]) continue;
+        entry.l1s[sector] |= access.l1;
+        if (access.reads) entry.read_sectors |= 1u << sector & 15;
+        if (access.writes) entry.written_bytes[sector] |= bytes[sector];
     }
 }
 
@@ -56,6 +75,7 @@ void FootprintTracker::make_room() {
             slot(entry.line) = entry;
             ++used_;
         } else {
+            entry.add_fills(forgotten_fills_);
             const uint64_t bits = entry.sector_bits();
             forgotten_sectors_ += uint64_t(lane_count((bits | bits >> 4) & 15));
         }

@@ -14,22 +14,36 @@ public:
     // 128 MiB of lines, more than any L2 holds. Past it the older half is forgotten.
     static constexpr size_t kMaxLines = 1 << 20;
 
+    struct Access {
+        uint64_t block;
+        uint32_t l1;  // a bit that stands for the SM's L1, or 0 for an access that passes it by
+        bool reads;
+        uint32_t writes;  // requests
+    };
+    // Sectors that L1s had to take in, were they large enough to lose none, and those of them that are read.
+    struct Fills {
+        uint64_t all = 0, read = 0;
+    };
+
     // `bytes` has a bit for each byte touched, one word for each sector.
-    void touch(uint64_t line, const uint32_t (&bytes)[4], bool reads, bool writes, uint64_t block);
+    void touch(uint64_t line, const uint32_t (&bytes)[4], const Access& access);
+    Fills l1_fills() const;
 
     // Rows of (first line, lines, sector bits) as gpu.l2.Footprint holds them. The order is by the last block
     // to touch each line, which is the same for the raw and the grouped form.
     std::vector<uint64_t> runs() const;
     uint64_t forgotten_sectors() const { return forgotten_sectors_; }
+    uint64_t busiest_line_writes() const { return busiest_line_writes_; }
 
 private:
     struct Entry {
         uint64_t line = 0, touched_at = 0;  // touched_at 0 marks a free slot
-        uint32_t written_bytes[4] = {};
+        uint32_t written_bytes[4] = {}, l1s[4] = {};
         uint32_t last_block = 0;
-        uint8_t read_sectors = 0;
+        uint32_t writes : 28, read_sectors : 4;
 
         uint64_t sector_bits() const;
+        void add_fills(Fills& fills) const;
     };
 
     Entry& slot(uint64_t line);
@@ -37,7 +51,8 @@ private:
 
     std::vector<Entry> entries_ = std::vector<Entry>(64);
     size_t used_ = 0;
-    uint64_t clock_ = 0, forgotten_sectors_ = 0;
+    Fills forgotten_fills_;
+    uint64_t clock_ = 0, forgotten_sectors_ = 0, busiest_line_writes_ = 0;
 };
 
 }  // namespace gcl

@@ -50,6 +50,7 @@ OpcodeTraits opcode_traits(std::string_view opcode) {
     if (const auto found = kinds.find(base); found != kinds.end()) traits.kind = found->second;
     traits.generic = base == "LD" || base == "ST" || base == "ATOM";
     traits.exits = base == "EXIT";
+    traits.joins_block = base == "BAR";
     traits.paired = base == "LDGSTS";
     traits.bulk_copy = base[0] == 'U' && is_global(traits.kind);
     traits.warp_group = base.find("GMMA") != std::string_view::npos;

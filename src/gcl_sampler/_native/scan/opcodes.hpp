@@ -22,6 +22,7 @@ struct OpcodeTraits {
     Kind kind = kOther;
     bool generic = false;      // its address decides between global, shared and local
     bool exits = false;
+    bool joins_block = false;  // waits for the block's other warps
     bool paired = false;       // raw traces hold two records for each execution
     bool bulk_copy = false;    // has the tensor copy's own address fields
     bool warp_group = false;   // may carry an end-of-group flag

@@ -1,12 +1,12 @@
 #include "summary.hpp"
 
-#include <tuple>
-
 namespace gcl {
 namespace {
 
 constexpr uint64_t kWindowBytes = 1 << 24;
 constexpr uint64_t kSchedulers = 4;
+// More than any GPU runs at once. Past the second limit even unfinished blocks are closed.
+constexpr size_t kOpenWarps = 1 << 15, kMaxOpenWarps = 1 << 16;
 
 // The most distinct words that any one bank must serve.
 uint32_t bank_passes(const std::vector<uint64_t>& addresses) {
@@ -22,6 +22,15 @@ uint32_t bank_passes(const std::vector<uint64_t>& addresses) {
     return passes;
 }
 
+uint32_t atomic_repeats(const std::vector<uint64_t>& addresses, uint64_t line) {
+    uint8_t lanes[kLineBytes / 4] = {};
+    for (uint64_t address : addresses) lanes[address % kLineBytes / 4] += address / kLineBytes == line;
+    uint32_t repeats = 0;
+    for (const uint8_t* sector = lanes; sector != std::end(lanes); sector += kSectorBytes / 4)
+        repeats += uint32_t(std::max(*std::max_element(sector, sector + kSectorBytes / 4) - 1, 0));
+    return repeats;
+}
+
 }  // namespace
 
 Summariser::Summariser(const Shape& shape, uint64_t lines_before, uint64_t sm_count)
@@ -32,7 +41,14 @@ Summariser::Summariser(const Shape& shape, uint64_t lines_before, uint64_t sm_co
 
 void Summariser::switch_to(const Place& place) {
     current_key_ = place.key();
-    clock_ = &running_[current_key_];
+    auto open = open_blocks_.find(place.block);
+    if (open == open_blocks_.end()) {
+        make_room();
+        open = open_blocks_.try_emplace(place.block, shape_.block_warps).first;
+        oldest_first_.push_back(place.block);
+    }
+    block_ = &open->second;
+    clock_ = &block_->warps[place.warp];
     sm_ = &sms_[place.block % sms_.size()];
     kept_ = representative.find(place);
 }
@@ -51,17 +67,20 @@ Summariser::GlobalAccess Summariser::access_global(const Record& record, Kind ki
     struct Line {
         uint64_t number;
         uint32_t bytes[4];
+        uint32_t repeats;  // atomics on bytes that another lane has too, which go one after another
     } lines[32];
     size_t count = 0;
     GlobalAccess access;
+    const uint32_t l1 = kind == kGlobalAtomic ? 0 : 1u << (sm_ - sms_.data()) % 32;
     const auto flush = [&] {
         for (size_t index = 0; index < count; ++index) {
             const Line& line = lines[index];
-            footprint.touch(line.number, line.bytes, kind != kGlobalStore, kind != kGlobalLoad, block);
             uint32_t sectors = 0;
             for (int sector = 0; sector < 4; ++sector) sectors |= uint32_t(line.bytes[sector] != 0) << sector;
-            access.sectors += uint32_t(lane_count(sectors));
-            access.l1_misses += uint32_t(lane_count(kind == kGlobalLoad ? clock_->load(line.number, sectors) : sectors));
+            const uint32_t requests = uint32_t(lane_count(sectors)) + line.repeats;
+            footprint.touch(line.number, line.bytes, {block, l1, kind != kGlobalStore, kind == kGlobalLoad ? 0 : requests});
+            access.sectors += requests;
+            access.l1_misses += kind == kGlobalLoad ? uint32_t(lane_count(clock_->load(line.number, sectors))) : requests;
         }
         count = 0;
     };
@@ -72,11 +91,14 @@ Summariser::GlobalAccess Summariser::access_global(const Record& record, Kind ki
         while (index > 0 && lines[index - 1].number != address / kLineBytes) --index;
         if (index == 0) {
             if (count == 32) flush();
-            lines[count] = {address / kLineBytes, {}};
+            lines[count] = {address / kLineBytes, {}, 0};
             index = ++count;
         }
         lines[index - 1].bytes[address / kSectorBytes % 4] |= width_bits << address % kSectorBytes;
     }
+    // A sector takes as many requests as there are lanes on its most wanted word.
+    if (kind == kGlobalAtomic && record.addresses.size() <= 32)
+        for (size_t index = 0; index < count; ++index) lines[index].repeats = atomic_repeats(record.addresses, lines[index].number);
     flush();
     return access;
 }
@@ -95,15 +117,15 @@ void Summariser::record(const Place& place, const Record& record) {
 
     uint32_t interval = issue_interval(kind), latency = result_latency(kind), memory_cycles = 0;
     sm_->issue_cycles += interval;
-    bool goes_to_l2 = false;
+    bool goes_to_l2 = false, writes = false;
     if (!record.addresses.empty()) {
         if (is_global(kind)) {
             const GlobalAccess access = access_global(record, kind, place.block);
-            counters[kind == kGlobalLoad ? kGlobalLoadSectors : kGlobalStoreSectors] += access.sectors;
-            counters[kL2Sectors] += access.l1_misses;
+            counters[kGlobalLoadSectors + (kind - kGlobalLoad)] += access.sectors;
             goes_to_l2 = access.l1_misses > 0;
             latency = goes_to_l2 ? kL2Latency : kL1Latency;
             memory_cycles = access.sectors;
+            writes = kind != kGlobalLoad;
         } else if (is_shared(kind)) {
             memory_cycles = bank_passes(record.addresses);
         } else {
@@ -115,34 +137,50 @@ void Summariser::record(const Place& place, const Record& record) {
     }
     clock_->issue(instruction, std::max(interval, memory_cycles), latency, goes_to_l2);
     clock_->lanes.update(record);
-    if (instruction.traits.exits && clock_->lanes.finished()) retire_current();
+    if (writes) clock_->wrote();
+    if (instruction.traits.joins_block) block_->pass_barrier(*clock_);
 }
 
-void Summariser::retire(WarpClock& clock) {
-    clock.drain();
-    ++counters[kWarps];
-    counters[kWarpCycles] += clock.now;
-    counters[kWarpTrips] += clock.trips;
-    counters[kLongestWarp] = std::max(counters[kLongestWarp], clock.instructions);
-    auto slowest = std::tie(counters[kSlowestWarpCycles], counters[kSlowestWarpTrips]);
-    if (slowest < std::tie(clock.now, clock.trips)) slowest = std::tie(clock.now, clock.trips);
+void Summariser::make_room() {
+    for (int tries = 2; tries > 0 && open_blocks_.size() * shape_.block_warps >= kOpenWarps; --tries) {
+        if (open_blocks_.size() * shape_.block_warps >= kMaxOpenWarps || open_blocks_.at(oldest_first_.front()).finished()) {
+            retire_oldest();
+        } else {
+            oldest_first_.push_back(oldest_first_.front());
+            oldest_first_.pop_front();
+        }
+    }
 }
 
-void Summariser::retire_current() {
-    if (current_key_ == UINT64_MAX) return;
-    retire(*clock_);
-    running_.erase(std::exchange(current_key_, UINT64_MAX));
+void Summariser::retire_oldest() {
+    BlockClock block = std::move(open_blocks_.extract(oldest_first_.front()).mapped());
+    oldest_first_.pop_front();
+    const Span span = block.finish();
+    ++counters[kBlocks];
+    counters[kBlockCycles] += span.cycles;
+    counters[kBlockTrips] += span.trips;
+    slowest_block_.keep_longer(span);
+    for (const WarpClock& warp : block.warps) counters[kLongestWarp] = std::max(counters[kLongestWarp], warp.instructions);
+}
+
+void Summariser::retire_all() {
+    while (!oldest_first_.empty()) retire_oldest();
+    current_key_ = UINT64_MAX;
 }
 
 void Summariser::finish() {
     scanner.finish();
-    for (auto& [key, clock] : running_) retire(clock);
-    running_.clear();
-    current_key_ = UINT64_MAX;
+    retire_all();
+    counters[kSlowestBlockCycles] = slowest_block_.cycles;
+    counters[kSlowestBlockTrips] = slowest_block_.trips;
+    counters[kBusiestLineWrites] = footprint.busiest_line_writes();
     for (const Sm& sm : sms_) {
         counters[kBusiestIssueCycles] = std::max(counters[kBusiestIssueCycles], sm.issue_cycles / kSchedulers);
         counters[kBusiestMemoryCycles] = std::max(counters[kBusiestMemoryCycles], sm.memory_cycles);
     }
+    const auto fills = footprint.l1_fills();
+    counters[kL1Fills] = fills.all;
+    counters[kL1ReadFills] = fills.read;
     counters[kForgottenSectors] = footprint.forgotten_sectors();
 }
 

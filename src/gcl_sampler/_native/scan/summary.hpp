@@ -1,17 +1,18 @@
 // All that sampling learns of a launch, in one pass and bounded memory.
 #pragma once
 
+#include "block_clock.hpp"
 #include "representative.hpp"
-#include "warp_clock.hpp"
 
 namespace gcl {
 
 // In the order of Counters in traces/summary.py; the counts by Kind follow.
 enum Counter {
-    kWarpInstructions, kThreadInstructions, kWarps, kLongestWarp,
-    kSlowestWarpCycles, kSlowestWarpTrips, kWarpCycles, kWarpTrips,
-    kBusiestIssueCycles, kBusiestMemoryCycles,
-    kGlobalLoadSectors, kGlobalStoreSectors, kLocalLoadSectors, kL2Sectors, kForgottenSectors,
+    kWarpInstructions, kThreadInstructions, kBlocks, kLongestWarp,
+    kSlowestBlockCycles, kSlowestBlockTrips, kBlockCycles, kBlockTrips,
+    kBusiestIssueCycles, kBusiestMemoryCycles, kBusiestLineWrites,
+    kGlobalLoadSectors, kGlobalStoreSectors, kGlobalAtomicSectors, kLocalLoadSectors,
+    kL1Fills, kL1ReadFills, kForgottenSectors,
     kCounterCount
 };
 
@@ -22,7 +23,7 @@ public:
     Summariser(const Shape& shape, uint64_t lines_before, uint64_t sm_count);
 
     void record(const Place& place, const Record& record) override;
-    void end_warp(const Place&) override { retire_current(); }
+    void end_block() override { retire_all(); }
     void finish();
 
     // "OPCODE count" pairs, in alphabetical order.
@@ -44,18 +45,23 @@ private:
     };
 
     void switch_to(const Place& place);
-    void retire_current();
-    void retire(WarpClock& clock);
+    void make_room();
+    void retire_oldest();
+    void retire_all();
     Kind kind_of(const Record& record) const;
     GlobalAccess access_global(const Record& record, Kind kind, uint64_t block);
 
     const Shape shape_;
     std::vector<Sm> sms_;
     std::vector<uint64_t> executions_;  // by instruction
-    std::unordered_map<uint64_t, WarpClock> running_;
+    // Raw traces do not say where a block ends, and an EXIT can lie, so blocks stay open for a while.
+    std::unordered_map<uint64_t, BlockClock> open_blocks_;
+    std::deque<uint64_t> oldest_first_;
+    Span slowest_block_;
 
     uint64_t current_key_ = UINT64_MAX;
-    WarpClock* clock_ = nullptr;
+    BlockClock* block_ = nullptr;
+    BlockClock::Warp* clock_ = nullptr;
     Sm* sm_ = nullptr;
     Representative::Warp* kept_ = nullptr;
 };

@@ -68,7 +68,11 @@ public:
         now += interval;
     }
 
+    // A warp ends only once L2 has answered its last write.
+    void wrote() { written_at_ = now + kL2Latency; }
+
     void drain() {
+        now = std::max(now, written_at_);
         for (size_t index = 0; index < pending_count_; ++index) wait_for(pending_[index]);
     }
 
@@ -92,6 +96,7 @@ private:
 
     Pending pending_[kMaxPending] = {};
     size_t pending_count_ = 0;
+    uint64_t written_at_ = 0;
     uint32_t recent_lines_[kRecentLines];
     uint8_t recent_sectors_[kRecentLines];
     size_t lines_loaded_ = 0;
