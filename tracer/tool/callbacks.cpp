@@ -124,7 +124,9 @@ void enter_launch(Context& context, const std::optional<KernelCall>& kernel, CUs
     if (kernel) context.add_to_graph(kernel->function);
     return;
   }
-  current_call = new Call{&context, stream, !kernel, {context.launching, kLongestWaitToLaunch}, {}};
+  // The system clock, because GCC 12's ThreadSanitizer does not see a lock that waits by the steady one.
+  const auto deadline = std::chrono::system_clock::now() + kLongestWaitToLaunch;
+  current_call = new Call{&context, stream, !kernel, {context.launching, deadline}, {}};
   if (kernel) current_call->words.push_back(context.before_launch(*kernel));
 }
 
