@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,7 @@ def write_primer(path: Path, sectors: Footprint, sample: Header) -> None:
 
 
 def _batches(sectors: Footprint, warp_count: int, block_warps: int) -> Iterator[Records]:
-    columns = [
+    columns: list[NDArray[Any]] = [
         np.pad(column, (0, warp_count * _WARP_LINES - len(column))).reshape(warp_count, _WARP_LINES)
         for column in (*sectors.lines(), sectors.filled())
     ]

@@ -126,7 +126,7 @@ class Runner:
                     name, task, entry = running[future]
                     attempts[name, task.launch] = _keep(future.result(), task, entry)
                     advance(costs[task.launch])
-        except (BrokenExecutor, *_lost_worker_errors()) as error:
+        except _lost_worker_errors() as error:
             hint = "It may have run out of memory: try fewer --jobs. Finished samples are cached."
             raise SimulationError("a worker process died.", hint=hint) from error
         return attempts
@@ -140,9 +140,9 @@ def _keep(result: Outcome | str, task: _Task, entry: Entry) -> Attempt:
     return Attempt(result, None, entry.directory)
 
 
-def _lost_worker_errors() -> list[type[Exception]]:
+def _lost_worker_errors() -> tuple[type[Exception], ...]:
     distributed = sys.modules.get("distributed")
-    return [distributed.KilledWorker] if distributed else []
+    return (BrokenExecutor, distributed.KilledWorker) if distributed else (BrokenExecutor,)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gcl_sampler.gpu import PRESETS, Gpu, read_config, resolve_gpu
 from gcl_sampler.simulation.accel_sim import adapter as accel_sim
-from gcl_sampler.simulation.accel_sim.configs import stock_configs
+from gcl_sampler.simulation.accel_sim.configs import configs_of_described_gpu, stock_configs
 from gcl_sampler.simulation.hyfiss import adapter as hyfiss
 from gcl_sampler.simulation.process import find_binary
 from gcl_sampler.simulation.simulator import Simulator
@@ -70,25 +70,26 @@ def open_simulators(settings: SimulationSettings, default_gpu: Gpu, traces: Path
         raise InputError("--timeout must be a positive number of seconds.")
     if settings.launch_latency is not None and not 0 <= settings.launch_latency <= MAX_LAUNCH_LATENCY:
         raise InputError(f"--launch-latency must be from 0 to {MAX_LAUNCH_LATENCY:,} cycles.")
-    # HyFiSS's own files are of whole launches, so shortened ones have to be converted for it.
-    application = None if settings.shrink else application_directory(traces.absolute())
-    opener = _Opener(name, _binary(name, settings.binary), settings, application)
-    gpu = (
-        resolve_gpu(settings.gpu)
-        if settings.gpu
-        else PRESETS["volta"]
-        if name == hyfiss.NAME
-        else default_gpu
-    )
+    binary = _binary(name, settings.binary)
+
+    def open_one(hardware: _Hardware) -> Simulator:
+        if binary is None:
+            return _open_builtin(hardware, settings)
+        if name == hyfiss.NAME:
+            return _open_hyfiss(hardware, settings, binary, traces)
+        return _open_accel_sim(hardware, settings, binary)
+
+    usual_gpu = PRESETS[hyfiss.GPU] if name == hyfiss.NAME else default_gpu
+    gpu = resolve_gpu(settings.gpu) if settings.gpu else usual_gpu
     baseline = _Hardware(gpu, ()).changed_by(settings.configs)
-    simulators = {BASELINE: opener.open(baseline)}
+    simulators = {BASELINE: open_one(baseline)}
     for sweep, configs in (settings.sweeps or {}).items():
         if not _SWEEP_NAME.fullmatch(sweep):
             raise InputError(f"the sweep name {sweep!r} must be up to 64 letters, digits and `_.+-`.")
         if not configs:
             raise InputError(f"the sweep {sweep} has no config files.")
         preset = PRESETS.get(str(configs[0]).lower()) if len(configs) == 1 else None
-        simulators[sweep] = opener.open(_Hardware(preset, ()) if preset else baseline.changed_by(configs))
+        simulators[sweep] = open_one(_Hardware(preset, ()) if preset else baseline.changed_by(configs))
     return simulators
 
 
@@ -122,30 +123,28 @@ def describes_gpu(configs: Sequence[Path]) -> bool:
     return any(required <= options for required in _WHOLE_GPU)
 
 
-@dataclass(frozen=True)
-class _Opener:
-    name: str
-    binary: Path | None
-    settings: SimulationSettings
-    hyfiss_application: Path | None
+def _open_builtin(hardware: _Hardware, settings: SimulationSettings) -> Simulator:
+    from gcl_sampler.simulation.builtin import open_builtin
 
-    def open(self, hardware: _Hardware) -> Simulator:
-        gpu, configs, latency = hardware.gpu, hardware.configs, self.settings.launch_latency
-        if self.binary is None:
-            from gcl_sampler.simulation.builtin import open_builtin
+    gpu, configs = hardware.gpu, hardware.configs
+    if gpu is not None and gpu.name not in PRESETS:
+        gpu, configs = None, (*configs_of_described_gpu(gpu), *configs)
+    return open_builtin(gpu, configs, settings.launch_latency, settings.milestones is not False)
 
-            if gpu is not None and gpu.name not in PRESETS:
-                gpu, configs = None, (*stock_configs(Path(), gpu)[0], *configs)
-            return open_builtin(gpu, configs, latency, self.settings.milestones is not False)
-        if self.name == hyfiss.NAME:
-            stock = hyfiss.stock_configs(self.binary, gpu) if gpu else ()
-            return hyfiss.open_hyfiss_simulator(
-                self.binary, stock + configs, latency, self.hyfiss_application
-            )
-        stock, overrides = stock_configs(self.binary, gpu) if gpu else ((), {})
-        return accel_sim.open_accel_sim(
-            self.binary, stock + configs, latency, {**overrides, **read_config(configs)}
-        )
+
+def _open_accel_sim(hardware: _Hardware, settings: SimulationSettings, binary: Path) -> Simulator:
+    stock, stand_ins = stock_configs(binary, hardware.gpu) if hardware.gpu else ((), {})
+    options = {**read_config(stock), **stand_ins, **read_config(hardware.configs)}
+    return accel_sim.open_accel_sim(binary, options, stock + hardware.configs, settings.launch_latency)
+
+
+def _open_hyfiss(hardware: _Hardware, settings: SimulationSettings, binary: Path, traces: Path) -> Simulator:
+    stock = hyfiss.stock_configs(binary, hardware.gpu) if hardware.gpu else ()
+    # Its own files are of whole launches, so shortened ones have to be converted for it.
+    application = None if settings.shrink else application_directory(traces.absolute())
+    return hyfiss.open_hyfiss_simulator(
+        binary, stock + hardware.configs, settings.launch_latency, application
+    )
 
 
 def _binary(name: str, given: Path | str | None) -> Path | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gcl_sampler.gpu import gpu_from_config, read_config
+from gcl_sampler.gpu import gpu_from_config
 from gcl_sampler.simulation.accel_sim import files
 from gcl_sampler.simulation.accel_sim.configs import find_side_files, start_up_fix
 from gcl_sampler.simulation.accel_sim.log import Log, read_log
@@ -80,15 +80,12 @@ class AccelSim:
 
 
 def open_accel_sim(
-    binary: Path,
-    configs: Sequence[Path],
-    launch_latency: int | None,
-    overrides: Mapping[str, str] | None = None,
+    binary: Path, options: dict[str, str], configs: Sequence[Path], launch_latency: int | None
 ) -> AccelSim:
-    options = read_config(configs) | dict(overrides or {})
+    """`configs` are the files that `options` came from, beside which any further files lie."""
     gpu = gpu_from_config(options, str(configs[0]))
     side_files = find_side_files(options, configs)
-    options |= start_up_fix(options) | {option: option for option in side_files}
+    options = options | start_up_fix(options) | {option: option for option in side_files}
     if launch_latency is not None:
         options[_LATENCY] = str(launch_latency)
     latency = options.get(_LATENCY, "0")

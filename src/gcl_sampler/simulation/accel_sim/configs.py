@@ -28,9 +28,7 @@ _SIDE_FILES = {
 def stock_configs(binary: Path, gpu: Gpu) -> tuple[tuple[Path, ...], Mapping[str, str]]:
     """The GPU's configs in the source tree that the binary was built in, and any overrides they need."""
     if gpu.name not in STOCK_CONFIGS:
-        hardware = Path(gpu.name)
-        places = (hardware.with_name("trace.config"), *_in_tree(binary, hardware.absolute().parent.name)[1:])
-        return (hardware, *[path for path in places if path.is_file()][:1]), {}
+        return configs_of_described_gpu(gpu), {}
     if configs := _in_tree(binary, STOCK_CONFIGS[gpu.name]):
         return configs, {}
     if gpu.name == "ada" and (configs := _in_tree(binary, STOCK_CONFIGS["ampere"])):
@@ -42,8 +40,15 @@ def stock_configs(binary: Path, gpu: Gpu) -> tuple[tuple[Path, ...], Mapping[str
     )
 
 
-def _in_tree(binary: Path, name: str) -> tuple[Path, ...]:
-    for root in binary.resolve().parents:
+def configs_of_described_gpu(gpu: Gpu) -> tuple[Path, ...]:
+    """The config that the GPU was read from, and the trace.config beside it or in its source tree."""
+    hardware = Path(gpu.name)
+    places = (hardware.with_name("trace.config"), *_in_tree(hardware, hardware.absolute().parent.name)[1:])
+    return (hardware, *[path for path in places if path.is_file()][:1])
+
+
+def _in_tree(member: Path, name: str) -> tuple[Path, ...]:
+    for root in member.resolve().parents:
         configs = (
             root / "gpgpu-sim/configs/tested-cfgs" / name / "gpgpusim.config",
             root / "configs/tested-cfgs" / name / "trace.config",

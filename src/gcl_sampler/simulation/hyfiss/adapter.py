@@ -21,6 +21,7 @@ from gcl_sampler.traces.hyfiss import config_lines
 from gcl_sampler.traces.hyfiss_layout import CONFIG_NAMES, LaunchFiles, split_launch
 
 NAME = "hyfiss"
+GPU = "volta"
 FIXED_LAUNCH_CYCLES = 3500
 REPORT = "hyfiss-report.txt"
 _CONFIG = "hyfiss.config"
@@ -95,8 +96,8 @@ def _borrow(files: LaunchFiles, root: Path, launch: Launch) -> None:
 
 
 def stock_configs(binary: Path, gpu: Gpu) -> tuple[Path, ...]:
-    if gpu.name != "volta":
-        raise InputError(f"HyFiSS models volta, not {gpu.name}.", hint="Change its GPU with --config.")
+    if gpu.name != GPU:
+        raise InputError(f"HyFiSS models {GPU}, not {gpu.name}.", hint="Change its GPU with --config.")
     config = binary.resolve().parent / "DEV-Def" / "QV100.config"
     if not config.is_file():
         raise InputError("has no DEV-Def/QV100.config beside it.", binary, hint="Give one with --config.")
@@ -132,7 +133,7 @@ def _gpu(options: Mapping[str, str], config: Path) -> Gpu:
 
     slices = ("num_memory_controllers", "num_sub_partition_per_memory_channel")
     return replace(
-        PRESETS["volta"],
+        PRESETS[GPU],
         name=str(config),
         sm_count=product("num_clusters", "num_sms_per_cluster"),
         l2_bytes=product("l2d_size_per_sub_partition", *slices) << 10,

@@ -1,0 +1,59 @@
+"""Scaling back. The shortening itself is tested with the proxies."""
+
+import pytest
+
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.sampling import Plan
+from gcl_sampler.simulation.settings import SimulationSettings, open_simulators
+from gcl_sampler.simulation.shrinking import Shortened, Shrinking
+from gcl_sampler.workflows.estimate import estimate
+from gcl_sampler.workflows.sample import sample
+from gcl_sampler.workflows.simulate import simulate_plan
+from tests.simulation.workloads import cycles_of, stand_in_cycles
+from tests.traces import synthetic
+
+TRIPS = 10
+LATENCY = 5000
+
+
+def written(directory, trips):
+    return synthetic.write_kernel(directory, synthetic.streaming(trips=trips), kernel_id=trips)
+
+
+def one_trip(trace, directory, gpu):
+    return Shortened(written(directory, 1), TRIPS, relative_error=0.05, warm=Footprint.from_bytes(b""))
+
+
+def left_alone(trace, directory, gpu):
+    return None
+
+
+@pytest.fixture
+def shrunk(stand_in, tmp_path):
+    """Simulate a one-launch workload through a given shortening."""
+    traces = synthetic.write_workload(tmp_path / "traces", [synthetic.streaming(trips=TRIPS)])
+    sample(traces, tmp_path / "plan")
+    settings = SimulationSettings(**stand_in.options, launch_latency=LATENCY, shrink=True)
+
+    def run(shorten):
+        plan = Plan.load(tmp_path / "plan")
+        simulators = open_simulators(settings, plan.gpu, traces)
+        simulate_plan(plan, tmp_path / "plan", {"": Shrinking(simulators[""], shorten, 1)}, settings)
+        return cycles_of(tmp_path / "plan" / "results.csv")[1], estimate(tmp_path / "plan")
+
+    return run
+
+
+def test_a_result_is_scaled_back_but_for_the_launch_latency_and_its_interval_widens(shrunk, tmp_path):
+    short = stand_in_cycles(written(tmp_path, 1))
+    cycles, estimates = shrunk(one_trip)
+    assert cycles == TRIPS * short + LATENCY
+    assert estimates["cycles"].relative_half_width == pytest.approx(0.05)
+    assert estimates.speedup == pytest.approx(cycles / (short + LATENCY))
+
+
+def test_a_sample_that_is_left_alone_runs_whole_and_the_user_is_told(shrunk, tmp_path):
+    cycles, estimates = shrunk(left_alone)
+    assert cycles == stand_in_cycles(written(tmp_path, TRIPS)) + LATENCY
+    assert estimates["cycles"].relative_half_width == 0
+    assert "left alone" in estimates.notes[0]
