@@ -21,6 +21,11 @@ class _Value(str):
     line: int
 
 
+def place_of(value: str, otherwise: str) -> tuple[Path | str, int | None]:
+    """The file and line that set a value of `read_config`."""
+    return (value.path, value.line) if isinstance(value, _Value) else (otherwise, None)
+
+
 def read_config(paths: Iterable[Path]) -> dict[str, str]:
     """The options of these files in order, keyed without the leading dash."""
     return {option: value for path in paths for option, value in _settings(path)}
@@ -59,8 +64,7 @@ def gpu_from_config(options: Mapping[str, str], name: str) -> Gpu:
         value = options[option]
         match = re.match(pattern, value, re.ASCII)
         if match is None or not (result := math.prod(map(int, match.groups()))):
-            place = (value.path, value.line) if isinstance(value, _Value) else (name, None)
-            raise InputError(f"-{option} has the unusable value {value[:40]!r}.", *place)
+            raise InputError(f"-{option} has the unusable value {value[:40]!r}.", *place_of(value, name))
         return result
 
     l2_slices = product("gpgpu_n_mem") * product("gpgpu_n_sub_partition_per_mchannel", default=1)

@@ -74,8 +74,8 @@ def test_shared_memory_is_carved_out_of_l1():
         "-gpgpu_num_sched_per_core 99999999999999999999",
     ],
 )
-def test_an_unusable_value_is_refused_with_its_file_and_option(configured, setting):
-    with pytest.raises(InputError, match=rf"0\.config: {setting.split()[0]} has the value"):
+def test_an_unusable_value_is_refused_with_its_file_line_and_option(configured, setting):
+    with pytest.raises(InputError, match=rf"0\.config:7: {setting.split()[0]} has the value"):
         configured(SIZES + setting)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.simulation.builtin.machine import DRAM_EFFICIENCY, machine_for_gpu
+from gcl_sampler.simulation.builtin.machine import DRAM_EFFICIENCY, ROW_EFFICIENCY, machine_for_gpu
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.traces import Instruction
 from tests.simulation.builtin.kernels import BARRIER, BASE, LINE, Step, compute, kernel, load, store
@@ -131,6 +131,19 @@ def test_stores_beyond_the_l2s_capacity_are_written_back():
     small = replace(TURING, gpu=replace(TURING.gpu, l2_bytes=24 * 16 * LINE))
     counters = run_warp([store(2, BASE + line * LINE) for line in range(1000)], TimingModel(small))
     assert counters["dram_writes"] == 4 * (1000 - 24 * 16)
+
+
+def test_scattered_write_backs_run_at_the_rate_at_which_dram_opens_rows():
+    small = replace(TURING, gpu=replace(TURING.gpu, l2_bytes=24 * 16 * LINE))
+    far = (24 * 1000 + 1) * LINE  # the next slice, and another row
+
+    def program(block, warp):
+        return [store(2, BASE + (20 * block + n) * 32 * far, stride=far) for n in range(20)]
+
+    counters = run(kernel(program, blocks=30), TimingModel(small))
+    # Each of 12 channels opens a row every 12 of its own cycles at best.
+    rows_per_cycle = 12 / 12 * 3500.5 / 1365 * ROW_EFFICIENCY
+    assert counters["cycles"] == pytest.approx(counters["dram_writes"] / rows_per_cycle, rel=0.05)
 
 
 def test_atomics_on_one_word_reach_l2_one_by_one_and_hold_the_warp():

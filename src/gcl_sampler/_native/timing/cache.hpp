@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "machine.hpp"
@@ -37,6 +38,7 @@ class Cache {
 public:
     struct Found {
         Sector& sector;
+        std::uint64_t evicted_line;
         int dirty_sectors_evicted;
     };
 
@@ -48,6 +50,7 @@ public:
         if (tags_.empty()) tags_.assign(sets_ * ways_, Tag{});
         Tag* const set = &tags_[spread(line, sets_) * ways_];
         Tag* tag = std::find_if(set, set + ways_, [line](const Tag& t) { return t.line == line; });
+        std::uint64_t evicted = 0;
         int dirty = 0;
         if (tag == set + ways_) {
             tag = std::min_element(set, set + ways_, [](const Tag& a, const Tag& b) { return a.used < b.used; });
@@ -55,10 +58,10 @@ public:
             if (tag->used != 0)
                 for (const Sector& old : victim) dirty += old.written != 0;
             victim.fill({never, 0, Reason::l2});
-            tag->line = line;
+            evicted = std::exchange(tag->line, line);
         }
         tag->used = ++uses_;
-        return {lines_[tag - tags_.data()][sector], dirty};
+        return {lines_[tag - tags_.data()][sector], evicted, dirty};
     }
 
     void clear() { tags_.clear(); }

@@ -19,11 +19,11 @@ Arrival Memory::request(Access access, bool write, Cycle& taken) {
 
     taken = slice.port.book(taken);
     const Cycle time = taken + machine_.l2_latency;
-    auto [sector, write_backs] = slice.cache.find(line_in_slice, access.sector % sectors_per_line);
+    auto [sector, victim, write_backs] = slice.cache.find(line_in_slice, access.sector % sectors_per_line);
     ++counters_.l2_accesses;
     counters_.dram_writes += write_backs;
     Cycle written_back = 0;
-    while (write_backs-- > 0) written_back = channel.bus.book(time);
+    while (write_backs-- > 0) written_back = transfer(slice, channel, victim, time);
 
     if (write) {
         counters_.l2_misses += !sector.write(access.bytes, time);
@@ -32,21 +32,22 @@ Arrival Memory::request(Access access, bool write, Cycle& taken) {
     }
     if (!sector.readable()) {
         ++counters_.l2_misses;
-        sector.arrives = read_dram(slice, channel, line_in_slice, time);
+        ++counters_.dram_reads;
+        sector.arrives = transfer(slice, channel, line_in_slice, time) + machine_.dram_latency;
         sector.source = Reason::dram;
     }
     return later({time, Reason::l2}, {sector.arrives, sector.source});
 }
 
-Cycle Memory::read_dram(Slice& slice, Channel& channel, std::uint64_t line_in_slice, Cycle time) {
-    ++counters_.dram_reads;
+// Opens the line's row if need be, and returns when one of its sectors has the bus.
+Cycle Memory::transfer(Slice& slice, Channel& channel, std::uint64_t line_in_slice, Cycle time) {
     const std::uint64_t row = line_in_slice / lines_per_row;
     std::uint64_t& open_row = slice.open_rows[row % banks_per_slice];
     if (open_row != row) {
         open_row = row;
         time = channel.row_opener.book(time) + machine_.dram_row_latency;
     }
-    return channel.bus.book(time) + machine_.dram_latency;
+    return channel.bus.book(time);
 }
 
 void Memory::forget_before(Cycle time) {

@@ -34,7 +34,7 @@ private:
         Port row_opener;
     };
 
-    Cycle read_dram(Slice& slice, Channel& channel, std::uint64_t line_in_slice, Cycle time);
+    Cycle transfer(Slice& slice, Channel& channel, std::uint64_t line_in_slice, Cycle time);
 
     const Machine& machine_;
     Counters& counters_;

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu import PRESETS, WARP_LANES, Gpu, gpu_for_binary_version, gpu_from_config, read_config
+from gcl_sampler.gpu.config import place_of
 from gcl_sampler.simulation.builtin.presets import preset_options
 from gcl_sampler.support.errors import InputError
 
@@ -144,7 +145,7 @@ class _Options:
             example = preset_options(PRESETS["turing"]).get(option, "7")
             raise InputError(
                 f"-{option} has the value {self.values[option][:60]!r}, which the built-in model cannot use.",
-                self.source,
+                *place_of(self.values[option], self.source),
                 hint=f"It takes the form `{example}`, with numbers from {least} to {most:,}.",
             )
         return numbers
