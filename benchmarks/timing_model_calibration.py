@@ -76,6 +76,14 @@ def bandwidths() -> Iterator[tuple[str, Kernel]]:
     yield "atomics on one word", grid(lambda n, _: store(2, BASE, stride=0, opcode="RED.E.ADD"), 1, blocks=8)
 
 
+def run_accel_sim(binary: Path, configs: list[Path], directory: Path) -> None:
+    """Simulate the directory's kernelslist.g, and leave the output there as `log`."""
+    options = [part for config in configs for part in ("-config", config.resolve())]
+    command = [binary.resolve(), "-trace", "./kernelslist.g", *options, *OVERRIDES.split()]
+    with (directory / "log").open("w") as log:
+        subprocess.run(command, cwd=directory, stdout=log, check=True)
+
+
 def accel_sim_cycles(binary: Path, configs: list[Path], launches: list[Kernel]) -> list[float]:
     """The launches in order in one process. The log is cached."""
     traces = [
@@ -89,10 +97,7 @@ def accel_sim_cycles(binary: Path, configs: list[Path], launches: list[Kernel]) 
             for name, launch in zip(names, launches, strict=True):
                 write_trace(directory / name, launch.header, [launch.records])
             (directory / "kernelslist.g").write_text("".join(f"{name}\n" for name in names))
-            options = [part for config in configs for part in ("-config", config.resolve())]
-            command = [binary.resolve(), "-trace", "./kernelslist.g", *options, *OVERRIDES.split()]
-            with (directory / "log").open("w") as log:
-                subprocess.run(command, cwd=directory, stdout=log, check=True)
+            run_accel_sim(binary, configs, directory)
     return [launch.outcome.counters["cycles"] for launch in read_log(run / "log").launches]
 
 
