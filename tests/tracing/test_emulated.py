@@ -39,6 +39,7 @@ def test_a_first_pass_shows_the_sampler_the_same_sm_and_the_same_totals(trace, r
     for one, whole in zip(map(summarise, toy.launches_of(tmp_path)), map(summarise, reference), strict=True):
         assert one.header.one_sm and one.representative.warp_count == 2 * 3
         assert one.behaviour == whole.behaviour
+        assert toy.sectors(one.footprint) == toy.sectors(whole.footprint)
         assert (one.warp_instructions, one.thread_instructions) == (
             whole.warp_instructions,
             whole.thread_instructions,

@@ -34,6 +34,20 @@ def test_a_first_pass_keeps_one_sms_blocks_and_counts_them_all(trace, ring_progr
     assert json.loads(output.out)["launches"] == 1
 
 
+def test_a_first_pass_lists_the_memory_that_every_sm_touched(trace, ring_program, tmp_path):
+    trace("-o", tmp_path, "--", ring_program, "a:12")
+    read, written, filled = toy.sectors(summarise(toy.launches_of(tmp_path)[0]).footprint)
+    assert read == toy.span("a", 0, 4 * 480) | toy.span("a", 0x10000, 16 * 480)
+    assert written == filled == toy.span("a", 0x20000, 4 * 480)
+
+
+def test_a_launch_with_too_many_accesses_keeps_its_sm_and_lists_no_footprint(trace, ring_program, tmp_path):
+    trace("-o", tmp_path, "--", ring_program, "large:12")
+    (launch,) = toy.launches_of(tmp_path)
+    assert summarise(launch).listed_footprint is None
+    assert toy.read_warps(launch) == toy.expected_warps("l", [0, 4, 8])
+
+
 def test_the_gpu_to_be_simulated_sets_the_share_of_blocks(trace, ring_program, tmp_path):
     trace("--gpu", "ada", "-o", tmp_path, "--", ring_program, "a:25")
     assert toy.read_warps(toy.launches_of(tmp_path)[0]) == toy.expected_warps("a", [0, 24])

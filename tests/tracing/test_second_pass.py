@@ -34,23 +34,6 @@ def planned(trace, ring_program, tmp_path):
     return second_pass
 
 
-def sectors(footprint):
-    lines, read, written = footprint.lines()
-    return [
-        {
-            int(line) * 4 + sector
-            for line, bits in zip(lines, kind, strict=True)
-            for sector in range(4)
-            if bits >> sector & 1
-        }
-        for kind in (read, written, footprint.filled())
-    ]
-
-
-def span(name, offset, size):
-    return set(range((toy.base(name) + offset) // 32, (toy.base(name) + offset + size) // 32))
-
-
 def test_only_the_samples_are_traced_and_they_are_whole(planned, tmp_path):
     planned(*PROGRAM)
     (launch,) = toy.launches_of(tmp_path / "second")
@@ -61,12 +44,12 @@ def test_only_the_samples_are_traced_and_they_are_whole(planned, tmp_path):
 
 def test_the_history_holds_what_every_sm_touched_before_the_sample(planned, tmp_path):
     planned(*PROGRAM)
-    read, written, filled = sectors(open_second_pass(tmp_path / "second", "toy").history(3))
+    read, written, filled = toy.sectors(open_second_pass(tmp_path / "second", "toy").history(3))
     threads = {"a": 8 * 40, "b": 4 * 40}
     assert read == set().union(
-        *(span(name, 0, 4 * n) | span(name, 0x10000, 16 * n) for name, n in threads.items())
+        *(toy.span(name, 0, 4 * n) | toy.span(name, 0x10000, 16 * n) for name, n in threads.items())
     )
-    assert written == filled == set().union(*(span(name, 0x20000, 4 * n) for name, n in threads.items()))
+    assert written == filled == set().union(*(toy.span(name, 0x20000, 4 * n) for name, n in threads.items()))
 
 
 def test_the_history_keeps_only_the_latest_lines(planned, tmp_path):

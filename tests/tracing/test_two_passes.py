@@ -50,9 +50,11 @@ def test_ranks_are_clustered_together_and_each_traces_its_own_samples(trace, rin
     assert counted == pytest.approx((7 * 8 + 40) * (5 * 40 + 20 + 4), rel=0.02)
 
 
-def test_launches_that_gave_the_sm_no_block_are_still_weighed_by_their_size(trace, ring_program, tmp_path):
-    blocks = [1, 3, 8] * 4
-    trace("--sm", 0, "-o", tmp_path / "first", "--", ring_program, *(f"a:{count}" for count in blocks))
-    assert toy.read_warps(open_workload(tmp_path / "first").launch(2)) == {}
-    samples = sample(tmp_path / "first", jobs=1).samples
-    assert sum(each.weight * blocks[each.launch - 1] for each in samples) == pytest.approx(48, rel=0.05)
+def test_launches_that_gave_the_sm_no_block_are_sampled_and_traced_whole(trace, ring_program, tmp_path):
+    program = (ring_program, *["a:3"] * 6)
+    trace("--sm", 0, "-o", tmp_path / "first", "--", *program)
+    assert not any(map(toy.read_warps, toy.launches_of(tmp_path / "first")))
+    plan = sample(tmp_path / "first", tmp_path / "plan", jobs=1)
+    assert sum(each.weight for each in plan.samples) == pytest.approx(6, rel=0.05)
+    trace("--plan", tmp_path / "plan", "-o", tmp_path / "second", "--", *program)
+    assert toy.read_warps(toy.launches_of(tmp_path / "second")[0]) == toy.expected_warps("a", range(3))

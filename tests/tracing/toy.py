@@ -23,6 +23,23 @@ def base(name):
     return 0x7F10_0000_0000 + ((ord(name[0]) - ord("a")) << 20)
 
 
+def sectors(footprint):
+    lines, read, written = footprint.lines()
+    return [
+        {
+            int(line) * 4 + sector
+            for line, bits in zip(lines, kind, strict=True)
+            for sector in range(4)
+            if bits >> sector & 1
+        }
+        for kind in (read, written, footprint.filled())
+    ]
+
+
+def span(name, offset, size):
+    return set(range((base(name) + offset) // 32, (base(name) + offset + size) // 32))
+
+
 def expected_warps(name, blocks):
     warps = {}
     for block in blocks:

@@ -1,14 +1,15 @@
 #include "core/history.hpp"
 
 #include <algorithm>
-#include <array>
-#include <vector>
+#include <locale>
+#include <sstream>
 
 namespace gcl {
 namespace {
 
 constexpr std::uint64_t kLineBytes = 128;
 constexpr std::uint64_t kSectorBytes = 32;
+constexpr std::size_t kMostHeaderRuns = 1 << 14;
 constexpr std::uint64_t kWindowBytes = 16 << 20;  // of shared and of local memory, in generic addresses
 
 bool in_window(std::uint64_t address, std::uint64_t base) { return base && address - base < kWindowBytes; }
@@ -57,10 +58,9 @@ void History::add(const Launch& launch, const Site& site, const Packet& packet) 
   }
 }
 
-void History::write(CompressedFile& file) const {
-  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
-  std::vector<std::array<std::uint64_t, 3>> runs;  // first line, lines, sector bits
-  for (const Line& line : lines_) {
+std::vector<History::Run> History::runs_of(const std::list<Line>& lines) {
+  std::vector<Run> runs;
+  for (const Line& line : lines) {
     const std::uint64_t bits = line.sector_bits();
     if (!runs.empty() && runs.back()[0] + runs.back()[1] == line.number && runs.back()[2] == bits) {
       ++runs.back()[1];
@@ -68,6 +68,29 @@ void History::write(CompressedFile& file) const {
       runs.push_back({line.number, 1, bits});
     }
   }
+  return runs;
+}
+
+std::string History::header_line() const {
+  if (is_full()) return "";
+  auto lines = lines_;
+  lines.sort([](const Line& left, const Line& right) { return left.number < right.number; });
+  const auto runs = runs_of(lines);
+  if (runs.size() > kMostHeaderRuns) return "";
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  text << "-gcl footprint =" << std::hex;
+  std::uint64_t end = 0;
+  for (const auto& [first, count, bits] : runs) {
+    text << ' ' << first - end << ':' << count << ':' << bits;
+    end = first + count;
+  }
+  return text.str() + "\n";
+}
+
+void History::write(CompressedFile& file) const {
+  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
+  const auto runs = runs_of(lines_);
   file.write("gcl-touched 1 " + std::to_string(runs.size()) + "\n");
   file.write({reinterpret_cast<const char*>(runs.data()), runs.size() * sizeof runs[0]});
 }

@@ -25,12 +25,17 @@ constexpr std::uint32_t kOneSm = 1u << 17;       // send the selected blocks' in
 constexpr std::uint32_t kHardwareSm = 1u << 18;  // select by SM id, not every selector-th block
 constexpr std::uint32_t kEverything = 1u << 19;  // send every instruction
 constexpr std::uint32_t kAccesses = 1u << 20;    // send every access that may reach the L2
+constexpr std::uint32_t kFootprint = 1u << 21;   // the same from the other SMs, up to kMostAccesses of them
+
+// Bounds what a first pass spends on the other SMs. A launch that has more gets no footprint.
+constexpr Word kMostAccesses = 1 << 14;
 
 // A site is an instruction's index in the host's table, with these flags on top.
 constexpr std::uint32_t kSiteHasAddress = 1u << 31;
 constexpr std::uint32_t kSiteReachesL2 = 1u << 30;
 constexpr std::uint32_t kSiteIsResult = 1u << 29;  // the lanes hold register values
-constexpr std::uint32_t kSiteIndex = kSiteIsResult - 1;
+constexpr std::uint32_t kSiteIsElsewhere = 1u << 28;  // an access of another SM, for the footprint only
+constexpr std::uint32_t kSiteIndex = kSiteIsElsewhere - 1;
 
 struct alignas(32) Packet {
   Word stamp;
@@ -50,6 +55,7 @@ struct Tally {
     Word warp_instructions;
     Word thread_instructions;
     Word tickets_end;  // one past the launch's last ticket
+    Word accesses;     // under kFootprint, in the first stripe only; counting stops soon after the limit
   } stripes[kStripes];
 };
 

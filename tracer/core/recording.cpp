@@ -7,6 +7,7 @@ namespace gcl {
 namespace {
 
 constexpr int kWarpBits = 8;
+constexpr std::uint64_t kMostFootprintBytes = 64 << 20;
 
 // A record while it waits in the store. The text of its addresses follows it.
 struct __attribute__((packed)) Entry {
@@ -47,6 +48,7 @@ Counts Counts::of(const Tally& tally) {
   for (const auto& stripe : tally.stripes) {
     counts.warp_instructions += stripe.warp_instructions;
     counts.thread_instructions += stripe.thread_instructions;
+    counts.accesses += stripe.accesses;
     counts.tickets_end = std::max<std::uint64_t>(counts.tickets_end, stripe.tickets_end);
   }
   return counts;
@@ -57,10 +59,13 @@ Recording::Recording(Launch launch, std::uint64_t id, Word word, std::string pat
       id_(id),
       word_(word),
       path_(std::move(path)),
-      store_(partial_name(path_ + ".spill")) {}
+      store_(partial_name(path_ + ".spill")),
+      footprint_(kMostFootprintBytes) {}
 
 void Recording::add(const Site& site, const Packet& packet) {
   if (packet.site & kSiteIsResult) return values_.add(site.instruction.pc, packet);
+  if ((word_ & kFootprint) && site.access && !footprint_.is_full()) footprint_.add(launch_, site, packet);
+  if (packet.site & kSiteIsElsewhere) return;
   entry_.resize(sizeof(Entry));
   if (site.instruction.width) append_addresses(entry_, packet);
   const Entry entry{&site, packet.mask, packet.active, static_cast<std::uint16_t>(entry_.size() - sizeof(Entry))};
@@ -71,9 +76,10 @@ void Recording::add(const Site& site, const Packet& packet) {
 
 std::string Recording::extra_header(const Counts& counts) const {
   if (is_whole()) return values_.header_line();
+  const bool has_footprint = (word_ & kFootprint) && counts.accesses <= kMostAccesses;
   return "-gcl one sm = 1\n-gcl warp instructions = " + std::to_string(counts.warp_instructions) +
          "\n-gcl thread instructions = " + std::to_string(counts.thread_instructions) + "\n" +
-         values_.header_line();
+         (has_footprint ? footprint_.header_line() : "") + values_.header_line();
 }
 
 void Recording::write(const Counts& counts, const Compress& compress) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/encode.hpp"
+#include "core/history.hpp"
 #include "core/output.hpp"
 #include "core/values.hpp"
 #include "core/warp_store.hpp"
@@ -17,6 +18,7 @@ struct Counts {
   std::uint64_t warp_instructions = 0;
   std::uint64_t thread_instructions = 0;
   std::uint64_t tickets_end = 0;
+  std::uint64_t accesses = 0;
 
   static Counts of(const Tally& tally);
 };
@@ -48,6 +50,7 @@ class Recording {
   std::string path_;
   WarpStore store_;
   Values values_;
+  History footprint_;
   std::uint64_t record_count_ = 0;
   std::string entry_;  // reused, to spare an allocation for each record
 };

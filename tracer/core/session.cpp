@@ -107,7 +107,11 @@ Word Session::begin(Launch launch) {
   }
   const std::uint32_t handle = free_handles_.back();
   free_handles_.pop_back();
-  const Word word = mode(id) | handle;
+  Word word = mode(id) | handle;
+  // Nearly every warp accesses memory, so with more warps than this the attempt would be wasted.
+  if ((word & kOneSm) && !(word & kEverything) && launch.block_count() * launch.block_warps() <= kMostAccesses) {
+    word |= kFootprint;
+  }
 
   // A sample is named by its number in the plan, which is unique across ranks and contexts.
   const auto* entry = scheduled(id);

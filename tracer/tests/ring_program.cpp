@@ -1,5 +1,6 @@
 // A stand-in for a traced program that needs neither CUDA nor NVBit: the real probes, ring and session.
 // Arguments: NAME:BLOCKS launches the toy kernel, and `die` is killed halfway through a launch.
+// A kernel named `large` starts with only ten accesses left of its footprint's allowance.
 #include <csignal>
 
 #include "core/receiver.hpp"
@@ -41,6 +42,7 @@ int main(int argument_count, char** arguments) {
     launch.binary_version = 75;
     const gcl::Word word = session.begin(launch);
     tally = {};
+    if (launch.name == "large") tally.stripes[0].accesses = gcl::kMostAccesses - 10;
     toy::run(launch.name, launch.grid, [&](cpu::Warp& warp, unsigned index, unsigned active, const toy::Lane* lanes) {
       if (dies && index == 4) std::raise(SIGKILL);
       warp.run(active, [&](unsigned lane) {

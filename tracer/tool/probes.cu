@@ -45,6 +45,11 @@ __device__ __forceinline__ Word draw_ticket(Channel& channel, Word launch) {
   return ticket;
 }
 
+__device__ __forceinline__ bool draw_access(const Channel& channel, Word launch) {
+  Word* const count = &in_global_memory(channel.tallies + launch % kHandles).stripes[0].accesses;
+  return load_fresh(count) <= kMostAccesses && atomicAdd(count, Word{1}) < kMostAccesses;
+}
+
 // Called by all the lanes of `active` together.
 __device__ __forceinline__ void send(Channel& channel, Word launch, std::uint32_t site, std::uint32_t active,
                                      std::uint32_t mask, Word payload) {
@@ -80,9 +85,12 @@ extern "C" __device__ __noinline__ void gcl_before(int guard, std::uint32_t site
     atomicAdd(&counters.warp_instructions, Word{1});
     atomicAdd(&counters.thread_instructions, static_cast<Word>(__popc(mask)));
   }
-  if ((launch & kEverything) || is_selected(launch) || (wants_access && mask)) {
-    send(channel, launch, site, active, mask, address);
+  bool sends = (launch & kEverything) || is_selected(launch) || (wants_access && mask);
+  if (!sends && (launch & kFootprint) && (site & kSiteReachesL2) && mask) {
+    sends = __ballot_sync(active, leads(active) && draw_access(channel, launch));
+    site |= kSiteIsElsewhere;
   }
+  if (sends) send(channel, launch, site, active, mask, address);
   wait_for_lanes(active);  // the lanes must return together, or the next record would be split
 }
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 XZ_PRESET: int
+MOST_ACCESSES: int
 
 def rank() -> int | None: ...
 

@@ -56,16 +56,16 @@ def predicted_counts(table: LaunchTable) -> dict[str, Floats]:
     """What the traces and the L2 model predict for the columns of results.csv."""
     counters, traffic, scale = table.facts["counters"], table.traffic, whole_launch_scale(table)
     writes = counters["global_store_sectors"] + counters["global_atomic_sectors"]
-    dram_reads = (traffic["read_misses"] + counters["forgotten_sectors"]) * scale
+    dram_reads = traffic["read_misses"] + counters["forgotten_sectors"] * scale
     return {
         "thread_instructions": table.facts["thread_instructions"].astype(float),
         "warp_instructions": table.facts["warp_instructions"].astype(float),
         "l1_accesses": (counters["global_load_sectors"] + counters["global_store_sectors"]) * scale,
         "l1_misses": counters["l1_fills"] * scale,
         "l2_accesses": (counters["l1_read_fills"] + writes) * scale,
-        "l2_misses": dram_reads + traffic["write_misses"] * scale,
+        "l2_misses": dram_reads + traffic["write_misses"],
         "dram_reads": dram_reads,
-        "dram_writes": traffic["write_backs"] * scale,
+        "dram_writes": traffic["write_backs"].astype(float),
     }
 
 

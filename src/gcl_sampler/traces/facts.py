@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Model, Traffic
 from gcl_sampler.support.files import text_digest
+from gcl_sampler.traces.one_sm import touch_as_whole_launch
 from gcl_sampler.traces.summary import BASIC_BLOCK_VECTOR_SIZE, COUNTERS, Summary
 from gcl_sampler.traces.values import VALUES_KEY
 
@@ -43,6 +44,7 @@ class Facts(NamedTuple):
     opcode_counts: str
     row: bytes  # one FACTS record
     footprint_runs: bytes
+    footprint_of_one_sm: bool = False
 
     @classmethod
     def of(cls, summary: Summary) -> "Facts":
@@ -59,7 +61,8 @@ class Facts(NamedTuple):
             valued_behaviour=text_digest(summary.behaviour, values) if values else summary.behaviour,
             opcode_counts=scanned.opcode_counts(),
             row=row + scanned.counters() + scanned.basic_block_vector(),
-            footprint_runs=scanned.footprint(),
+            footprint_runs=summary.footprint.runs.tobytes(),
+            footprint_of_one_sm=header.one_sm and summary.listed_footprint is None,
         )
 
     @classmethod
@@ -68,18 +71,24 @@ class Facts(NamedTuple):
         for length in _LENGTHS.unpack_from(data):
             parts.append(data[start : start + length])
             start += length
-        return cls(
-            parts[0].decode(), parts[1].decode(), parts[2].decode(), parts[3].decode(), parts[4], parts[5]
-        )
+        name, behaviour, valued_behaviour, opcode_counts = (part.decode() for part in parts[:4])
+        return cls(name, behaviour, valued_behaviour, opcode_counts, parts[4], parts[5], any(data[start:]))
 
     def to_bytes(self) -> bytes:
-        parts = [part.encode() if isinstance(part, str) else part for part in self]
-        return _LENGTHS.pack(*map(len, parts)) + b"".join(parts)
+        parts = [part.encode() if isinstance(part, str) else part for part in self[:-1]]
+        return _LENGTHS.pack(*map(len, parts)) + b"".join(parts) + bytes([self.footprint_of_one_sm])
 
     @property
     def fields(self) -> np.void:
         record: np.void = np.frombuffer(self.row, FACTS)[0]
         return record
+
+    def touch(self, l2: L2Model, l2_bytes: int) -> Traffic:
+        """Run the launch through the L2. The traffic is the whole launch's, even from one SM's footprint."""
+        if not self.footprint_of_one_sm:
+            return l2.touch(self.footprint)
+        scale = self.fields["warp_instructions"] / max(self.fields["counters"]["warp_instructions"], 1)
+        return touch_as_whole_launch(l2, self.footprint, scale, l2_bytes // LINE_BYTES)
 
     @property
     def footprint(self) -> Footprint:

@@ -11,6 +11,7 @@ from gcl_sampler._native import _scan
 from gcl_sampler.gpu import gpu_for_binary_version
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.traces.header import THREAD_INSTRUCTIONS_KEY, WARP_INSTRUCTIONS_KEY, Header
+from gcl_sampler.traces.one_sm import listed_footprint
 from gcl_sampler.traces.reading import native_shape, open_text
 from gcl_sampler.traces.records import Instruction, Records
 from gcl_sampler.traces.workload import Launch
@@ -55,6 +56,7 @@ class Summary:
     digest: str
     simulable: bool
     scanned: _scan.Summariser
+    listed_footprint: Footprint | None = None  # the whole launch's, if a one-SM trace has it
 
     @cached_property
     def counters(self) -> np.void:
@@ -84,7 +86,7 @@ class Summary:
 
     @cached_property
     def footprint(self) -> Footprint:
-        return Footprint.from_bytes(self.scanned.footprint())
+        return self.listed_footprint or Footprint.from_bytes(self.scanned.footprint())
 
     @property
     def warp_digests(self) -> NDArray[np.uint64]:
@@ -120,6 +122,5 @@ def summarise(launch: Launch, sm_count: int | None = None) -> Summary:
     summariser = _scan.Summariser(native_shape(header), text.header_lines, sm_count)
     for _ in text.scan(summariser):
         pass
-    return Summary(
-        header, text.digest, text.plain_header and summariser.simulable and not header.one_sm, summariser
-    )
+    simulable = text.plain_header and summariser.simulable and not header.one_sm
+    return Summary(header, text.digest, simulable, summariser, listed_footprint(header, launch.file.name))

@@ -37,7 +37,8 @@ class TracerSink:
         if not self._recorder.records_next_launch():
             return 0
         needs_other_sms = settings.schedules or settings.selection.whole or settings.selection.hardware_sm
-        return 1 if needs_other_sms else settings.sm_count
+        may_get_footprint = header.block_count * header.block_warps <= _tracer.MOST_ACCESSES
+        return 1 if needs_other_sms or may_get_footprint else settings.sm_count
 
     def copied(self, address: int, size: int) -> None:
         """Copies are not listed, on a GPU either."""

@@ -49,7 +49,7 @@ Schedule = Mapping[int | None, RankSchedule]  # by rank
 class _Lookback:
     """Walks back from a sample until a cache's worth of distinct lines lies behind it.
 
-    One SM touches no more lines than the whole GPU, so the walk never stops too early.
+    A first pass knows only lines that were touched, if not all of them, so the walk never stops too early.
     """
 
     def __init__(self, lines: int) -> None:

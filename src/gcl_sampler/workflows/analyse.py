@@ -111,7 +111,7 @@ def _tabulate(survey: Survey, embed: _Embed, gpu: Gpu, skipped: dict[int, str]) 
     l2 = L2Model(gpu.l2_bytes)
     for row, (number, facts) in enumerate((number, facts) for number, facts in survey if facts):
         rows += facts.row
-        traffic[row] = l2.touch(facts.footprint)
+        traffic[row] = facts.touch(l2, gpu.l2_bytes)
         indices[row] = (
             number,
             names.setdefault(facts.name, len(names)),

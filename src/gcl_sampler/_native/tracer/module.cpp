@@ -43,6 +43,7 @@ class Recorder {
 
   bool begin(gcl::Launch launch) {
     word_ = session_.begin(std::move(launch));
+    accesses_ = 0;
     return word_ != 0;
   }
 
@@ -62,7 +63,7 @@ class Recorder {
       for (std::size_t record = warp_offsets(warp); record < end; ++record) {
         packet.site = sites.at(instruction(record));
         packet.active = packet.mask = mask(record);
-        if (!wants_all && !((word_ & gcl::kAccesses) && (packet.site & gcl::kSiteReachesL2))) continue;
+        if (!wants_all && !wants_access(packet)) continue;
         std::size_t next = address_offsets(record);
         for (auto lanes = packet.site & gcl::kSiteHasAddress ? packet.mask : 0; lanes; lanes &= lanes - 1) {
           require(next < addresses.size());
@@ -76,7 +77,7 @@ class Recorder {
 
   void end(std::uint64_t warp_instructions, std::uint64_t thread_instructions) {
     require(word_);
-    session_.end(std::exchange(word_, 0), {warp_instructions, thread_instructions});
+    session_.end(std::exchange(word_, 0), {warp_instructions, thread_instructions, 0, accesses_});
   }
 
  private:
@@ -89,15 +90,24 @@ class Recorder {
     return (word_ & gcl::kOneSm) && block % settings_.sm_count == settings_.hardware_sm.value_or(0);
   }
 
+  bool wants_access(gcl::Packet& packet) {
+    if (!(packet.site & gcl::kSiteReachesL2) || !packet.mask) return false;
+    if (!(word_ & gcl::kFootprint)) return word_ & gcl::kAccesses;
+    packet.site |= gcl::kSiteIsElsewhere;
+    return accesses_++ < gcl::kMostAccesses;
+  }
+
   gcl::Settings settings_;
   gcl::Session session_;
   gcl::Word word_ = 0;
+  gcl::Word accesses_ = 0;
 };
 
 }  // namespace
 
 NB_MODULE(_tracer, module) {
   module.attr("XZ_PRESET") = gcl::kXzPreset;
+  module.attr("MOST_ACCESSES") = gcl::kMostAccesses;
   module.def("rank", [] { return gcl::rank_of(gcl::process_environment); });
   nb::class_<Recorder>(module, "Recorder")
       .def(nb::init<const Variables&, nb::callable>())
