@@ -23,6 +23,7 @@ COMMANDS: tuple[str, ...] = (
     "evaluate",
     "report",
     "compare",
+    "proxy",
     "import_log",
     "deploy",
     "registry",

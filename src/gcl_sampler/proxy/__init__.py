@@ -1,4 +1,4 @@
-"""Miniatures of one long launch: a profile of its behaviour, a shortened trace and a synthetic CUDA kernel."""
+"""Miniatures of one long launch: its profile, a shortened trace and a synthetic CUDA kernel."""
 
 from gcl_sampler.proxy.shortening import SHORTENING_VERSION, shorten_sample
 

@@ -5,7 +5,10 @@ and hands what it could not cut to the loops inside it. Code that is still far o
 such as the code outside all loops, is kept in that share of the blocks and dropped from the others.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +17,8 @@ from gcl_sampler.proxy.flow import Flow
 from gcl_sampler.proxy.loops import Integers, Iterations, find_iterations
 from gcl_sampler.traces import Records
 
+# A launch that cannot be shortened more than this is left alone.
+MIN_FACTOR = 1.25
 THINNED_BELOW = 0.5
 # A loop that would keep more than this is not worth the rounding.
 UNCUT_ABOVE = 0.7
@@ -46,16 +51,31 @@ class Cut:
     thinned_share: float
 
 
+class _Attempt(Protocol):
+    @property
+    def aim(self) -> float: ...
+    @property
+    def factor(self) -> float: ...
+    @property
+    def thinned_share(self) -> float: ...
+
+
+Attempt = TypeVar("Attempt", bound=_Attempt)
+
+
 def choose_cut(flow: Flow, factor: float) -> Cut:
-    """The cut that shortens the launch at least `factor` times, or as much as its loops allow."""
-    cut = _tried(flow, factor)
-    while cut.thinned_share > MAX_THINNED_SHARE:
-        cut = _tried(flow, max(cut.aim / _STEP**3, 1 / THINNED_BELOW))
-    best = cut
-    while best.factor < factor * _MARGIN and factor <= cut.aim < 2 * factor:
-        cut = _tried(flow, cut.aim * _STEP)
-        if cut.thinned_share <= MAX_THINNED_SHARE and cut.factor > best.factor * _MARGIN:
-            best = cut
+    return search_aim(partial(_tried, flow), factor)
+
+
+def search_aim(attempt: Callable[[float], Attempt], factor: float) -> Attempt:
+    """The attempt that shortens the launch at least `factor` times, or as much as its loops allow."""
+    best = last = attempt(factor)
+    while last.thinned_share > MAX_THINNED_SHARE:
+        best = last = attempt(max(last.aim / _STEP**3, 1 / THINNED_BELOW))
+    while best.factor < factor * _MARGIN and factor <= last.aim < 2 * factor:
+        last = attempt(last.aim * _STEP)
+        if last.thinned_share <= MAX_THINNED_SHARE and last.factor > best.factor * _MARGIN:
+            best = last
     return best
 
 
@@ -94,7 +114,7 @@ def _kept(flow: Flow, records: Records, quotas: Quotas) -> NDArray[np.bool_]:
 
 
 class _Visits:
-    """The visits to one loop. Each keeps its quota of its own work, so that warps stay as even as they were."""
+    """The visits to one loop. Each keeps its quota of its own work, so that warps stay as even as before."""
 
     def __init__(self, flow: Flow, records: Records, iterations: Iterations, quotas: Quotas) -> None:
         self._records, self._iterations, self._quotas = records, iterations, quotas

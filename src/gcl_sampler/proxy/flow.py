@@ -19,7 +19,8 @@ SAMPLE_RECORDS = 1 << 21
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """`executions` and `lanes` are sums for each instruction. `joins` marks where two paths meet or part.
+    """`executions` and `lanes` are sums for each instruction, and `visits` counts those executions that
+    would enter a loop if it headed one. `joins` marks those that a branch leads to.
 
     `sample` holds blocks 0, `sample_stride`, 2 × `sample_stride` and so on, without their addresses.
     """
@@ -29,6 +30,7 @@ class Flow:
     code: Code
     executions: Integers
     lanes: Integers
+    visits: Integers
     joins: NDArray[np.bool_]
     loops: list[Loop]
     memory: Memory
@@ -61,7 +63,7 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
         hint = "Record the launch with `gcl-sampler trace --whole`."
         raise InputError("holds only one SM's blocks, and a proxy needs all.", launch.file.name, hint=hint)
     instructions: Sequence[Instruction] = ()
-    executions = lanes = edges = np.zeros(0, np.int64)
+    executions = lanes = visits = edges = np.zeros(0, np.int64)
     survey, blocks = MemorySurvey(header), {}
     stride = _odd(header.block_count // SAMPLE_BLOCKS)
     for records in batches:
@@ -72,6 +74,8 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
         executions = _padded(executions, count) + np.bincount(records.instruction, minlength=count)
         active = np.bincount(records.instruction, np.bitwise_count(records.mask), count)
         lanes = _padded(lanes, count) + active.astype(np.int64)
+        entering = records.instruction[Code(instructions).from_above(records, np.arange(len(records)))]
+        visits = _padded(visits, count) + np.bincount(entering, minlength=count)
         edges = np.union1d(edges, _edges(records))
         survey.add(records)
         blocks |= _control_flow(records, stride)
@@ -82,10 +86,22 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
     code = Code(instructions)
     sources, targets = edges >> 32, edges >> 1 & (1 << 31) - 1
     loops = find_loops(code, zip(sources.tolist(), targets.tolist(), (edges & 1 == 1).tolist(), strict=True))
-    joins, sample = _joins(sources, targets, len(instructions)), _joined(instructions, blocks)
+    # Divergent paths take turns anywhere, so only what follows a branch counts.
+    joins = np.isin(np.arange(len(instructions)), targets[code.branches[sources]])
+    sample = _joined(instructions, blocks)
     gpu = gpu or gpu_for_binary_version(header.binary_version)
     return Flow(
-        header, gpu, code, executions, lanes, joins, loops, survey.finish(instructions), sample, stride
+        header,
+        gpu,
+        code,
+        executions,
+        lanes,
+        np.maximum(visits, 1),
+        joins,
+        loops,
+        survey.finish(instructions),
+        sample,
+        stride,
     )
 
 
@@ -104,13 +120,6 @@ def _edges(records: Records) -> Integers:
     packed = numbers[:-1] << 32 | numbers[1:] << 1 | (records.mask[:-1] != 0)
     warp_ends = records.warp_offsets[1:-1]
     return np.unique(np.delete(packed, warp_ends[(warp_ends > 0) & (warp_ends < len(records))] - 1))
-
-
-def _joins(sources: Integers, targets: Integers, count: int) -> NDArray[np.bool_]:
-    sources, targets = np.unique(np.stack([sources, targets]), axis=1)
-    joins: NDArray[np.bool_] = np.bincount(targets, minlength=count) != 1
-    joins[targets[np.bincount(sources, minlength=count)[sources] > 1]] = True
-    return joins
 
 
 _Block = tuple[Integers, NDArray[np.uint32], NDArray[np.uint32]]

@@ -44,6 +44,10 @@ class Code:
         return np.array([base_of(each) for each in self.instructions], np.str_)
 
     @cached_property
+    def branches(self) -> NDArray[np.bool_]:
+        return np.isin(self.bases, [*_BRANCHES, "BRX", "JMX", "EXIT"])
+
+    @cached_property
     def returns(self) -> NDArray[np.bool_]:
         return np.isin(self.bases, ["RET"])
 
@@ -54,6 +58,12 @@ class Code:
     @cached_property
     def exits(self) -> NDArray[np.bool_]:
         return np.isin(self.bases, ["EXIT"])
+
+    def from_above(self, records: Records, places: Integers) -> NDArray[np.bool_]:
+        """Whether each of these records starts its warp, or follows a lower PC or a return."""
+        before = records.instruction[places - 1]
+        lower = self.pcs[before] < self.pcs[records.instruction[places]]
+        return lower | self.returns[before] | np.isin(places, records.warp_offsets)
 
 
 def find_loops(code: Code, edges: Iterable[tuple[int, int, bool]]) -> list[Loop]:
@@ -138,8 +148,7 @@ def find_iterations(code: Code, loop: Loop, records: Records) -> Iterations:
         return Iterations(starts, starts, starts, starts, starts)
     warp = np.searchsorted(records.warp_offsets, starts, "right") - 1
     # Under divergence the head need not follow its branch, but only a new visit reaches it from above.
-    before = records.instruction[starts - 1]
-    continues = (np.diff(warp, prepend=-1) == 0) & (code.pcs[before] >= loop.first_pc) & ~code.returns[before]
+    continues = (np.diff(warp, prepend=-1) == 0) & ~code.from_above(records, starts)
     visit = np.cumsum(~continues) - 1
     turn = np.arange(len(starts)) - np.flatnonzero(~continues)[visit]
 

@@ -44,8 +44,8 @@ _OPCODES: dict[Operation, str] = {
     "commit": "LDGDEPBAR",
     "wait": "DEPBAR",
     "barrier": "BAR",
-    "control": "BMOV BPT BRA BREAK BRK BRX BRXU BSSY BSYNC CAL CALL CONT EXIT JCAL JMP JMX JMXU KILL NANOSLEEP "
-    "NOP PBK PCNT RET SSY SYNC WARPSYNC YIELD",
+    "control": "BMOV BPT BRA BREAK BRK BRX BRXU BSSY BSYNC CAL CALL CONT EXIT JCAL JMP JMX JMXU KILL "
+    "NANOSLEEP NOP PBK PCNT RET SSY SYNC WARPSYNC YIELD",
 }
 _OPERATIONS = {base: operation for operation, bases in _OPCODES.items() for base in bases.split()}
 _SPACES: dict[Space, str] = {

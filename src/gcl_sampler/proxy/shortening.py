@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, Footprint
-from gcl_sampler.proxy.cutting import Cut, choose_cut, kept_records
+from gcl_sampler.proxy.cutting import MIN_FACTOR, Cut, choose_cut, kept_records
 from gcl_sampler.proxy.flow import Flow, read_flow
 from gcl_sampler.proxy.warming import Warming, steady_contents
 from gcl_sampler.simulation.accel_sim.files import write_kernel_list
@@ -27,7 +27,6 @@ TRACE_NAME = "kernel-1.traceg"
 MEASURED_ERRORS = {300: 0.15, 1200: 0.05}
 # Filling and draining the GPU is not shortened, and looms large beside shorter warps than this.
 MIN_WARP_LENGTH = 200
-MIN_FACTOR = 1.25
 MIN_SAMPLE_FACTOR = 2.5
 
 _COPY_ADDRESS_LIMIT = 1 << 32

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gcl_sampler.cli import options
+from gcl_sampler.support import defaults
+from gcl_sampler.support.console import notice, print_json, print_table
+
+
+def command(
+    traces: Annotated[
+        Path,
+        typer.Argument(
+            metavar="TRACES",
+            help="A trace directory, a kernel list or a tar archive; or a profile.json, for the CUDA proxy alone.",
+        ),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The directory to write.")],
+    launch: Annotated[
+        int | None, typer.Option("--launch", metavar="N", help="The launch, from 1, if there are several.")
+    ] = None,
+    factor: Annotated[
+        float, typer.Option("--factor", metavar="TIMES", help="How many times fewer instructions to aim for.")
+    ] = defaults.PROXY_FACTOR,
+    gpu: options.Gpu = None,
+    json: options.Json = False,
+) -> None:
+    """Make miniatures of one long launch: a shortened trace, and a synthetic CUDA kernel."""
+    from gcl_sampler.workflows.proxy import proxy
+
+    made = proxy(traces, output, launch=launch, factor=factor, gpu=gpu)
+    for note in made.notes:
+        notice(f"note: {note}")
+    if json:
+        print_json(made.as_json())
+        return
+    rows = [["original", str(made.profile), f"{made.warp_instructions:,}", ""]]
+    for name, form, about in (("shortened trace", made.trace, ""), ("CUDA proxy", made.cuda, "about ")):
+        if form is not None:
+            rows.append([name, str(form.path), f"{about}{form.warp_instructions:,}", f"{form.factor:g}"])
+    print_table(["", "written to", "warp instructions", "multiply results by"], rows, text_columns=2)

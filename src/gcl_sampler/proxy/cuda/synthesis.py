@@ -1,0 +1,260 @@
+"""Build the proxy kernel's loops and branches from a profile, with fewer iterations."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gcl_sampler.gpu import WARP_LANES
+from gcl_sampler.gpu.l2 import SECTOR_BYTES
+from gcl_sampler.proxy.cuda.addressing import Addressing, Buffer, Level
+from gcl_sampler.proxy.cuda.statements import Line, Node, Scope, instruction_count
+from gcl_sampler.proxy.cuda.translation import COLLECTIVE, Translator
+from gcl_sampler.proxy.cuda.upkeep import keep_alive, pay_for_overhead
+from gcl_sampler.proxy.cutting import MIN_FACTOR, THINNED_BELOW, UNCUT_ABOVE, search_aim, thinned_blocks
+from gcl_sampler.proxy.profile import BasicBlock, LaunchProfile, LoopNest, Region, Step, steps_of
+
+# Instructions that the proxy adds.
+_SET_UP_COST = 12
+_WARM_UP_COST = 12
+_LOOP_COST = 3
+_BOUND_COST = 4
+_BRANCH_COST = 2
+_REJOIN_COST = 4
+_CHANCE_COST = 2
+# The compiler predicates a condition's body up to about this length, which costs nothing.
+_PREDICATED_LENGTH = 6
+_ALWAYS_ABOVE = 0.93
+_SAME_LANES = 0.12
+_MAX_COPIES = 32
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """`scale` takes the proxy's results back to the original's; `factor` is the saving in instructions."""
+
+    profile: LaunchProfile
+    aim: float
+    thinned_share: float
+    scale: float
+    warp_instructions: int
+    body: list[Node]
+    tables: dict[str, list[list[int]]]
+    buffers: list[Buffer]
+    links: list[str]
+    lane_groups: list[int]
+    shared_bytes: int
+    local_words: int
+
+    @property
+    def factor(self) -> float:
+        return self.profile.warp_instructions / self.warp_instructions
+
+
+def synthesise(profile: LaunchProfile, factor: float) -> Synthesis:
+    """A kernel that runs at least `factor` times fewer instructions, or as few as its loops allow."""
+    cut = search_aim(lambda aim: _Builder(profile, aim).build(), factor)
+    return cut if cut.scale >= MIN_FACTOR else _Builder(profile, 1).build()
+
+
+@dataclass(frozen=True)
+class _Context:
+    """`runs` is how often a warp of the proxy gets here, and `quota` the share still to be kept of that."""
+
+    levels: tuple[Level, ...]
+    runs: float
+    quota: float
+    lanes: float
+
+    def salt(self, per_block: bool) -> str:
+        """A number that differs from turn to turn, and from warp to warp or only from block to block."""
+        turns = [level.counter for level in self.levels[-2:]]
+        return " + ".join(
+            [*(f"{turn} * 5" for turn in turns[:-1]), *turns[-1:], "block" if per_block else "warp"]
+        )
+
+
+class _Builder:
+    def __init__(self, profile: LaunchProfile, aim: float) -> None:
+        self._profile, self._aim = profile, aim
+        self._addressing = Addressing(profile)
+        self._translator = Translator(profile, self._addressing)
+        self._tables: dict[str, list[list[int]]] = {}
+        wave_blocks = profile.occupancy.resident_blocks * profile.occupancy.sm_count
+        self._thinned_blocks = thinned_blocks(profile.block_count, wave_blocks)
+        self._block_numbers = itertools.count(1)
+        # Of the original's instructions, for one warp.
+        self._kept_work = self._thinned_work = 0.0
+
+    def build(self) -> Synthesis:
+        profile, addressing = self._profile, self._addressing
+        body = self._regions(profile.body, _Context((), 1, 1 / self._aim, WARP_LANES))
+        pay_for_overhead(body)
+        keep_alive(body)
+        work = profile.warp_instructions / profile.warps
+        # The last EXIT is always kept.
+        scale = 1 if self._aim == 1 else work / (self._kept_work + 1)
+        buffers = addressing.buffers(scale)
+        warm_up = (
+            sum(each.size - each.warm_from for each in buffers) / SECTOR_BYTES / WARP_LANES * _WARM_UP_COST
+        )
+        executed = instruction_count(body) + _SET_UP_COST
+        return Synthesis(
+            profile=profile,
+            aim=self._aim,
+            thinned_share=self._thinned_work * self._aim / work,
+            scale=round(scale, 4),
+            warp_instructions=round(executed * profile.warps + warm_up),
+            body=body,
+            tables=self._tables,
+            buffers=buffers,
+            links=addressing.links,
+            lane_groups=sorted(addressing.lane_groups),
+            shared_bytes=self._translator.shared_bytes,
+            local_words=self._translator.local_words,
+        )
+
+    def _regions(self, regions: Sequence[Region], context: _Context) -> list[Node]:
+        nodes: list[Node] = []
+        for is_loop, neighbours in itertools.groupby(regions, lambda region: isinstance(region, LoopNest)):
+            group = list(neighbours)
+            if is_loop:
+                nodes += [
+                    n for loop in group if isinstance(loop, LoopNest) for n in self._loop(loop, context)
+                ]
+            else:
+                nodes += self._straight([block for block in group if isinstance(block, BasicBlock)], context)
+        return nodes
+
+    def _straight(self, blocks: list[BasicBlock], context: _Context) -> list[Node]:
+        length = sum(block.frequency * len(block.instructions) for block in blocks)
+        share = 1.0
+        if context.quota < THINNED_BELOW:
+            self._thinned_work += context.runs * context.quota * length
+            share = context.quota * self._thinned_blocks / self._profile.block_count
+        self._kept_work += context.runs * share * length
+        nodes = [node for block in blocks for node in self._block(block, context, share)]
+        return nodes if share == 1 else [self._thinned(nodes, context.quota, share)]
+
+    def _thinned(self, nodes: list[Node], quota: float, share: float) -> Scope:
+        condition = f"block < {self._thinned_blocks} + zero" + (
+            f" && chance(block, {quota:.4f})" if share else ""
+        )
+        return Scope(f"if ({condition})", nodes, share, _BRANCH_COST)
+
+    def _block(self, block: BasicBlock, context: _Context, share: float) -> list[Node]:
+        """A block that divergent paths or calls run several times is written that often."""
+        copies = min(_MAX_COPIES, max(1, math.ceil(block.frequency - 0.25)))
+        chance = min(1.0, block.frequency / copies)
+        if all(step.operation == "control" for step in block.instructions):  # a condition would outweigh it
+            copies, chance = round(copies * chance), 1
+        nodes: list[Node] = [Line(f"// Block {next(self._block_numbers)}", cost=0)]
+        for _ in range(copies):
+            body = self._steps(block.instructions, context, context.runs * share * chance)
+            in_step = any(step.operation == "barrier" for step in block.instructions)
+            nodes += _sometimes(body, chance, context, in_step)
+        return nodes
+
+    def _steps(self, steps: Sequence[Step], context: _Context, runs: float) -> list[Node]:
+        nodes: list[Node] = []
+        for lanes, alike in itertools.groupby(steps, lambda step: _own_lanes(step, context.lanes)):
+            body = [node for step in alike for node in self._translator.translate(step, runs, context.levels)]
+            nodes += body if lanes is None else [_on_lanes(body, lanes)]
+        return nodes
+
+    def _loop(self, loop: LoopNest, context: _Context) -> list[Node]:
+        operations = {step.operation for step, _ in steps_of(loop.body)}
+        in_step = "barrier" in operations
+        quota = 1 if context.quota > UNCUT_ABOVE else context.quota
+        # Several visits in a row are one longer visit.
+        visits, whole = min(1.0, loop.frequency), loop.trips * max(1.0, loop.frequency)
+        if loop.warp_trips:
+            bound, kept, most = self._tabled_trips(loop, quota * whole / loop.trips, in_step, context)
+            visits = visits if context.levels else 1
+            kept = max(kept, 1e-9)
+            whole = whole if context.levels else loop.trips * loop.frequency
+        else:
+            bound, kept, most = _even_trips(loop, whole * quota, in_step, context)
+
+        level = Level(f"i{len(context.levels)}", most, kept / whole)
+        lanes = context.lanes if operations.intersection(COLLECTIVE) else _loop_lanes(loop, context.lanes)
+        inner = _Context(
+            (*context.levels, level), context.runs * visits * kept, context.quota * whole / kept, lanes
+        )
+        body = self._regions(loop.body, inner)
+        counter = level.counter
+        opening = f"for (int {counter} = 0, trips = {bound}; {counter} < trips; ++{counter})"
+        # Addresses need their width in a register, which the compiler sets anew on every turn.
+        cost = _LOOP_COST + bool(level.first)
+        nodes: list[Node] = [*level.before, Scope(opening, [*level.first, *body], kept, cost, loops=True)]
+        if lanes != context.lanes:
+            nodes = [Scope(f"if (lane < {lanes})", nodes, 1, _BRANCH_COST + _REJOIN_COST)]
+        entry = 1 + (0 if bound.isdecimal() else _BOUND_COST)
+        comment = Line(f"// A loop of {loop.trips:g} trips, here {kept:.3g}", cost=entry, overhead=entry)
+        return [comment, *_sometimes(nodes, visits, context, in_step)]
+
+    def _tabled_trips(
+        self, loop: LoopNest, quota: float, in_step: bool, context: _Context
+    ) -> tuple[str, float, int]:
+        trips = np.array(loop.warp_trips)
+        if in_step:
+            trips = np.broadcast_to(trips.max(axis=1, keepdims=True), trips.shape)
+        if context.levels:
+            trips = np.where(trips > 0, trips, loop.trips)
+        kept = np.where(trips > 0, np.maximum(np.rint(trips * quota), 1), 0).astype(np.int64)
+        name = f"TRIPS_{len(self._tables)}"
+        self._tables[name] = kept.tolist()
+        blocks, rows = self._profile.block_count, len(kept)
+        row = "block" if rows == blocks else f"block / {-(-blocks // rows)}"
+        return f"{name}[{row}][thread / 32]", float(kept.mean()), max(1, int(kept.max()))
+
+
+def _even_trips(loop: LoopNest, wanted: float, in_step: bool, context: _Context) -> tuple[str, float, int]:
+    """The loop's bound, its mean and its most. An inner loop whose trips varied keeps their fraction."""
+    whole, fraction = divmod(wanted, 1)
+    if (
+        context.levels
+        and loop.fewest_trips < loop.most_trips
+        and whole
+        and abs(wanted - round(wanted)) > 0.03 * wanted
+    ):
+        return f"{whole:.0f} + chance({context.salt(in_step)}, {fraction:.4f})", wanted, int(whole) + 1
+    trips = max(1, round(wanted))
+    # Otherwise the compiler would dissolve a loop of one trip into its surroundings.
+    return str(trips) if trips > 1 else "1 + zero", trips, trips
+
+
+def _sometimes(nodes: list[Node], chance: float, context: _Context, per_block: bool) -> list[Node]:
+    if chance > _ALWAYS_ABOVE:
+        return nodes
+    return [
+        Scope(
+            f"if (chance({context.salt(per_block)}, {chance:.4f}))",
+            nodes,
+            chance,
+            _CHANCE_COST + _BRANCH_COST,
+        )
+    ]
+
+
+def _on_lanes(nodes: list[Node], lanes: int) -> Scope:
+    cost = _BRANCH_COST + _REJOIN_COST if len(nodes) > _PREDICATED_LENGTH else 0
+    return Scope(f"if (lane < {lanes or 'zero'})", nodes, 1, cost)
+
+
+def _own_lanes(step: Step, present: float) -> int | None:
+    """How many lanes run it, if clearly fewer than are present. Few values keep the conditions few."""
+    if step.operation in COLLECTIVE or step.lanes >= present * (1 - _SAME_LANES):
+        return None
+    return round(step.lanes) if step.lanes < 3 else round(step.lanes / 4) * 4
+
+
+def _loop_lanes(loop: LoopNest, present: float) -> float:
+    """The lanes that are in the loop on average: those of its fullest instructions."""
+    blocks = [
+        block for block in loop.body if isinstance(block, BasicBlock) and block.frequency > _ALWAYS_ABOVE
+    ]
+    lanes = max((step.lanes for block in blocks for step in block.instructions), default=present)
+    return max(1, round(lanes)) if lanes < present - 1 else present

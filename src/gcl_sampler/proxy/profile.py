@@ -1,0 +1,227 @@
+"""A launch's behaviour as readable JSON, with none of its names, addresses or constants."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from gcl_sampler.gpu import WARP_LANES
+from gcl_sampler.proxy.operations import MEMORY_OPERATIONS, Operation, Space
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import atomic_write, read_text, require_version
+from gcl_sampler.traces.header import MAX_BLOCK_THREADS, MAX_BLOCKS
+
+PROFILE_VERSION = 1
+MAX_PROFILE_BYTES = 64 << 20
+MAX_LOOP_DEPTH = 16
+
+Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+Positive = Annotated[int, Field(ge=1, lt=1 << 62)]
+Offset = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
+Amount = Annotated[float, Field(ge=0, lt=1 << 62)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Lanes = Annotated[float, Field(ge=0, le=WARP_LANES)]
+Values = Annotated[tuple[Count, ...], Field(max_length=64)]
+# `x` is threadIdx.x % split and `x_high` is threadIdx.x / split. `warp` counts through the whole grid.
+Coordinate = Literal["x", "x_high", "y", "z", "block_x", "block_y", "block_z", "warp", "lane"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Pattern(_Part):
+    """A byte's place in an array: offset + Σ stride × coordinate + Σ stride × turn + scatter.
+
+    `loop_strides` go with the enclosing loops, outermost first. The scatter is random, below `scatter_bytes`.
+    """
+
+    array: Count
+    offset: Offset = 0
+    split: Annotated[int, Field(ge=1, le=MAX_BLOCK_THREADS)] = MAX_BLOCK_THREADS
+    strides: dict[Coordinate, Offset] = {}
+    loop_strides: tuple[Offset, ...] = ()
+    scatter_bytes: Count = 0
+
+
+class Access(_Part):
+    """`sectors`, `lines` and `bank_conflicts` are means for one warp's request; 1 means no conflict.
+
+    `reuse` is the share of its sectors that the instruction had already asked for in the same block.
+    """
+
+    space: Space
+    width: Literal[1, 2, 4, 8, 16]
+    bypasses_l1: bool = False
+    sectors: Amount
+    lines: Amount
+    bank_conflicts: Amount = 1
+    reuse: Share = 0
+    pattern: Pattern | None = None
+
+
+class Step(_Part):
+    """One static instruction. It writes and reads numbered values, which stand for registers.
+
+    `distances` says how many instructions back each input was made, round the loop if need be.
+    """
+
+    opcode: str
+    operation: Operation
+    lanes: Lanes
+    writes: Values = ()
+    reads: Values = ()
+    address_reads: Values = ()
+    distances: Values = ()
+    open_groups: Annotated[int, Field(ge=0, lt=64)] = 0
+    access: Access | None = None
+
+    @model_validator(mode="after")
+    def _has_its_access(self) -> Self:
+        if (self.operation in MEMORY_OPERATIONS) != (self.access is not None):
+            raise ValueError("loads, stores, atomics and copies have an access, and nothing else has")
+        return self
+
+
+class Branch(_Part):
+    """The shares of a branch's executions in which some lanes took it, and in which some did and some not."""
+
+    taken: Share
+    divergent: Share
+
+
+class BasicBlock(_Part):
+    """`frequency` is executions for each iteration of the enclosing loop, or outside loops for each warp."""
+
+    kind: Literal["block"]
+    frequency: Amount
+    branch: Branch | None = None
+    instructions: Annotated[tuple[Step, ...], Field(min_length=1)]
+
+
+class LoopNest(_Part):
+    """`frequency` counts visits as a block's counts executions, and `trips` is the mean for a visit.
+
+    Where warps differ, `warp_trips` has each one's mean, for evenly spaced blocks; 0 if it never came.
+    """
+
+    kind: Literal["loop"]
+    frequency: Amount
+    trips: Annotated[float, Field(ge=1, lt=1 << 31)]
+    fewest_trips: Positive
+    most_trips: Positive
+    warp_trips: tuple[tuple[Annotated[float, Field(ge=0, lt=1 << 31)], ...], ...] = ()
+    body: tuple["Region", ...]
+
+
+Region = Annotated[BasicBlock | LoopNest, Field(discriminator="kind")]
+
+
+class ArrayUse(_Part):
+    """`reuse` is how often the average touched sector is asked for."""
+
+    touched_bytes: Positive
+    reuse: Amount
+    read: bool
+    written: bool
+
+
+class Occupancy(_Part):
+    """On the GPU that the profile was made for. Up to `register_limit`, as many blocks stay resident."""
+
+    sm_count: Positive
+    l2_bytes: Positive
+    resident_blocks: Positive
+    register_limit: Annotated[int, Field(ge=1, le=255)]
+
+
+class LaunchProfile(_Part):
+    format_version: int
+    binary_version: Count
+    grid: tuple[Positive, Positive, Positive]
+    block: tuple[Positive, Positive, Positive]
+    registers: Count
+    shared_bytes: Count
+    occupancy: Occupancy
+    warp_instructions: Positive
+    thread_instructions: Count
+    barriers: Count
+    instruction_mix: dict[Operation, Count]
+    arrays: tuple[ArrayUse, ...]
+    body: tuple[Region, ...]
+
+    @property
+    def block_count(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def block_warps(self) -> int:
+        return -(-math.prod(self.block) // WARP_LANES)
+
+    @property
+    def warps(self) -> int:
+        return self.block_count * self.block_warps
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.block_count > MAX_BLOCKS or math.prod(self.block) > MAX_BLOCK_THREADS:
+            raise ValueError("the grid or the block is larger than CUDA allows")
+        for step, loops in steps_of(self.body):
+            if len(loops) > MAX_LOOP_DEPTH:
+                raise ValueError(f"loops nest more than {MAX_LOOP_DEPTH} deep")
+            if any(
+                len(row) != self.block_warps
+                for loop in loops
+                for row in loop.warp_trips[:1] + loop.warp_trips[-1:]
+            ):
+                raise ValueError(f"a row of warp_trips must have {self.block_warps} warps")
+            if step.access is None or step.access.space != "global":
+                continue
+            pattern = step.access.pattern
+            if (
+                pattern is None
+                or pattern.array >= len(self.arrays)
+                or len(pattern.loop_strides) != len(loops)
+            ):
+                raise ValueError("a global access needs a pattern, with an array and a stride for each loop")
+        return self
+
+    def save(self, path: Path) -> None:
+        text = json.dumps(self.model_dump(mode="json", exclude_defaults=True), indent=1)
+        # Lists of numbers read better on one line.
+        text = re.sub(r"\[[\d\s.,e+-]*\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)
+        with atomic_write(path) as file:
+            file.write(text + "\n")
+
+    @classmethod
+    def load(cls, path: Path) -> "LaunchProfile":
+        try:
+            document = json.loads(read_text(path, MAX_PROFILE_BYTES))
+        except json.JSONDecodeError as error:
+            raise InputError(f"is not valid JSON: {error.msg}.", path, error.lineno) from error
+        except (RecursionError, ValueError) as error:
+            raise InputError("is not a launch's profile.", path) from error
+        version = document.get("format_version") if isinstance(document, dict) else None
+        require_version(version, PROFILE_VERSION, "a launch's profile", path)
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = "".join(f"{part}: " for part in [".".join(map(str, first["loc"]))[-200:]] if part)
+            cause = first["msg"].removeprefix("Value error, ")
+            raise InputError(f"is not a launch's profile: {place}{cause}.", path) from error
+
+
+def steps_of(
+    body: Sequence[Region], loops: tuple[LoopNest, ...] = ()
+) -> Iterator[tuple[Step, tuple[LoopNest, ...]]]:
+    """Each instruction in order, with the loops around it."""
+    for region in body:
+        if isinstance(region, LoopNest):
+            yield from steps_of(region.body, (*loops, region))
+        else:
+            yield from ((step, loops) for step in region.instructions)
