@@ -71,6 +71,12 @@ GROUPED_DAMAGE = {
         "0060 ",
         "promises 10 instructions but has more",
     ),
+    "grouped after the cut": (
+        changed("0060 ffffffff 0 EXIT", "0060 ffffffff 0 NOP"),
+        "NOP",
+        "warp 0 of block 0,0,0 stops without an EXIT",
+    ),
+    "later one-SM format": (changed("-nvbit", "-gcl one sm = 2\n-nvbit"), "-gcl", "format version 2"),
     "empty warp": (changed("insts = 11", "insts = 0"), "insts", "warp 0 of block 0,0,0 is empty"),
     "empty block": (
         TEXT[:SECOND_BLOCK] + "#BEGIN_TB\nthread block = 1,0,0\n#END_TB\n",
@@ -260,6 +266,18 @@ def test_workload_with_no_whole_launch_is_refused_even_when_skipping(traces):
     message = refusal("inspect", traces, "--skip-damaged")
     assert "3 of 3 launches" in message
     assert "--skip-damaged" not in message
+
+
+def test_trace_of_a_window_of_instructions_needs_no_exit(traces):
+    (traces / "kernel-2.traceg").write_text(TEXT.replace("EXIT", "NOP"))
+    assert counts(traces) == [(1, 44), (2, 44), (3, 44)]
+
+
+def test_unreadable_values_are_blamed_on_their_trace(traces, tmp_path):
+    (traces / "kernel-2.traceg").write_text(changed("-nvbit", "-gcl values 1 = 10:1,2\n-nvbit"))
+    message = refusal("sample", traces, "-o", tmp_path / "plan", "--method", "gcl-paper")
+    assert message.startswith(f"error: {traces}/kernel-2.traceg")
+    assert "unreadable entry '10:1,2'" in message
 
 
 def test_mended_trace_is_read_again(traces):

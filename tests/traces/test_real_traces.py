@@ -35,7 +35,8 @@ def test_run_that_was_cut_short_is_explained(shared):
     assert "the list is cut short in the middle of a name" in message
     skipping = run("inspect", archive, "--skip-damaged", "--json").json
     assert [launch["launch"] for launch in skipping["launches"]] == [1, 2, 3]
-    assert sum("not in the archive" in one["cause"] for one in skipping["skipped"]) == 115
+    # One launch is cut, and 115 are missing.
+    assert [one["launch"] for one in skipping["skipped"]] == list(range(4, 120))
 
 
 def test_raw_and_grouped_forms_of_a_launch_have_the_same_records_and_embedding(shared):

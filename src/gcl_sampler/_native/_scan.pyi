@@ -57,5 +57,5 @@ class Summariser(_Reader):
     def representative(self) -> _Columns: ...
 
 def format_records(
-    shape: Shape, instructions: Sequence[tuple[int, str, bool, str]], /, *columns: _Array
+    shape: Shape, instructions: Sequence[tuple[int, str, str, bool, str]], /, *columns: _Array
 ) -> bytes: ...

@@ -121,7 +121,8 @@ def parse_header(lines: Iterable[tuple[int, str]], path: str) -> Header:
         return x, y, z
 
     if ONE_SM_KEY in settings:
-        require_version(integer(ONE_SM_KEY, keep=True), ONE_SM_VERSION, "a one-SM trace", path)
+        place = f"{path}:{settings[ONE_SM_KEY][0]}"
+        require_version(integer(ONE_SM_KEY, keep=True), ONE_SM_VERSION, "a one-SM trace", place)
         for count_key in (WARP_INSTRUCTIONS_KEY, THREAD_INSTRUCTIONS_KEY):
             settings[count_key] = required(count_key)
             integer(count_key, 1 << 62, keep=True)

@@ -23,6 +23,7 @@ _FIRST_VERSION_WITHOUT_PREFIX = 3
 _FIRST_BINARY_VERSION_WITH_CLUSTERS = 90
 # Settings, comments and blank lines, up to the first record or block.
 _HEADER = re.compile(rb"(?:[ \t\r]*+(?:-[^\n]*+|#(?!BEGIN_TB)[^\n]*+)?\n)*+", re.IGNORECASE)
+_PLAIN_HEADER = re.compile(r"(?:(?:-[a-z][a-z0-9_ ]* = [^\r\n]*|#traces[^\r\n]*)?\n)*+")
 _GROUPED = re.compile(rb"\s*#")
 
 
@@ -63,7 +64,7 @@ class TraceText:
         # A simulator reads settings up to the first comment, drops that line, and allows no other.
         self.plain_header = (
             self._start.startswith(b"-")
-            and "\r" not in text
+            and _PLAIN_HEADER.fullmatch(text) is not None
             and len(comments) == 1
             and comments[0] > settings[-1][0]
         )

@@ -22,15 +22,32 @@ Derive = Callable[[Summary, Facts], dict[str, bytes]]
 _SHOWN_DAMAGE = 5
 
 
+def _open_store(workload: Workload) -> Store:
+    return Store(cache_directory("launches") / f"{text_digest(workload.path.resolve())}.sqlite")
+
+
+def _binary_version(launch: Launch) -> int | None:
+    try:
+        return read_header(launch).binary_version
+    except InputError:
+        return None
+
+
 def default_gpu(workload: Workload) -> Gpu:
-    """The generation of the first launch that has a readable header."""
-    failures = []
-    for number in range(1, len(workload) + 1):
+    """The generation of the first launch or, if that is damaged, of another."""
+    first = workload.launch(1)
+    with _open_store(workload) as store:
         try:
-            return gpu_for_binary_version(read_header(workload.launch(number)).binary_version)
-        except InputError as error:
-            failures.append(error)
-    raise failures[0]
+            key = text_digest("binary version", first.file.identity())
+            if (stored := store.get(key)) is None:
+                store.put(key, stored := b"%d" % read_header(first).binary_version)
+            return gpu_for_binary_version(int(stored))
+        except InputError:
+            # In the storage's order, since each step back restarts a compressed archive.
+            for _, version in workload.map(_binary_version, jobs=1):
+                if version is not None:
+                    return gpu_for_binary_version(version)
+            raise
 
 
 def _read(
@@ -42,7 +59,13 @@ def _read(
         # A traceback would keep the launch's buffers alive.
         return InputError(error.cause, error.path, error.line, error.hint)
     facts = Facts.of(summary)
-    return facts.to_bytes(), derive(summary, facts) if derive else {}
+    try:
+        return facts.to_bytes(), derive(summary, facts) if derive else {}
+    except InputError as error:
+        # An error without a place is about the header that was handed over; any other is not the trace's.
+        if error.path is not None:
+            raise
+        return InputError(error.cause, launch.file.name)
 
 
 @dataclass
@@ -117,7 +140,7 @@ class Survey:
 
 @contextmanager
 def open_survey(workload: Workload, sm_count: int) -> Iterator[Survey]:
-    with Store(cache_directory("launches") / f"{text_digest(workload.path.resolve())}.sqlite") as store:
+    with _open_store(workload) as store:
         yield Survey(workload, sm_count, store)
 
 

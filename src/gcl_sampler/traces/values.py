@@ -41,8 +41,6 @@ def read_values(header: Header) -> dict[int, ValueStatistics]:
             if not all(map(math.isfinite, values)):
                 raise ValueError(entry)
         except (TypeError, ValueError):
-            cause = (
-                f"kernel {header.kernel_id} has the unreadable value statistics {entry[:60]!r} in its header."
-            )
+            cause = f"`{VALUES_KEY}` of kernel {header.kernel_id} has the unreadable entry {entry[:60]!r}."
             raise InputError(cause) from None
     return statistics

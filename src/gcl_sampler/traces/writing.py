@@ -20,10 +20,11 @@ def _registers(numbers: tuple[int, ...]) -> str:
     return " ".join([str(len(numbers)), *names])
 
 
-def _text(instruction: Instruction) -> tuple[int, str, bool, str]:
+def _text(instruction: Instruction) -> tuple[int, str, str, bool, str]:
     pc, opcode, destinations, sources, width, immediate = instruction
     return (
         pc,
+        opcode,
         f"{_registers(destinations)} {opcode} {_registers(sources)} {width} ",
         width > 0,
         f"{immediate} \n",

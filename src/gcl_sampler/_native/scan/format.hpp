@@ -39,4 +39,11 @@ inline void append_addresses(std::string& text, uint32_t mask, const uint64_t* a
     text += ' ';
 }
 
+// Records keep neither the barrier nor the byte counts of a bulk copy.
+inline void append_bulk_addresses(std::string& text, const uint64_t* addresses, size_t count) {
+    append_number(text += "0x0 0 0 0 3 ", count);
+    for (size_t index = 0; index < count; ++index) append_number(text += " 0x", addresses[index], 16);
+    text += ' ';
+}
+
 }  // namespace gcl

@@ -67,8 +67,8 @@ nb::class_<Reader> bind_reader(nb::module_& module, const char* name) {
         });
 }
 
-// Each instruction comes as its PC, its text before the addresses, whether it has any, and its text after them.
-using InstructionText = std::tuple<uint64_t, std::string, bool, std::string>;
+// Each instruction comes as its PC, its opcode, its text before the addresses, whether it has any, and its text after them.
+using InstructionText = std::tuple<uint64_t, std::string, std::string, bool, std::string>;
 
 nb::bytes format_records(const Shape& shape, const std::vector<InstructionText>& instructions, Column<int64_t> warp_block,
                          Column<int32_t> warp_index, Column<int64_t> warp_offsets, Column<uint32_t> instruction,
@@ -89,13 +89,16 @@ nb::bytes format_records(const Shape& shape, const std::vector<InstructionText>&
             if (warp == 0 || warp_block(warp) != warp_block(warp - 1)) append_block_start(text, shape, uint64_t(warp_block(warp)));
             append_warp_start(text, uint64_t(warp_index(warp)), last - first);
             for (size_t record = first; record < last; ++record) {
-                const auto& [pc, before, has_addresses, after] = instructions.at(instruction(record));
+                const auto& [pc, opcode, before, has_addresses, after] = instructions.at(instruction(record));
                 append_pc_and_mask(text, pc, mask(record));
                 text += before;
-                if (has_addresses) {
-                    const auto from = size_t(address_offsets(record)), to = size_t(address_offsets(record + 1));
-                    require(from <= to && to <= addresses.size() && to - from == size_t(lane_count(mask(record))),
-                            "a memory record must have one address for each active lane");
+                const auto from = size_t(address_offsets(record)), to = size_t(address_offsets(record + 1));
+                require(from <= to && to <= addresses.size(), "address_offsets must ascend within the addresses");
+                const bool one_for_each_lane = to - from == size_t(has_addresses ? lane_count(mask(record)) : 0);
+                if (!one_for_each_lane && opcode_traits(opcode).bulk_copy) {
+                    append_bulk_addresses(text, addresses.data() + from, to - from);
+                } else if (has_addresses) {
+                    require(one_for_each_lane, "a memory record must have one address for each active lane");
                     append_addresses(text, mask(record), addresses.data() + from, to - from);
                 }
                 text += after;

@@ -24,7 +24,8 @@ void parse_registers(Cursor& cursor, const char* what, Registers& registers) {
 std::string parse_opcode(Cursor& cursor) {
     const Cursor start = cursor;
     std::string opcode(cursor.token());
-    const auto allowed = [](char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '_'; };
+    // The disassembler prints ??? for a modifier that it does not know.
+    const auto allowed = [](char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '_' || c == '?'; };
     if (!is_letter(start.peek()) || opcode.size() > 200 || !std::all_of(opcode.begin(), opcode.end(), allowed))
         start.expected("an opcode");
     // Shapes such as 64x8x16 keep their spelling.

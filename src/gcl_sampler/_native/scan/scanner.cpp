@@ -18,6 +18,13 @@ bool take_setting(Cursor& cursor, std::initializer_list<std::string_view> words)
     return true;
 }
 
+// A simulator knows one spelling of each line between the records.
+bool is_spelt_as_usual(std::string_view line) {
+    for (std::string_view start : {"warp = ", "insts = ", "thread block = ", "#BEGIN_TB", "#END_TB"})
+        if (line.substr(0, start.size()) == start) return true;
+    return false;
+}
+
 void expect_end(const Cursor& cursor) {
     if (!cursor.done()) cursor.expected("the end of the line");
 }
@@ -77,11 +84,13 @@ void Scanner::finish() {
 void Scanner::scan_line(std::string_view line) {
     ++line_;
     Cursor cursor(line);
+    irregular_ |= cursor.rest().size() != line.size();
     if (cursor.done()) return;
     const bool starts_with_number = kHexDigits[uint8_t(cursor.peek())] < 16;
     if (state_ == State::kInWarp && starts_with_number) return scan_record(cursor);
     if (state_ == State::kStart && is_digit(cursor.peek())) state_ = State::kRaw;
     if (state_ == State::kRaw && cursor.peek() != '#') return scan_raw_record(cursor);
+    irregular_ |= !is_spelt_as_usual(line);
     scan_structure(cursor);
 }
 
@@ -194,10 +203,23 @@ void Scanner::scan_record(Cursor& cursor) {
     const Record& record = parser_.parse(cursor, shape_.line_info);
     irregular_ |= lanes_.update(record);
     sink_.record(place_, record);
-    if (++delivered_ == promised_) {
-        sink_.end_warp(place_);
-        state_ = State::kBetweenWarps;
+    if (++delivered_ == promised_) close_warp();
+}
+
+// Grouping a cut trace gives it counts that agree. A trace of a window of instructions has no EXIT at all.
+void Scanner::close_warp() {
+    any_warp_exited_ |= lanes_.exited != 0;
+    if (!lanes_.exited && !stopped_line_) {
+        stopped_ = place_;
+        stopped_line_ = line_;
     }
+    if (any_warp_exited_ && stopped_line_) {
+        line_ = stopped_line_;
+        throw Damage("warp " + to_string(stopped_.warp) + " of block " + shape_.coordinates(stopped_.block) +
+                     " stops without an EXIT: the trace was cut short before it was grouped.");
+    }
+    sink_.end_warp(place_);
+    state_ = State::kBetweenWarps;
 }
 
 void Scanner::scan_raw_record(Cursor& cursor) {

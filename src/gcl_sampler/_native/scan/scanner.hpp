@@ -88,6 +88,7 @@ private:
     uint64_t read_block(Cursor& cursor, char separator) const;
     void open_block(Cursor& cursor);
     void open_warp(Cursor& cursor);
+    void close_warp();
     void close_block();
     void check_raw_warps() const;
     [[noreturn]] void warp_is_short(const char* what_came) const;
@@ -104,6 +105,10 @@ private:
 
     uint64_t promised_ = 0, delivered_ = 0, warps_seen_ = 0, blocks_seen_ = 0;
     Lanes lanes_;
+    bool any_warp_exited_ = false;
+    // The first warp that has no EXIT, and its last line.
+    Place stopped_;
+    uint64_t stopped_line_ = 0;
     std::unordered_map<uint64_t, uint64_t> block_bits_;
     // Paged, so that memory follows the records and not the grid that the header claims.
     std::unordered_map<uint64_t, std::array<RawWarp, kPageWarps>> raw_pages_;
