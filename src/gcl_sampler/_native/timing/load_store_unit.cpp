@@ -28,7 +28,8 @@ Arrival LoadStoreUnit::execute(Action action, const Step& step, const Access* ac
     const bool write = action == Action::store;
     if (step.space == Space::shared) {
         free_at_ = start + step.transactions;
-        return {free_at_ - 1 + (write ? 0 : machine_.shared_latency), Reason::shared_memory};
+        if (write) return {free_at_ - 1, Reason::shared_memory};
+        return {results_.book(free_at_ - 1 + machine_.shared_latency), Reason::shared_memory};
     }
     const bool cached = action != Action::uncached_load && action != Action::atomic;
     Arrival result{start, Reason::operand};
@@ -57,8 +58,8 @@ Arrival LoadStoreUnit::through_l1(Access access, bool write, Cycle& time) {
     Arrival result;
     last_lookup_ = lookup;
     if (hit && !write) {
-        // A read that finds its sector still on the way is answered like a miss.
-        result = sector.arrives > lookup ? Arrival{replies_.book(sector.arrives), sector.source}
+        // A read that finds its sector still on the way takes its turn once that is there.
+        result = sector.arrives > lookup ? Arrival{results_.book(sector.arrives), sector.source}
                                          : Arrival{lookup, Reason::l1};
     } else {
         Cycle sent = lookup;
@@ -80,6 +81,7 @@ Arrival LoadStoreUnit::send(Access access, bool write, Cycle& time) {
     last_taken_ = std::max(last_taken_, time);
     Arrival reply = memory_.request(access, write, last_taken_);
     reply.time = replies_.book(reply.time);
+    if (!write) reply.time = results_.book(reply.time);
     in_flight.hold_until(reply.time);
     return reply;
 }

@@ -22,7 +22,10 @@ public:
     Arrival execute(Action action, const Step& step, const Access* accesses, int warp_slot, Cycle start);
 
     void invalidate() { l1_.clear(); }
-    void forget_before(Cycle time) { replies_.forget_before(time); }
+    void forget_before(Cycle time) {
+        replies_.forget_before(time);
+        results_.forget_before(time);
+    }
 
 private:
     Arrival through_l1(Access access, bool write, Cycle& time);
@@ -41,6 +44,7 @@ private:
     Window reads_;
     Window writes_;
     Port replies_;
+    Port results_;  // to the registers, for every load but an L1 hit
 };
 
 }  // namespace timing
