@@ -49,25 +49,26 @@ model:
   - 128
   bases: 2
   dropout: 0.1
-  head_widths:
-  - 128
-  - 64
+  head_widths: null
 train:
   seed: 0
-  epochs: 10
-  steps_per_epoch: 30
+  epochs: 8
+  steps_per_epoch: 25
   batch_size: 32
   window_nodes: 64
   learning_rate: 0.002
   weight_decay: 0.01
-  temperature: 0.05
+  temperature: 0.1
   other_window: 0.25
-  altered: 0.33
+  other_launch: 0.5
+  other_coalescing: 0.22
+  other_lanes: 0.0
   augmentation:
     chance: 0.5
     node_drop: 0.15
     edge_drop: 0.15
     feature_noise: 0.01
+    change_lanes: 0.5
     hide_values: 0.5
     hide_tokens: 0.05
   accelerator: auto

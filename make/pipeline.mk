@@ -1,11 +1,14 @@
-.PHONY: pipeline params ui study data-digest
+.PHONY: pipeline params ui study release-encoder data-digest
 
 STEP := $(PYTHON) -m gcl_sampler.pipeline
+DVC := PATH="$(abspath $(BIN)):$$PATH" $(BIN)/dvc
+STUDY := multirun/study
+SWEEP := $(STEP).sweep --multirun hydra.sweep.dir=$(STUDY) 'hydra.sweep.subdir=$${hydra.job.override_dirname}'
 PORT ?= 5000
 
 ## Run the whole pipeline: train, register, sample, simulate and evaluate. It is the default.
 pipeline: params.yaml $(INSTALLED)
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/dvc repro
+	$(DVC) repro
 	@$(STEP) table
 
 params.yaml: $(wildcard conf/*.yaml conf/*/*.yaml) | $(INSTALLED)
@@ -19,6 +22,21 @@ params: $(INSTALLED)
 ui: $(INSTALLED)
 	$(STEP) ui --port $(PORT)
 
+## Sweep the training, compare the encoders with baselines, and score every method over 20 seeds.
+study: params.yaml $(INSTALLED)
+	$(DVC) repro export
+	$(SWEEP) train.seed=0,1
+	$(SWEEP) 'experiment=glob(*)'
+	$(SWEEP) train.temperature=0.2
+	$(STEP) study $(STUDY)/*=*
+	$(STEP) study --split test $(STUDY)/train.seed=0 $(STUDY)/experiment=untrained
+	$(STEP) rivals
+
+## Copy the pipeline's encoder, and its vocabulary, to models/.
+release-encoder: params.yaml $(INSTALLED)
+	$(DVC) repro export
+	$(STEP) release
+
 ## Record data/ in data.dvc, after a change to the corpus.
 data-digest: $(INSTALLED)
-	$(BIN)/dvc commit --force data.dvc
+	$(DVC) commit --force data.dvc

@@ -1,19 +1,26 @@
 import json
+import pickle
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+import yaml
 
 from gcl_sampler.encoder import load_encoder, released_encoder_path
 from gcl_sampler.encoder.baselines import NoEmbedding, OpcodeHistogram
+from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload, summarise
 from gcl_sampler.traces.values import ValueStatistics, with_values
 from tests.graphs.programs import BASE, HEADER, dataset, irregular, loop, records_of
 
+ROOT = Path(__file__).parents[2]
+STORED = Path(__file__).with_name("stored")
 EMBEDDERS = {
     "released": load_encoder,
     "histogram": lambda: OpcodeHistogram([dataset("some", ["scale", "hash"])]),
@@ -88,6 +95,33 @@ def test_raw_and_grouped_forms_of_a_launch_embed_alike(encoder, shared):
     np.testing.assert_array_equal(
         encoder.embed(raw.representative, raw.header), encoder.embed(grouped.representative, grouped.header)
     )
+
+
+def test_the_released_encoder_matches_its_card_and_saw_only_training_programs(encoder):
+    assert encoder.digest in (ROOT / "models/README.md").read_text()
+    assert (ROOT / "models/vocabulary.txt").read_text().split() == list(encoder.vocabulary.opcodes)
+    workloads = yaml.safe_load((ROOT / "conf/workloads/corpus.yaml").read_text())
+    assert {workloads[name]["split"] for name in encoder.metadata.provenance["workloads"]} == {"train"}
+
+
+def test_an_encoder_and_a_dataset_of_the_first_release_give_the_embedding_that_torch_gave():
+    stored = load_encoder(STORED / "encoder-1.onnx")
+    (graph,) = Dataset.load(STORED / "dataset-1.npz").graphs.values()
+    expected = np.loadtxt(STORED / "embedding-1.txt")
+    np.testing.assert_allclose(stored.embed_graph(graph), expected, atol=1e-4)
+    np.testing.assert_allclose(stored.embed(loop("root", 3, 64, 20), HEADER), expected, atol=1e-4)
+
+
+def test_an_encoder_crosses_to_a_worker_by_path_and_notices_a_changed_file(tmp_path):
+    path = shutil.copy(STORED / "encoder-1.onnx", tmp_path)
+    original = load_encoder(path)
+    message = pickle.dumps(original)
+    assert len(message) < 1000
+    shutil.copy(released_encoder_path(), path)
+    with pytest.raises(InputError, match="changed while it was in use"):
+        pickle.loads(message)
+    shutil.copy(STORED / "encoder-1.onnx", path)
+    np.testing.assert_array_equal(pickle.loads(message).embed(loop(), HEADER), original.embed(loop(), HEADER))
 
 
 def test_loading_imports_neither_torch_nor_onnx():

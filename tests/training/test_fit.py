@@ -12,7 +12,7 @@ from gcl_sampler.graphs.graph import Column
 from gcl_sampler.training.batches import Batches
 from gcl_sampler.training.fit import fit
 from gcl_sampler.training.loss import info_nce
-from gcl_sampler.training.views import Window, alter, augmented_view
+from gcl_sampler.training.views import Window, augmented_view, with_other_coalescing, with_other_lanes
 from tests.graphs.programs import HEADER, loop
 from tests.training.tiny import MODEL, TRAINING, VALIDATION, exported, settings, trained
 
@@ -32,13 +32,15 @@ def test_a_twin_is_never_a_negative():
     same = torch.ones(3, 4)
     assert info_nce(same, same, torch.ones(3, 3, dtype=bool), 0.05).item() == 0
     repeats = Dataset("repeats", "", 2, {1: build_graph(loop()), 2: build_graph(loop(base=1 << 21))})
-    whole = settings(window_nodes=1000, altered=0)
+    whole = settings(window_nodes=1000, other_coalescing=0, other_lanes=0)
     assert Batches([repeats], VOCABULARY, whole)[0].twins.all()
     assert not Batches(TRAINING, VOCABULARY, whole)[0].twins.all()
 
 
 def view(**strengths):
-    none = dict.fromkeys(["node_drop", "edge_drop", "feature_noise", "hide_values", "hide_tokens"], 0)
+    none = dict.fromkeys(
+        ["node_drop", "edge_drop", "feature_noise", "change_lanes", "hide_values", "hide_tokens"], 0
+    )
     chosen = settings(augmentation={"chance": 1, **none, **strengths}).augmentation
     return augmented_view(WINDOW, VOCABULARY, chosen, np.random.default_rng(0))
 
@@ -55,10 +57,14 @@ def test_with_every_token_hidden_a_view_has_only_the_tokens_of_unseen_opcodes():
     assert view(hide_tokens=1).tokens.max() < len(Vocabulary([])) <= view().tokens.max()
 
 
-def test_an_altered_window_keeps_its_code_and_changes_lanes_or_coalescing():
+@pytest.mark.parametrize(
+    ("alter", "columns"),
+    [(with_other_lanes, {Column.LANES}), (with_other_coalescing, {Column.SECTORS, Column.LINES})],
+)
+def test_an_altered_window_keeps_its_code_and_changes_lanes_or_coalescing(alter, columns):
     random = np.random.default_rng(0)
     changed = np.any([alter(WINDOW, random).features != GRAPH.features for _ in range(20)], axis=(0, 1))
-    assert set(np.flatnonzero(changed)) == {Column.LANES, Column.SECTORS, Column.LINES}
+    assert set(np.flatnonzero(changed)) == columns
 
 
 def test_training_lowers_the_loss():

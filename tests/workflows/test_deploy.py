@@ -30,7 +30,9 @@ def turing_plan(tmp_path_factory):
 
 def test_unseen_opcodes_are_counted_and_far_launches_get_extra_samples(tmp_path, monkeypatch):
     monkeypatch.setitem(BODIES, "alien", ["UTMAPF.L2", "HGMMA.64x8x16", "QUANTUM.X", "ELECT"] * 10)
-    traces = write_workload(tmp_path / "new", [("alien", 2)] * 40, blocks=1, binary_version=90)
+    traces = write_workload(
+        tmp_path / "new", [("alien", 2)] * 40 + [("horner", 2)] * 9, blocks=1, binary_version=90
+    )
     (deployed,) = deploy("released", [traces], tmp_path / "out").workloads
     assert deployed.unseen_opcodes == dict.fromkeys(BODIES["alien"], 40 * 2 * 10)
     assert deployed.far_launches == list(range(1, 41))

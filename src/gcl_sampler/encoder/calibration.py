@@ -11,7 +11,7 @@ from gcl_sampler.graphs import Graph
 from gcl_sampler.graphs.dataset import Dataset
 
 _MAX_ANCHORS = 96
-_FAR_PERCENTILE = 90
+_FAR_PERCENTILE = 75
 _SMALLEST_SPREAD = 1e-3
 
 
@@ -19,7 +19,7 @@ _SMALLEST_SPREAD = 1e-3
 class Calibration:
     """`(embedding - centre) / scale` gives the training kernels a mean of 0 and an RMS length of 1.
 
-    The rest is in those terms. Only one training launch in ten is more than `far_distance` from
+    The rest is in those terms. Only one training launch in four is more than `far_distance` from
     all the other training workloads.
     """
 
@@ -37,18 +37,18 @@ def calibrate(embed: Callable[[Graph], NDArray[np.float32]], training: Sequence[
     centre = np.average(points, axis=0, weights=shares).astype(np.float32)
     spread = float(np.sqrt(np.average(np.square(points - centre).sum(axis=1), weights=shares)))
     scale = spread if spread > _SMALLEST_SPREAD else 1.0
-    points = (points - centre) / scale
+    points = ((points - centre) / scale).astype(np.float32)
 
     far_distance = 1.0
     if len(set(workloads)) > 1:
         apart = [
             nearest_distances(points[workloads == w], points[workloads != w]) for w in np.unique(workloads)
         ]
-        far_distance = np.percentile(
-            np.concatenate(apart), _FAR_PERCENTILE, weights=shares, method="inverted_cdf"
+        far_distance = float(
+            np.percentile(np.concatenate(apart), _FAR_PERCENTILE, weights=shares, method="inverted_cdf")
         )
     anchors, gap = _cover(points)
-    return Calibration(centre, scale, anchors, max(float(far_distance), gap + _SMALLEST_SPREAD))
+    return Calibration(centre, scale, anchors, max(far_distance, gap + _SMALLEST_SPREAD))
 
 
 def _cover(points: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:

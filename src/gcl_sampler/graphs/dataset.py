@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gcl_sampler.graphs.arrays import load_arrays, save_arrays
 from gcl_sampler.graphs.graph import NO_NODE, Graph
@@ -30,7 +32,7 @@ class Dataset:
         return list(groups.values())
 
     def save(self, path: Path) -> None:
-        arrays = {}
+        arrays: dict[str, NDArray[Any]] = {}
         for launch, graph in self.graphs.items():
             # Distances back repeat from trip to trip, so they compress where node numbers do not.
             distances = np.where(graph.sources == NO_NODE, 0, _node_numbers(len(graph)) - graph.sources)

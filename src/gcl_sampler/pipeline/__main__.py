@@ -9,7 +9,8 @@ from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import load_params
 
 # Each is a module here with `run(params, outputs, *arguments)`.
-_STEPS = ("graphs", "train", "export", "validate", "register", "sample", "simulate", "evaluate", "study")
+_STAGES = ("graphs", "train", "export", "validate", "register", "sample", "simulate", "evaluate")
+_STEPS = (*_STAGES, "study", "rivals", "release")
 
 
 def main() -> None:

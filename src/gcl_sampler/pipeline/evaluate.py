@@ -29,13 +29,11 @@ def run(params: Params, outputs: Outputs) -> None:
     methods = _by_method(scores)
     columns = ("method", "error_percent", "speedup")
     write_table(outputs.plot("methods"), columns, ([name, *one.values()] for name, one in methods.items()))
-    metrics = {"all": summarise(rows), "test": summarise([row for row in rows if row.split == "test"])}
-    by_workload = {name: summarise([row for row in rows if row.workload == name]) for name in scores}
+    metrics = all_metrics(scores, rows)
     with open_store() as store, evaluation_run(store, params, outputs) as tracked:
-        tracked.log_metrics({**metrics, "methods": methods, "workloads": by_workload})
-        tracked.log_metrics({"simulated": outputs.read_metrics("simulate")})
+        tracked.log_metrics({**metrics, "simulated": outputs.read_metrics("simulate")})
         tracked.attach(outputs.evaluation)
-    outputs.write_metrics("evaluate", metrics)
+    outputs.write_metrics("evaluate", {group: metrics[group] for group in ("all", "test")})
     print_scores(scores, rows)
 
 
@@ -90,12 +88,21 @@ def _generations(
             yield home.table.gpu.name, generation, mean_score(carried)
         except Mismatch as mismatch:
             notice(f"note: {mismatch.located_cause}")
-        yield generation, generation, *_fresh(params, other, encoder, [method], seeds).values()
+        yield generation, generation, _fresh(params, other, encoder, [method], seeds)[method]
 
 
 def _by_method(scores: Mapping[str, Mapping[str, Score]]) -> dict[str, dict[str, float]]:
     methods = dict.fromkeys(method for own in scores.values() for method in own)
     return {method: headline(overall([own[method] for own in scores.values()])) for method in methods}
+
+
+def all_metrics(scores: Scores, rows: list[Row]) -> dict[str, object]:
+    return {
+        "all": summarise(rows),
+        "test": summarise([row for row in rows if row.split == "test"]),
+        "methods": _by_method(scores),
+        "workloads": {name: summarise([row for row in rows if row.workload == name]) for name in scores},
+    }
 
 
 def print_scores(scores: Scores, rows: list[Row]) -> None:

@@ -8,8 +8,17 @@ from numpy.typing import NDArray
 
 from gcl_sampler.encoder.inputs import Vocabulary
 from gcl_sampler.graphs.dataset import Dataset
+from gcl_sampler.graphs.graph import Column
 from gcl_sampler.training.settings import TrainSettings
-from gcl_sampler.training.views import View, Window, alter, augmented_view, draw_window, join
+from gcl_sampler.training.views import (
+    View,
+    Window,
+    augmented_view,
+    draw_window,
+    join,
+    with_other_coalescing,
+    with_other_lanes,
+)
 
 
 class Batch(NamedTuple):
@@ -21,6 +30,12 @@ class Batches:
     def __init__(self, datasets: Sequence[Dataset], vocabulary: Vocabulary, settings: TrainSettings) -> None:
         # Drawing a kernel first keeps one with many launches from filling the batch.
         self._kernels = [graphs for dataset in datasets for graphs in dataset.by_code()]
+        # Launches whose worst accesses differ are what the negatives imitate, so they are no positives.
+        self._coalescing = {
+            graph: tuple(graph.features[:, [Column.LINES, Column.CONFLICTS]].max(axis=0))
+            for graphs in self._kernels
+            for graph in graphs
+        }
         self._vocabulary = vocabulary
         self._settings = settings
 
@@ -47,9 +62,11 @@ class Batches:
         launches = self._kernels[random.integers(len(self._kernels))]
         graph = launches[random.integers(len(launches))]
         first = second = draw_window(graph, settings.window_nodes, random)
-        if random.random() < settings.other_window:
+        if random.random() < settings.other_launch:
+            alike = [other for other in launches if self._coalescing[other] == self._coalescing[graph]]
+            second = draw_window(alike[random.integers(len(alike))], settings.window_nodes, random)
+        elif random.random() < settings.other_window:
             second = draw_window(graph, settings.window_nodes, random)
-        if random.random() >= settings.altered:
-            return [(first, second)]
-        altered = alter(first, random)
-        return [(first, second), (altered, altered)]
+        changes = {with_other_coalescing: settings.other_coalescing, with_other_lanes: settings.other_lanes}
+        negatives = [change(first, random) for change, chance in changes.items() if random.random() < chance]
+        return [(first, second), *((negative, negative) for negative in negatives)]

@@ -1,4 +1,4 @@
-"""The relational graph convolutional network, as it is trained. export.py builds its twin for inference."""
+"""The relational graph convolutional network, as it is trained. network.py builds its ONNX twin."""
 
 from itertools import pairwise
 
@@ -55,5 +55,7 @@ class GraphEncoder(nn.Module):
 
 
 def projection_head(settings: ModelSettings) -> nn.Module:
+    if settings.head_widths is None:
+        return nn.Identity()
     hidden, output = settings.head_widths
     return nn.Sequential(nn.Linear(EMBEDDING_SIZE, hidden), nn.ReLU(), nn.Linear(hidden, output))

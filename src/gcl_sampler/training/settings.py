@@ -23,7 +23,7 @@ class ModelSettings(Settings):
     widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]  # of each layer's input
     bases: PositiveInt
     dropout: Probability
-    head_widths: tuple[PositiveInt, PositiveInt]
+    head_widths: tuple[PositiveInt, PositiveInt] | None  # with none, the loss acts on the embedding
 
 
 class AugmentationSettings(Settings):
@@ -31,6 +31,7 @@ class AugmentationSettings(Settings):
     node_drop: Annotated[float, Field(ge=0, lt=1)]
     edge_drop: Probability
     feature_noise: NonNegativeFloat
+    change_lanes: Probability
     hide_values: Probability
     hide_tokens: Probability
 
@@ -45,7 +46,9 @@ class TrainSettings(Settings):
     weight_decay: NonNegativeFloat
     temperature: PositiveFloat
     other_window: Probability  # that a pair's second view comes from elsewhere in the launch
-    altered: Probability  # that a window is joined by a copy with other coalescing or divergence
+    other_launch: Probability  # that it comes from another launch of the kernel
+    other_coalescing: Probability  # that a window is joined by a negative: its copy with other coalescing
+    other_lanes: Probability  # likewise, with other active lanes
     augmentation: AugmentationSettings
     accelerator: str
     threads: PositiveInt

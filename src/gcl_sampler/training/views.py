@@ -65,28 +65,25 @@ def draw_window(graph: Graph, max_nodes: int, random: np.random.Generator) -> Wi
     return Window(graph, *graph.window(start, min(start + max_nodes, end)))
 
 
-def alter(window: Window, random: np.random.Generator) -> Window:
-    """The same code with other coalescing, or with other lanes active from some point on.
-
-    Such launches differ in cost, yet only in a few nodes, which a mean hides unless training magnifies them.
-    """
+def with_other_coalescing(window: Window, random: np.random.Generator) -> Window:
+    """Such launches differ in cost, yet in so few nodes that a mean hides it unless training helps."""
     features = window.features.copy()
     accesses = features[:, Column.PATTERN] != Pattern.NONE
-    if accesses.any() and random.random() < 2 / 3:
-        level = int(random.integers(1, MAX_SIZE_LEVEL + 1))
-        shared = features[:, Column.CONFLICTS] > 0
-        features[accesses & shared, Column.CONFLICTS] = level
-        features[accesses & ~shared, Column.SECTORS] = level
-        features[accesses & ~shared, Column.LINES] = max(
-            1, level - random.integers(_SECTOR_LEVELS_PER_LINE + 1)
-        )
-    else:
-        active = np.flatnonzero(
-            (features[:, Column.KIND] == Kind.INSTRUCTION) & (features[:, Column.LANES] > 0)
-        )
-        features[active[random.integers(len(active) // 2 + 1) :], Column.LANES] = random.integers(
-            1, MAX_LANE_LEVEL
-        )
+    level = int(random.integers(1, MAX_SIZE_LEVEL + 1))
+    spread = int(random.integers(_SECTOR_LEVELS_PER_LINE + 1))
+    shared = features[:, Column.CONFLICTS] > 0
+    features[accesses & shared, Column.CONFLICTS] = level
+    features[accesses & ~shared, Column.SECTORS] = level
+    features[accesses & ~shared, Column.LINES] = max(1, level - spread)
+    return replace(window, features=features)
+
+
+def with_other_lanes(window: Window, random: np.random.Generator) -> Window:
+    """The same code with other lanes active from some point on."""
+    features = window.features.copy()
+    active = np.flatnonzero((features[:, Column.KIND] == Kind.INSTRUCTION) & (features[:, Column.LANES] > 0))
+    changed = active[random.integers(len(active) // 2 + 1) :]
+    features[changed, Column.LANES] = random.integers(1, MAX_LANE_LEVEL + 1)
     return replace(window, features=features)
 
 
@@ -100,6 +97,8 @@ def augmented_view(
     window: Window, vocabulary: Vocabulary, settings: AugmentationSettings, random: np.random.Generator
 ) -> View:
     drop_nodes, drop_edges, add_noise = random.random(3) < settings.chance
+    if random.random() < settings.change_lanes:
+        window = with_other_lanes(window, random)
     if drop_nodes:
         window = _drop_nodes(window, settings.node_drop, random)
     if drop_edges:

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gcl_sampler.encoder import Encoder, load_encoder
 from gcl_sampler.registry import Run, has_store, open_store, resolve_encoder
@@ -18,6 +20,8 @@ from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write
 from gcl_sampler.traces import Workload, open_workload
+from gcl_sampler.traces.summary import parse_opcode_counts
+from gcl_sampler.traces.survey import open_survey
 from gcl_sampler.workflows.analyse import GpuChoice, analyse
 from gcl_sampler.workflows.carry import carry
 from gcl_sampler.workflows.sample import write_plan
@@ -25,6 +29,7 @@ from gcl_sampler.workflows.sample import write_plan
 RELEASED = "released"
 DEPLOYMENT_FILE = "deployment.json"
 DEPLOYMENT_VERSION = 1
+_FOREIGN_SHARE = 0.1
 _SUFFIXES = (".tar", ".tgz", ".txz")
 
 
@@ -76,7 +81,7 @@ def deploy(
     with _tracked({**parameters, "sampling": {"target_error_percent": target_error, "seed": seed}}) as run:
         for workload, directory in zip(workloads, directories, strict=True):
             table = analyse(workload, loaded, gpu, skip_damaged=skip_damaged, jobs=jobs)
-            far = (loaded.novelty(table.embeddings) > 1)[table.behaviour]
+            far = _far(workload, table, loaded)
             if origin:
                 plan = usual = carry(origin.plan, origin.table, table, workload.path)
             else:
@@ -147,6 +152,22 @@ def _name_parts(path: Path) -> tuple[str, ...]:
     while len(parts) > 1 and parts[-1].lower().startswith(("kernelslist", "traces")):
         parts.pop()
     return tuple(parts) or ("traces",)
+
+
+def _far(workload: Workload, table: LaunchTable, encoder: Encoder) -> NDArray[np.bool_]:
+    """An embedding cannot show all that is new, so launches rich in unknown instructions count too."""
+
+    @lru_cache(maxsize=1 << 14)
+    def is_foreign(opcode_counts: str) -> bool:
+        counts = parse_opcode_counts(opcode_counts)
+        unknown = sum(count for opcode, count in counts.items() if not encoder.vocabulary.knows_base(opcode))
+        return unknown > _FOREIGN_SHARE * sum(counts.values())
+
+    with open_survey(workload, table.gpu.sm_count) as survey:
+        survey.read(number for number in table.launches.tolist() if survey.cached(number) is None)
+        facts = map(survey.cached, table.launches.tolist())
+        foreign = np.array([one is None or is_foreign(one.opcode_counts) for one in facts])
+    return foreign | (encoder.novelty(table.embeddings) > 1)[table.behaviour]
 
 
 def _unseen(table: LaunchTable, encoder: Encoder) -> dict[str, int]:
