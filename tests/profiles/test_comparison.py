@@ -47,6 +47,17 @@ def test_missing_values_stay_missing_and_rates_are_averaged_over_time():
     assert by_kernel(comparison, "values", "busy") == [("k", [50, None])]
 
 
+def test_the_whole_program_is_compared_on_the_kernels_that_all_variants_have():
+    comparison = compare_profiles([variant([("a", 1), ("b", 2), ("c", 50)]), variant([("b", 4), ("a", 5)])])
+    assert comparison.to_json()["common"] == {"time_ns": [3, 9], "launches": [2, 2]}
+    assert "1 of 3" in comparison.notes[0]
+
+
+def test_a_total_that_lacks_some_launches_says_so():
+    (note,) = compare_profiles([variant([("a", 1), ("a", np.nan)])]).notes
+    assert note == "The total of run leaves out the launches that have no time: 1."
+
+
 def test_a_baseline_of_zero_gives_no_ratio():
     assert by_kernel(compare_profiles([variant([("k", 0)]), variant([("k", 3)])]), "ratios") == [
         ("k", [None, None])

@@ -86,6 +86,19 @@ def test_every_format_gives_the_same_launches_in_launch_order_and_base_units(sav
     assert_is_the_two_launch_program(read_profile(path))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        NCU_LONG.replace("Duration", "DURATION", 1),
+        NCU_WIDE.replace("launch__grid_size", "LAUNCH__GRID_SIZE"),
+        NSYS_TRACE.replace("[CUDA memcpy Host-to-Device]", "copy to the device"),
+    ],
+    ids=["a metric's case", "a column's case", "a copy without brackets"],
+)
+def test_other_spellings_give_the_same_launches(saved, text):
+    assert_is_the_two_launch_program(read_profile(saved(text)))
+
+
 def write_database(path, kernels):
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("CREATE TABLE StringIds (id, value)")

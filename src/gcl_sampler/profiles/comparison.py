@@ -89,8 +89,12 @@ def compare_profiles(
     if unpaired := int(is_unpaired.sum()):
         lacking = f"Kernels missing from some variant: {unpaired:,} of {len(kernels):,}."
         notes = [*notes, f"{lacking} If only the names differ, pair them with --map."]
+    labels = _labels([profile.path for profile in profiles])
+    for label, profile in zip(labels, profiles, strict=True):
+        if 0 < (untimed := int(np.isnan(profile.values(TIME)).sum())) < len(profile):
+            notes = [*notes, f"The total of {label} leaves out the launches that have no time: {untimed:,}."]
     return Comparison(
-        labels=_labels([profile.path for profile in profiles]),
+        labels=labels,
         profiles=profiles,
         kernels=[kernels[place] for place in order],
         metrics={name: Metric(m.values[order], m.unit, m.additive) for name, m in tables.items()},

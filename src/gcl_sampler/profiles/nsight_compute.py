@@ -142,9 +142,13 @@ def _record(
 def _profile(table: Table, first_rows: dict[_Launch, Row], readings: _Readings) -> Profile:
     launches = sorted(first_rows)
     rows = [first_rows[launch] for launch in launches]
+    spellings: dict[str, str] = {}
+    merged: _Readings = defaultdict(dict)
+    for (name, unit), found in readings.items():
+        merged[spellings.setdefault(name.lower(), name), unit].update(found)
     metrics = {
         name: Metric(np.array([found.get(launch, np.nan) for launch in launches]), unit, _adds_up(name, unit))
-        for (name, unit), found in readings.items()
+        for (name, unit), found in merged.items()
     }
     return Profile(
         path=table.path,
@@ -157,7 +161,8 @@ def _profile(table: Table, first_rows: dict[_Launch, Row], readings: _Readings) 
 
 
 def _adds_up(name: str, unit: str) -> bool:
-    is_ratio = "/" in unit or unit == "%" or "per_" in name or "Per " in name or name.startswith("launch__")
+    name = name.lower()
+    is_ratio = "/" in unit or unit == "%" or "per_" in name or " per " in name or name.startswith("launch__")
     return not is_ratio and (name.endswith(".sum") or unit in _COUNTED_UNITS)
 
 
@@ -165,7 +170,8 @@ def _sizes(table: Table, rows: Sequence[Row], metrics: Mapping[str, Metric], kin
     """Older versions have no size columns, and give the sizes as metrics if at all."""
     dimensions = [f"launch__{kind}_dim_{axis}" for axis in "xyz"]
     if f"{kind}_size" not in table.columns:
-        for names in (dimensions, [f"launch__{kind}_size"], [f"{kind.title()} Size"]):
+        metrics = {name.lower(): metric for name, metric in metrics.items()}
+        for names in (dimensions, [f"launch__{kind}_size"], [f"{kind} size"]):
             if all(name in metrics and (metrics[name].values >= 1).all() for name in names):
                 return np.column_stack([metrics[name].values for name in names]).astype(np.int64)
     return columns.sizes(table, rows, [f"{kind}_size"])

@@ -51,10 +51,12 @@ def read_csv(table: Table) -> Profile:
 
 
 def _is_kernel(table: Table, row: Row, name: int) -> bool:
-    """Copies and fills have names in brackets, and the tool's notices fill one cell."""
+    """Copies and fills have names in brackets and no grid, and the tool's notices fill one cell."""
     if not any(row.cells[1:]) and not row.cells[0][:1].isdigit():
         return False
-    return not re.fullmatch(r"\[.*\]", columns.text(table, row, name))
+    is_copy = re.fullmatch(r"\[.*\]", columns.text(table, row, name))
+    grid = columns.find(table.columns, *(keys[0] for keys in _GRIDS))
+    return not is_copy and (grid is None or any(row.cells[grid : grid + 3]))
 
 
 def _in_launch_order(table: Table, rows: list[Row]) -> list[Row]:

@@ -61,9 +61,10 @@ def _card(comparison: Comparison, variant: int) -> Json:
     if not metric.additive or not known[:, variant].any():
         time = "–" if profile.total_ns is None else duration(profile.total_ns)
         return card(comparison.labels[variant], time, note)
-    total, baseline = np.nansum(profile.values(main)), np.nansum(comparison.profiles[0].values(main))
-    if main == LAUNCHES:
-        total, baseline = len(profile), len(comparison.profiles[0])
+    total, baseline = (
+        len(one) if main == LAUNCHES else float(np.nansum(one.values(main)))
+        for one in (profile, comparison.profiles[0])
+    )
     value = duration(total) if main == TIME else f"{total:,.0f}"
     suffix = "" if main == TIME else f"{metric_label(main).lower()} "
     if variant and baseline:

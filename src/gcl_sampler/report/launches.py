@@ -123,7 +123,7 @@ def _clusters(study: Study, members: list[Integers]) -> list[Json]:
 
 
 def _spread(values: Floats) -> float | None:
-    return number(values.std(ddof=1) / values.mean(), 3) if len(values) > 1 and values.mean() > 0 else None
+    return number(values.std(ddof=1) / values.mean(), 4) if len(values) > 1 and values.mean() > 0 else None
 
 
 def _map(study: Study) -> Json | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gcl_sampler.profiles.names import short_name
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose, memory_load
 from gcl_sampler.report.study import Run, Study
@@ -72,6 +73,7 @@ def _describe(milestones: Milestones, load: float, budget: int) -> Json:
         for warp in block["warps"]:
             used.update(warp["waits"][2::4], warp["waits"][3::4])
     return {
+        "name": short_name(milestones.name),
         "cycles": milestones.cycles,
         "verdict": diagnose({reason: float(totals[reason]) for reason in Reason}, load),
         "bins": bins,

@@ -117,7 +117,8 @@ class Study:
 
     def by_place(self, sample_values: Floats) -> Floats:
         """Each place's estimate: its samples' values times their weights."""
-        return np.bincount(self.places[self.sample_rows], self.weights * sample_values, self.place_count)
+        sums = np.bincount(self.places[self.sample_rows], self.weights * sample_values, self.place_count)
+        return np.asarray(sums, np.float64)
 
     def per_launch(self, sample_values: Floats) -> Floats:
         """Each cluster's estimate, shared among its launches by predicted cycles. NaN without samples."""

@@ -141,6 +141,11 @@ def test_a_large_launch_keeps_a_bounded_record_and_whole_totals():
     assert milestones.totals[:, Reason.NOT_RECORDED].sum() == 0
 
 
+def test_a_launch_of_few_warps_is_recorded_to_its_end():
+    milestones = record(kernel(lambda block, warp: [compute("FFMA", 2, 2)] * 2000, warps=2))
+    assert np.count_nonzero(milestones.reason == Reason.WORK) == 2 * 2001
+
+
 def test_a_saved_file_loads_as_it_was(tmp_path):
     saved = record(kernels.latency_bound())
     saved.save(tmp_path / "m.npz")

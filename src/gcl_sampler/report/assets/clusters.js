@@ -96,7 +96,9 @@ function edgePath(from, to, relation) {
     const [start, end] = [from.x + from.half, to.x - to.half - 1];
     return end - start < 28 ? `M${start},${from.y}H${end}` : `M${from.x},${from.y}Q${(start + end) / 2},${from.y - 26} ${end},${to.y - 4}`;
   }
-  if (to.kind !== "instruction") return `M${from.x},${from.y}C${from.x},${to.y - 12} ${to.x},${to.y - 30} ${to.x},${to.y - 10}`;
+  // An address travels through the gap above its instruction, not under it.
+  const [side, gap] = [from.x + (to.y - from.y > 40 ? 26 : 0), to.y - 17];
+  if (to.kind !== "instruction") return `M${from.x},${from.y}C${side},${from.y + 8} ${side},${gap} ${from.x - 10},${gap}H${to.x + 12}Q${to.x + 4},${gap} ${to.x},${to.y - 11}`;
   const bulge = from.x + 6 + (to.y - from.y) / 4;
   return `M${from.x},${from.y}C${bulge},${from.y + 14} ${bulge},${to.y - 22} ${to.x + to.half + 1},${to.y - 8}`;
 }

@@ -3,6 +3,7 @@
 const REASON_COLOURS = {
   work: "#4fb286", operand: "#e5b32f", "shared memory": "#a98be0", L1: "#a3cdf2", L2: "#5ea3e6", DRAM: "#2f66c4",
   barrier: "#d65aa8", "busy unit": "#e8693a", "busy memory unit": "#1fb0c9", "no free slot": "#a8754f", "not recorded": "#b9c0cb",
+  scoreboard: "#5ea3e6", pipeline: "#e8693a", idle: "#b9c0cb",
 };
 const reasonColour = (label, place) => REASON_COLOURS[label] ?? (place == null ? GREY : colour(place));
 const emphasis = (label) => (state.reason == null || state.reason === label ? 1 : 0.2);
@@ -49,7 +50,7 @@ function reasonSummary() {
 
 function reasonsOverTime() {
   const view = panel("over-time");
-  const label = ({ launch, cluster }) => `Launch ${launch} · ${clusterLabel(clusters[cluster])}`;
+  const label = ({ launch, cluster, name }) => `Launch ${launch} · ${clusterTitle(clusters[cluster])} · ${name}`;
   const choice = menu("sample", "Sample", data.samples.map(label));
   choice.addEventListener("change", () => update({ cluster: currentSample().cluster }));
   view.controls.append(choice);
@@ -72,7 +73,7 @@ function reasonsOverTime() {
       height: 270, showlegend: true, hovermode: "x unified", shapes: frame ? [frame] : [],
       xaxis: { title: "Cycle", range: [0, sample.cycles], showgrid: false, tickformat: ",d" }, yaxis: { title: "Warps", rangemode: "tozero" },
     });
-    verdict(finding, `Launch ${sample.launch}`, sample.verdict);
+    verdict(finding, `Launch ${sample.launch}, ${clip(sample.name, 40)}`, sample.verdict);
     const elsewhere = state.cluster != null && state.cluster !== sample.cluster;
     view.note.textContent = (elsewhere ? "This page holds no milestones of the selected cluster. " : "") +
       `What all warps of the sample were doing${data.recordedOn && ` (${data.recordedOn})`}.${span ? " The frame marks the drill-down below." : ""}`;

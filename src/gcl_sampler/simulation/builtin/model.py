@@ -19,12 +19,17 @@ MILESTONES_PER_WARP = 512
 TIMELINE_BINS = 128
 
 _TOTALS_ONLY = _timing.Detail(warps=0, milestones_per_warp=0, bins=0)
-_WITH_MILESTONES = _timing.Detail(RECORDED_WARPS, MILESTONES_PER_WARP, TIMELINE_BINS)
 _STALL_COLUMNS = {
     f"stall_{reason.name.lower()}": reason
     for reason in Reason
     if Reason.OPERAND <= reason <= Reason.BUSY_MEMORY_UNIT
 }
+
+
+def _detail(header: Header) -> _timing.Detail:
+    """A launch of few warps spends the same room on following each for longer."""
+    warps = max(1, min(RECORDED_WARPS, header.block_count * header.block_warps))
+    return _timing.Detail(RECORDED_WARPS, RECORDED_WARPS * MILESTONES_PER_WARP // warps, TIMELINE_BINS)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class TimingModel:
         """Simulate one launch, reading its blocks as they are needed. `launch` labels the milestones."""
         table: list[Instruction] = []
         outcome = self._device.run(
-            self._shape(header), _WITH_MILESTONES if milestones else _TOTALS_ONLY, self._feed(batches, table)
+            self._shape(header), _detail(header) if milestones else _TOTALS_ONLY, self._feed(batches, table)
         )
         warp_cycles = outcome["totals"].sum(axis=0).tolist()
         # A block too large for the SM still runs, alone, and fills it.
