@@ -5,7 +5,9 @@ the target is just met. Growing past it finds splits that pay only together with
 """
 
 import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +15,13 @@ from gcl_sampler.sampling.signatures import Signatures
 from gcl_sampler.sampling.stratum import Stratum
 from gcl_sampler.sampling.table import Floats, Integers
 
-# Accuracy past the target is bought where it is nearly free: while simulating this share more of the
-# workload removes as much variance as the target allows, and down to this part of the target error.
-CHEAP_SHARE = 0.01
-BEST_ERROR = 1 / 3
-_OVERGROWTH = 0.1  # of the allowed variance
+# Reading the traces takes about this share of a full simulation's time, so samples that cost less are all but
+# free. They are spent on accuracy past the target, down to this part of the target error.
+FREE_SHARE = 1 / 420
+BEST_ERROR = 0.2
+# A plan that simulates more than this saves too little to take risks for, and goes that far too.
+POOR_SHARE = 2 / 3
+_OVERGROWTH = 0.03  # of the allowed variance
 _PRICE_STEPS = 20
 
 
@@ -25,6 +29,13 @@ _PRICE_STEPS = 20
 class Allocation:
     stratum: Stratum
     samples: int
+
+
+class _Pruned(NamedTuple):
+    nodes: Integers
+    samples: Integers
+    variance: float
+    cycles: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +50,8 @@ class _Tree:
     count: Integers
     sample_cycles: Floats
 
-    def prune(self, price: float) -> tuple[Integers, Integers, float]:
-        """The nodes and sample counts that minimise variance + price × cycles, and that variance."""
+    def prune(self, price: float) -> _Pruned:
+        """The nodes and sample counts that minimise variance + price × cycles."""
         # One more sample pays while n × (n + 1) is below this.
         worth = self.noise / (price * self.sample_cycles)
         samples = np.clip(np.ceil(np.sqrt(worth + 0.25) - 0.5), 1, self.count).astype(np.int64)
@@ -58,15 +69,16 @@ class _Tree:
             children = self.first_child[nodes[reached[nodes] & splits[nodes]]]
             reached[children] = reached[children + 1] = True
         kept = np.flatnonzero(reached & ~splits)
-        return kept, samples[kept], float(variance[kept].sum())
+        cycles = float(samples[kept] @ self.sample_cycles[kept])
+        return _Pruned(kept, samples[kept], float(variance[kept].sum()), cycles)
 
-    def highest_price(self, allowed_variance: float) -> float:
-        """The price of a cycle at which the pruned tree just meets this variance."""
+    def prices_around(self, is_below: Callable[[_Pruned], bool]) -> tuple[float, float]:
+        """Two close prices, of which only the lower leaves a tree that satisfies `is_below`."""
         low, high = np.log(self.strata[0].mass) + np.array([-60, 5])
         for _ in range(_PRICE_STEPS):
             middle = (low + high) / 2
-            low, high = (middle, high) if self.prune(np.exp(middle))[2] <= allowed_variance else (low, middle)
-        return float(np.exp(low))
+            low, high = (middle, high) if is_below(self.prune(np.exp(middle))) else (low, middle)
+        return float(np.exp(low)), float(np.exp(high))
 
 
 def _grow(signatures: Signatures, allowed_variance: float) -> _Tree:
@@ -109,9 +121,11 @@ def allocate(signatures: Signatures, relative_error: float) -> list[Allocation]:
     total = float(signatures.masses.sum())
     allowed_variance = (relative_error * total) ** 2
     tree = _grow(signatures, allowed_variance)
-    needed, generous = (tree.highest_price(allowed_variance * part) for part in (1, BEST_ERROR**2))
-    cheap = allowed_variance / (CHEAP_SHARE * total)
-    nodes, samples, _ = tree.prune(min(needed, max(cheap, generous)))
+    needed = tree.prices_around(lambda pruned: pruned.variance <= allowed_variance)[0]
+    best = tree.prices_around(lambda pruned: pruned.variance <= allowed_variance * BEST_ERROR**2)[0]
+    free = tree.prices_around(lambda pruned: pruned.cycles > FREE_SHARE * total)[1]
+    gains_little = tree.prune(needed).cycles > POOR_SHARE * total
+    nodes, samples, *_ = tree.prune(best if gains_little else min(needed, max(free, best)))
     allocations = [
         Allocation(tree.strata[node], int(count)) for node, count in zip(nodes, samples, strict=True)
     ]

@@ -10,8 +10,8 @@ from gcl_sampler.sampling.table import Floats
 # What a relative miss in each total costs, beside the same relative error in cycles.
 LAUNCHES = 1.0  # a simulator's fixed launch latency is multiplied by the sum of the weights
 INSTRUCTIONS = 0.5
-ACCESSES = 0.1
-HIT_RATES = 0.5
+ACCESSES = 0.05
+HIT_RATES = 0.45
 
 
 def _shares(values: Floats) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcl_sampler.gpu import WARP_LANES
+from gcl_sampler.gpu import WARP_LANES, Gpu
 from gcl_sampler.sampling.method import number_groups
 from gcl_sampler.sampling.table import Floats, LaunchTable
 
@@ -69,21 +69,20 @@ def predicted_counts(table: LaunchTable) -> dict[str, Floats]:
     }
 
 
-def _waves(table: LaunchTable) -> Floats:
+def count_waves(table: LaunchTable, gpu: Gpu) -> Floats:
+    """How many times each launch's blocks would fill this GPU, as a fraction."""
     shape = table.block_threads, table.facts["registers"], table.facts["shared_bytes"]
     groups = number_groups(*shape)
     firsts = np.unique(groups, return_index=True)[1]
-    resident = np.array(
-        [table.gpu.resident_blocks(*(int(column[row]) for column in shape)) for row in firsts]
-    )
-    waves: Floats = np.ceil(table.block_counts / (resident[groups] * table.gpu.sm_count))
+    resident = np.array([gpu.resident_blocks(*(int(column[row]) for column in shape)) for row in firsts])
+    waves: Floats = table.block_counts / (resident[groups] * gpu.sm_count)
     return waves
 
 
 def predict_cost(table: LaunchTable) -> Cost:
     counters, counts = table.facts["counters"], predicted_counts(table)
     blocks = np.maximum(counters["blocks"], 1)
-    later_waves = _waves(table) - 1
+    later_waves = np.ceil(count_waves(table, table.gpu)) - 1
     ticks = counters["slowest_block_cycles"] + later_waves * counters["block_cycles"] / blocks
     trips = counters["slowest_block_trips"] + later_waves * counters["block_trips"] / blocks
     warm = CYCLES_PER_TICK * (ticks - TICKS_PER_TRIP * trips) + L2_TRIP_CYCLES * trips

@@ -18,18 +18,20 @@ from gcl_sampler.sampling.weighing import weigh
 _DRAW_TOLERANCE = 0.05
 # How far the weighted samples may miss a total that the traces give, as a part of the target error.
 _ALLOWED_IMBALANCE = 0.25
-_BALANCING_ROUNDS = 5
+_BALANCING_ROUNDS = 6
+_EMPHASIS = 2.0
 
 
 def gcl(table: LaunchTable, settings: Settings) -> Selection:
-    """Cycles come first. If that leaves other counters badly covered, they count for more in another round."""
+    """Cycles come first. If that leaves other counters badly covered, they count for more next round."""
     signatures, shares = sign_launches(table), balance_shares(predicted_counts(table))
     for _ in range(_BALANCING_ROUNDS):
         selection = _select(table, signatures, settings)
-        imbalance = np.abs(selection.weights @ shares[selection.rows] - shares.sum(axis=0)).max()
-        if imbalance <= _ALLOWED_IMBALANCE * settings.target_error / 100:
+        misses = np.abs(selection.weights @ shares[selection.rows] - shares.sum(axis=0))
+        missed = misses > _ALLOWED_IMBALANCE * settings.target_error / 100
+        if not missed.any():
             break
-        signatures = replace(signatures, loads=2 * signatures.loads)
+        signatures = replace(signatures, loads=signatures.loads * np.where(missed, _EMPHASIS, 1))
     return selection
 
 

@@ -24,13 +24,16 @@ ROUGHNESS = 1.2
 GAP_UNIT = 0.1
 # Launches of one signature differ through their addresses and the schedulers' state, the more as they queue.
 # A part adds this variance, in squared cycles: rate × its cycles × (its share of all cycles) ^ power.
-NOISE_FLOOR = 0.0015
-PART_NOISE = {"issue": (2.5, 3), "l2": (40, 1), "dram": (30, 0), "conflicts": (10, 1)}
+NOISE_FLOOR = 0.001
+PART_NOISE = {"issue": (1.8, 2), "l2": (40, 1), "dram": (30, 0), "conflicts": (2, 1)}
 # The part of a miss in the known totals that is expected to survive the calibration of the weights.
 IMBALANCE_LEFT = 0.1
 
 _RESOLUTION = 1e-4
 _MAX_AXIS_FITTING_ROWS = 4096
+_PAIRS_PER_BATCH = 1 << 22
+
+Points = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Signatures:
 
     group: Integers
     cycles: Floats  # predicted
-    points: NDArray[np.float32]
+    points: Points
     counts: Integers
     masses: Floats  # predicted cycles in all
     noise: Floats  # relative standard deviation among its launches
@@ -49,6 +52,21 @@ class Signatures:
 def gap_variance(squared_distances: Floats) -> Floats:
     variances: Floats = GAP_UNIT**2 * (np.maximum(squared_distances, 0) / GAP_UNIT**2) ** (ROUGHNESS / 2)
     return variances
+
+
+def gap_variances(these: Points, those: Points) -> Floats:
+    """Between each of these points and each of those."""
+    # Close to the origin, the expansion below loses no digits.
+    here, there = these.astype(float) - those[0], those.astype(float) - those[0]
+    return gap_variance(
+        np.square(here).sum(axis=1)[:, None] + np.square(there).sum(axis=1) - 2 * here @ there.T
+    )
+
+
+def mean_gap_variances(these: Points, those: Points, shares: Floats) -> Floats:
+    """For each of these points, the sum of its gaps to those, weighted by `shares`."""
+    batches = np.array_split(these, min(len(these), 1 + len(these) * len(those) // _PAIRS_PER_BATCH))
+    return np.concatenate([gap_variances(batch, those) @ shares for batch in batches])
 
 
 def _principal_axes(embeddings: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -6,20 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.sampling.signatures import Signatures, gap_variance
+from gcl_sampler.sampling.signatures import Signatures, mean_gap_variances
 from gcl_sampler.sampling.table import Floats, Integers
 
 # Pairwise distances are taken among this many groups at most, which keeps the work linear.
 MAX_PROBES = 256
 _AXIS_ITERATIONS = 6
-_GROUPS_PER_BATCH = 1 << 13
-
-
-def _squared_distances(these: Floats, those: Floats) -> Floats:
-    distances: Floats = (
-        np.square(these).sum(axis=1)[:, None] + np.square(those).sum(axis=1) - 2 * these @ those.T
-    )
-    return distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +49,7 @@ class Stratum:
     def _mean_gaps(self, groups: Integers) -> Floats:
         """The variance of the gap between each of these groups and a launch drawn by cycles."""
         probes, shares = self.probes
-        points = self.signatures.points
-        origin = points[probes[0]].astype(float)
-        others = points[probes] - origin
-        batches = np.array_split(groups, 1 + len(groups) // _GROUPS_PER_BATCH)
-        return np.concatenate(
-            [gap_variance(_squared_distances(points[batch] - origin, others)) @ shares for batch in batches]
-        )
+        return mean_gap_variances(self.signatures.points[groups], self.signatures.points[probes], shares)
 
     @cached_property
     def _probe_gaps(self) -> Floats:

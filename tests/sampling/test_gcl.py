@@ -1,0 +1,105 @@
+"""Our own method: what it merges, what it keeps apart, and what it says of its error."""
+
+import numpy as np
+import pytest
+
+from gcl_sampler.sampling import estimate, refine, replace_sample, score
+from tests.sampling.tables import cluster_sets, plan_of, table_of, truth_of
+
+SHRINKING = np.arange(1000, 400, -1)
+
+
+def test_names_never_enter():
+    codes = np.arange(60) % 2
+    named_by_code, misnamed = table_of(codes, 100), table_of(codes, 100, names=np.arange(60) // 7)
+    assert plan_of(named_by_code) == plan_of(misnamed)
+
+
+def test_other_code_of_the_same_size_is_kept_apart():
+    clusters = cluster_sets(plan_of(table_of(np.arange(60) % 2, 100)))
+    assert clusters == {frozenset(range(1, 61, 2)), frozenset(range(2, 61, 2))}
+
+
+def test_cold_launches_that_weigh_enough_are_kept_apart():
+    plan = plan_of(table_of([0] * 40, 10, cold=np.arange(40) < 10))
+    assert cluster_sets(plan) == {frozenset(range(1, 11)), frozenset(range(11, 41))}
+
+
+def test_a_lone_cold_launch_never_stands_for_the_warm_ones():
+    table = table_of([0] * 3000, 10, cold=np.arange(3000) == 0)
+    plans = [plan_of(table, seed=seed) for seed in range(10)]
+    assert all(sample.weight <= 1.5 for plan in plans for sample in plan.samples if sample.launch == 1)
+    assert len({tuple(plan.launches) for plan in plans}) == 10
+
+
+def test_shrinking_work_needs_few_samples_although_no_two_launches_match():
+    table = table_of(0, SHRINKING)
+    result = score(plan_of(table), truth_of(table, 900 + 7 * SHRINKING))
+    assert result.error_percent < 0.2
+    assert result.speedup > 50
+
+
+def test_a_simulators_fixed_launch_latency_does_not_spoil_size_scaling():
+    table = table_of(0, SHRINKING)
+    assert score(plan_of(table), truth_of(table, 50_000 + 7 * SHRINKING)).error_percent < 0.2
+
+
+def test_one_weight_also_serves_instruction_counts():
+    blocks = 1 + np.arange(300) % 30
+    table = table_of(0, 100, blocks)
+    truth = truth_of(table, [1500] * 300, thread_instructions=3200.0 * blocks)
+    assert score(plan_of(table), truth).metric_errors["ipc"] < 0.5
+
+
+def test_launches_with_nothing_in_common_are_all_simulated_and_the_estimate_is_exact():
+    table = table_of(np.arange(6), 100 * 2 ** np.arange(6))
+    plan = plan_of(table)
+    assert [sample.weight for sample in plan.samples] == [1] * 6
+    assert plan.predicted_speedup == 1
+    cycles = estimate(plan, truth_of(table, [1, 2, 3, 4, 5, 6]))["cycles"]
+    assert (cycles.low, cycles.estimate, cycles.high) == (21, 21, 21)
+
+
+def test_a_tighter_target_takes_more_samples():
+    table = table_of(np.arange(600) % 3, SHRINKING // 20, blocks=1 + np.arange(600) % 11)
+    counts = [len(plan_of(table, target_error=target).samples) for target in (10, 1, 0.1, 1e-6)]
+    assert counts == sorted(set(counts))
+    assert counts[-1] == 600
+
+
+def test_unfamiliar_launches_get_an_extra_sample():
+    codes = np.arange(60) % 2
+    table = table_of(codes, 100)
+    usual, wary = plan_of(table), plan_of(table, unfamiliar=codes == 1)
+    assert [np.bincount([one.cluster for one in plan.samples]).tolist() for plan in (wary, usual)] == [
+        [1, 2],
+        [1, 1],
+    ]
+
+
+def test_hidden_spread_widens_the_interval_and_refining_narrows_it():
+    table = table_of(0, SHRINKING)
+    smooth = truth_of(table, 900 + 7 * SHRINKING)
+    rough = truth_of(table, (900 + 7 * SHRINKING) * np.random.default_rng(0).normal(1, 0.05, 600))
+    plan = plan_of(table, target_error=0.2)
+    widths = [estimate(plan, truth)["cycles"].relative_half_width for truth in (smooth, rough)]
+    assert widths[1] > 3 * widths[0]
+
+    first = plan.launches
+    while (refined := refine(plan, table, rough)) is not None:
+        plan = refined
+    assert set(first) < set(plan.launches)
+    assert estimate(plan, rough)["cycles"].relative_half_width <= 0.002
+    assert score(plan, rough).error_percent < 0.5
+
+
+@pytest.mark.parametrize("method", ["gcl", "exact"])
+def test_a_failed_sample_is_replaced_from_its_cluster_until_none_is_left(method):
+    table = table_of([0, 0, 0], 100)
+    plan, failed = plan_of(table, method, target_error=5), []
+    for _ in range(2):
+        failed += plan.launches
+        plan = replace_sample(plan, table, failed[-1], failed)
+        assert [sample.weight for sample in plan.samples] == [3]
+    assert sorted(failed + plan.launches) == [1, 2, 3]
+    assert replace_sample(plan, table, plan.launches[0], failed) is None
