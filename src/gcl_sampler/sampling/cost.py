@@ -100,7 +100,9 @@ def predict_cost(table: LaunchTable) -> Cost:
     l1 = counters["busiest_memory_cycles"] / L1_SECTORS_PER_CYCLE
     l2 = counts["l2_accesses"] / L2_SECTORS_PER_CYCLE
     dram = (counts["dram_reads"] + counts["dram_writes"]) / DRAM_SECTORS_PER_CYCLE
-    conflicts = LINE_WRITE_CYCLES * counters["busiest_line_writes"]
+    # The SMs that a one-SM trace does not show aim their atomics at the same lines.
+    writers = np.where(counters["global_atomic_sectors"] > 0, whole_launch_scale(table), 1)
+    conflicts = LINE_WRITE_CYCLES * counters["busiest_line_writes"] * writers
     bound = np.linalg.norm([warm + cold, issue, l1, l2, dram, conflicts], BOUND_NORM, axis=0)
     cycles = LAUNCH_CYCLES + bound + L1_QUEUEING * l1 + L2_QUEUEING * l2
     return Cost(warm + cold, cold, L2_TRIP_CYCLES * trips, issue, l1, l2, dram, conflicts, cycles)
