@@ -1,7 +1,7 @@
 """Move weight between the samples of mixed clusters, where that lowers the expected error.
 
-This is kriging with soft constraints: a launch between two samples is counted partly by each, and the weights
-also reproduce the totals that the traces give. Clusters of identical launches keep their whole-number weights.
+This is kriging with soft constraints: a launch between two samples is counted partly by each, and the
+weights also reproduce the totals that the traces give. Clusters of identical launches keep whole weights.
 """
 
 import numpy as np
@@ -67,7 +67,7 @@ def _factors(
 
 
 def _bounded_step(curvature: Floats, slope: Floats, sizes: Floats) -> Floats:
-    """The step to a quadratic's minimum, relative to `sizes`. Those that stray furthest are held at the limit."""
+    """The step to a quadratic's minimum, relative to `sizes`. Those that stray furthest stop at a limit."""
     step, loose = np.zeros(len(sizes)), np.ones(len(sizes), bool)
     while loose.any():
         held = curvature[np.ix_(loose, ~loose)] @ (step * sizes)[~loose]

@@ -147,5 +147,8 @@ def open_survey(workload: Workload, sm_count: int) -> Iterator[Survey]:
 def footprints(workload: Workload, sm_count: int) -> Iterator[tuple[int, Footprint]]:
     """Each whole launch's footprint, in order. `sm_count` only chooses the cached survey to use."""
     with open_survey(workload, sm_count) as survey:
-        survey.read()
-        yield from ((number, facts.footprint) for number, facts in survey if facts)
+        for number, cached in survey:
+            if cached is None and number not in survey.damage:
+                survey.read()
+            if facts := cached or survey.cached(number):
+                yield number, facts.footprint
