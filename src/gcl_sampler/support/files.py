@@ -105,7 +105,8 @@ def text_digest(*parts: object) -> str:
 
 def read_limited(file: IO[bytes], limit_bytes: int, path: Path | str, size: int = 0) -> bytes:
     """The rest of the file. `size`, where it is known, spares the reading of one that is too large."""
-    chunks, total = [], 0
+    chunks: list[bytes] = []
+    total = 0
     while max(size, total) <= limit_bytes:
         if not (chunk := file.read(CHUNK_BYTES)):
             return b"".join(chunks)
