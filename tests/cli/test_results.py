@@ -1,6 +1,7 @@
 """Results and truth files after a trip through a spreadsheet, and plans after one through an editor."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -128,6 +129,15 @@ def test_rows_of_launches_that_were_not_sampled_are_not_looked_into(plan, result
         run("estimate", plan, "--results", results(table(rows=rows)), "--json").json["cycles"]["estimate"]
         == CYCLES
     )
+
+
+def test_results_may_come_through_a_pipe(plan):
+    reading_end, writing_end = os.pipe()
+    with os.fdopen(writing_end, "w") as pipe:
+        pipe.write(CLEAN)
+    with os.fdopen(reading_end):
+        output = run("estimate", plan, "--results", f"/dev/fd/{reading_end}", "--json")
+    assert output.json["cycles"]["estimate"] == CYCLES
 
 
 def test_occupancy_may_be_a_percentage(plan, results):

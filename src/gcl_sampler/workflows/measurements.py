@@ -35,7 +35,8 @@ def load_measurements(
     path: Path, launch_count: int, table: Callable[[], LaunchTable], only: Collection[int] | None = None
 ) -> Measurements:
     """`table` is called only for a profile, whose launches must be matched with the traces'."""
-    if not is_profile(path):
+    # A look at a pipe would empty it.
+    if not (path.is_file() and is_profile(path)):
         return Measurements(load_results(path, launch_count, only))
     launches = table()
     profile = read_profile(path)
