@@ -21,8 +21,10 @@ from gcl_sampler.simulation.accel_sim.log import read_log
 from gcl_sampler.simulation.config_files import config_text
 from gcl_sampler.support.console import print_table
 from gcl_sampler.support.files import file_digest, text_digest
+from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.proxy import proxy
-from gcl_sampler.workflows.run import run
+from gcl_sampler.workflows.sample import sample
+from gcl_sampler.workflows.simulate import simulate as simulate_plan
 
 TURING = PRESETS["turing"]
 # The RTX 2060 with few SMs, which small launches can fill. The other two trade SMs against memory channels.
@@ -96,9 +98,10 @@ def simulate(binary: Path, config: Path, traces: Path) -> Result:
 
 
 def shrink(binary: Path, config: Path, original: Path, directory: Path) -> tuple[float, float]:
-    """The cycles that `run --shrink` estimates, and its speedup."""
-    options = {"simulator": "accel-sim", "binary": binary, "configs": [config], "jobs": 1}
-    estimates = run(original, directory, shrink=True, **options).estimates
+    """The cycles that `simulate --shrink` estimates, and its speedup."""
+    sample(original, directory, method="exact", jobs=1)
+    simulate_plan(directory, simulator="accel-sim", binary=binary, configs=[config], shrink=True, jobs=1)
+    estimates = estimate(directory)
     return estimates["cycles"].estimate, estimates.speedup
 
 
@@ -145,6 +148,12 @@ def report(title: str, comparisons: list[Comparison]) -> None:
     print_table([title, "instructions", "IPC", "rank", *columns, "--shrink", "cycles"], rows)
 
 
+def spread(errors: list[float]) -> str:
+    return (
+        f"mean {statistics.mean(errors):.1%}, median {statistics.median(errors):.1%}, worst {max(errors):.1%}"
+    )
+
+
 def summarise(title: str, comparisons: list[Comparison]) -> None:
     configs = range(len(comparisons[0].original))
     for form, (what, error) in itertools.product(
@@ -152,12 +161,9 @@ def summarise(title: str, comparisons: list[Comparison]) -> None:
     ):
         first = [abs(error(one, form)) for one in comparisons]
         every = [abs(error(one, form, config)) for one in comparisons for config in configs]
-        print(
-            f"{title}, {form}, {what} error: mean {statistics.mean(first):.1%}, worst {max(first):.1%}; "
-            f"on all configs: mean {statistics.mean(every):.1%}, worst {max(every):.1%}"
-        )
+        print(f"{title}, {form}, {what} error: {spread(first)}; on all configs: {spread(every)}")
     errors = [abs(one.shrink_error) for one in comparisons]
-    print(f"{title}, --shrink, cycles error: mean {statistics.mean(errors):.1%}, worst {max(errors):.1%}")
+    print(f"{title}, --shrink, cycles error: {spread(errors)}")
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ def command(
         Path,
         typer.Argument(
             metavar="TRACES",
-            help="A trace directory, a kernel list or a tar archive; or a profile.json, for the CUDA proxy alone.",
+            help="A trace directory, a kernel list or a tar archive; or a profile.json, for CUDA alone.",
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The directory to write.")],

@@ -110,26 +110,26 @@ def _rough_start(
     width: int,
 ) -> tuple[dict[str, Any], int]:
     """For starts that depend on data: the trend from warp to warp, and the scatter that remains."""
-    warps = starts[:, 0] * header.block_warps + starts[:, 1] // WARP_LANES
+    warps, lanes = starts[:, 0] * header.block_warps + starts[:, 1] // WARP_LANES, starts[:, 1] % WARP_LANES
+    lane = None if scatter else _commonest(np.concatenate(seen.lane_steps), _REGULAR_SHARE)
+    places = places - lanes * (lane or 0)
     (slope,) = _slopes(warps[:, None], places)
     if (places - slope * warps).var() > places.var() / 2:
         slope = 0
     rest = places - slope * warps
-    if not scatter and not moves:
-        scatter = max(width, _range_of(rest.std()))
+    spread = _range_of(rest.std())
+    if not scatter and not moves and (lane is None or spread > LINE_BYTES):
+        scatter = max(width, spread)
+    unit = LINE_BYTES if scatter or not (starts[lanes == 0, 2] % LINE_BYTES).any() else width
     if scatter:
-        strides = {"warp": _multiple(slope, LINE_BYTES)}
-        offset = _multiple(max(0, rest.mean() - scatter / 2), LINE_BYTES)
+        strides, offset = {"warp": _multiple(slope, unit)}, max(0, rest.mean() - scatter / 2)
     else:
         # Each warp or thread streams through a part of its own.
-        slope = slope or min(_range_of(rest.std()), array.touched_bytes) / (
-            header.block_count * header.block_warps
-        )
-        lane = _commonest(np.concatenate(seen.lane_steps), _REGULAR_SHARE)
-        lane = _multiple(slope / WARP_LANES if lane is None else lane, width)
-        aligned = not (starts[starts[:, 1] % WARP_LANES == 0, 2] % LINE_BYTES).any()
-        strides, offset = {"warp": _multiple(slope, LINE_BYTES if aligned else width), "lane": lane}, 0
-    return {
-        "offset": offset,
-        "strides": {name: stride for name, stride in strides.items() if stride},
-    }, scatter
+        offset = rest.mean() if slope else rest.min()
+        slope = slope or min(spread, array.touched_bytes) / (header.block_count * header.block_warps)
+        strides = {
+            "warp": _multiple(slope, unit),
+            "lane": _multiple(slope / WARP_LANES if lane is None else lane, width),
+        }
+    used = {name: stride for name, stride in strides.items() if stride}
+    return {"offset": _multiple(offset, unit), "strides": used}, scatter

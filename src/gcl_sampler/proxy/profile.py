@@ -115,7 +115,7 @@ class LoopNest(_Part):
     fewest_trips: Positive
     most_trips: Positive
     warp_trips: tuple[tuple[Annotated[float, Field(ge=0, lt=1 << 31)], ...], ...] = ()
-    body: tuple["Region", ...]
+    body: Annotated[tuple["Region", ...], Field(min_length=1)]
 
 
 Region = Annotated[BasicBlock | LoopNest, Field(discriminator="kind")]
@@ -152,7 +152,7 @@ class LaunchProfile(_Part):
     barriers: Count
     instruction_mix: dict[Operation, Count]
     arrays: tuple[ArrayUse, ...]
-    body: tuple[Region, ...]
+    body: Annotated[tuple[Region, ...], Field(min_length=1)]
 
     @property
     def block_count(self) -> int:
@@ -170,15 +170,12 @@ class LaunchProfile(_Part):
     def _is_consistent(self) -> Self:
         if self.block_count > MAX_BLOCKS or math.prod(self.block) > MAX_BLOCK_THREADS:
             raise ValueError("the grid or the block is larger than CUDA allows")
+        tabled = {id(loop): loop for _, loops in steps_of(self.body) for loop in loops}.values()
+        if any(len(row) != self.block_warps for loop in tabled for row in loop.warp_trips):
+            raise ValueError(f"a row of warp_trips must have {self.block_warps} warps")
         for step, loops in steps_of(self.body):
             if len(loops) > MAX_LOOP_DEPTH:
                 raise ValueError(f"loops nest more than {MAX_LOOP_DEPTH} deep")
-            if any(
-                len(row) != self.block_warps
-                for loop in loops
-                for row in loop.warp_trips[:1] + loop.warp_trips[-1:]
-            ):
-                raise ValueError(f"a row of warp_trips must have {self.block_warps} warps")
             if step.access is None or step.access.space != "global":
                 continue
             pattern = step.access.pattern

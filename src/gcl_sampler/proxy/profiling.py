@@ -226,7 +226,7 @@ class _Regions:
 
 
 def _branches(flow: Flow) -> dict[int, Branch | None]:
-    """Every branch, with None for one that the sample never ran. A branch's mask has the lanes that take it."""
+    """Every branch, with None for one that the sample never ran. Its mask has the lanes that take it."""
     sample, is_branch = flow.sample, flow.code.branches
     at_branch = is_branch[sample.instruction]
     leaders = flow.joins[sample.instruction] | np.roll(at_branch, 1)

@@ -91,7 +91,7 @@ def proxy(
             )
             trace = Miniature(output / TRACE_DIRECTORY, short.factor, short.warp_instructions)
         profile.save(directory / PROFILE_NAME)
-        synthesis = synthesise(profile, factor)
+        synthesis = synthesise(profile, 1 if trace and trace.factor == 1 else factor)
         write_sources(synthesis, directory)
         cuda = Miniature(output / SOURCE_NAME, synthesis.scale, synthesis.warp_instructions)
         notes = _notes(profile, trace or cuda, factor)

@@ -163,17 +163,18 @@ class Addressing:
         if pattern.split < self._profile.block[0]:
             names["x"] = f"threadIdx.x % {pattern.split}"
         terms = [
-            f"{names[name]} * {stride // width}".removesuffix(" * 1")
+            (stride, f"{names[name]} * {abs(stride) // width}".removesuffix(" * 1"))
             for name, stride in pattern.strides.items()
         ]
-        terms += [str(offset // width)] * bool(offset) + [f"lane % {lane_group}"] * (lane_group > 1)
-        return " + ".join(terms) or "0"
+        terms += [(offset, f"{abs(offset) // width}u"), (lane_group - 1, f"lane % {lane_group}")]
+        signed = (f" {'+' if sign > 0 else '-'} {term}" for sign, term in terms if sign)
+        return "".join(["zero", *signed]).removeprefix("zero + ") if any(sign for sign, _ in terms) else "0"
 
     def _index(
         self, start: str, pattern: Pattern, width: int, levels: Sequence[Level], link: Link | None
     ) -> str:
         if start != "0" and levels:
-            start = self._named("const word n", start, levels[0], levels[0].before, start.count("+") + 1)
+            start = self._named("const word n", start, levels[0], levels[0].before, len(pattern.strides) + 1)
         index = start
         for depth, (level, stride) in enumerate(zip(levels, pattern.loop_strides, strict=True)):
             # A value loaded in an outer loop delays the inner one only once.
@@ -183,7 +184,7 @@ class Addressing:
                 )
             # Without a stride that it cannot know, the compiler would lift the access out of the loop.
             if stride or (level is levels[-1] and not pattern.scatter_bytes):
-                moved = f"imad({level.counter}, {f'word({stride // width})' if stride < 0 else stride // width or 'zero'}, {index})"
+                moved = f"imad({level.counter}, {stride // width or 'zero'}, {index})"
                 index = self._named("const word n", moved, level, level.first)
         return index
 

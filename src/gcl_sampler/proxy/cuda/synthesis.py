@@ -55,8 +55,8 @@ class Synthesis:
 
 def synthesise(profile: LaunchProfile, factor: float) -> Synthesis:
     """A kernel that runs at least `factor` times fewer instructions, or as few as its loops allow."""
-    cut = search_aim(lambda aim: _Builder(profile, aim).build(), factor)
-    return cut if cut.scale >= MIN_FACTOR else _Builder(profile, 1).build()
+    cut = search_aim(lambda aim: _Builder(profile, aim).build(), factor) if factor > 1 else None
+    return cut if cut and cut.scale >= MIN_FACTOR else _Builder(profile, 1).build()
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ class _Builder:
 
     def build(self) -> Synthesis:
         profile, addressing = self._profile, self._addressing
-        body = self._regions(profile.body, _Context((), 1, 1 / self._aim, WARP_LANES))
+        lanes = math.prod(profile.block) / profile.block_warps
+        body = self._regions(profile.body, _Context((), 1, 1 / self._aim, lanes))
         pay_for_overhead(body)
         keep_alive(body)
         work = profile.warp_instructions / profile.warps

@@ -133,7 +133,7 @@ def _names(values: Sequence[int]) -> list[str]:
 def _tensor(step: Step) -> Line:
     """Every shape and type of matrix product becomes the one that all generations have."""
     words = 4 if len(step.writes) >= 4 else 2
-    sums = (_names(step.writes) + ["keep0", "keep1"])[:words]
+    sums = [*_names(step.writes), "keep0", "keep1"][:words]
     factors = (_names(step.reads[:3]) + ["thread"] * 3)[:3]
     addends = _names(step.reads[3 : 3 + words]) if len(step.reads) >= 3 + words else sums
     reads = [name for name in (*factors, *addends) if name != "thread"]

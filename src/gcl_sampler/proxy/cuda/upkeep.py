@@ -1,4 +1,4 @@
-"""Keep the instruction count right: pay for the proxy's own arithmetic, and let the compiler delete nothing."""
+"""Keep the instruction count right: pay for the proxy's own arithmetic, and let nothing be deleted."""
 
 import itertools
 from collections import defaultdict

@@ -1,0 +1,101 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from gcl_sampler.sampling.results import Results
+from gcl_sampler.traces import open_workload, summarise
+from gcl_sampler.workflows.proxy import proxy
+from tests.proxy import kernels
+from tests.traces.synthetic import RAW, streaming, write_workload
+
+
+@pytest.fixture(scope="module")
+def traces(tmp_path_factory):
+    launches = [kernels.jumping_back(), streaming(trips=1000)]
+    return write_workload(tmp_path_factory.mktemp("traces"), launches)
+
+
+def test_the_command_writes_all_its_files_without_a_compiler(cli, traces, tmp_path):
+    no_tools = os.environ | {"PATH": "", "CUDA_HOME": ""}
+    finished = cli("proxy", traces, "--launch", 2, "-o", tmp_path / "out", "--json", env=no_tools)
+    summary = json.loads(finished.stdout)
+    assert summary == json.loads((tmp_path / "out/proxy.json").read_text())
+    assert (summary["format_version"], summary["warp_instructions"], finished.stderr) == (1, 4 * 4003, "")
+    kept = summarise(open_workload(tmp_path / "out" / summary["trace"]["path"]).launch(1)).warp_instructions
+    assert kept * summary["trace"]["factor"] == pytest.approx(4 * 4003, abs=1)
+    assert (
+        f"FACTOR = {summary['cuda']['factor']};" in (tmp_path / "out" / summary["cuda"]["path"]).read_text()
+    )
+
+
+def test_the_user_is_told_of_a_launch_without_a_loop(cli, traces, tmp_path):
+    assert "left alone" in cli("proxy", traces, "--launch", 1, "-o", tmp_path / "out").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "--launch"), (["--launch", 3], "no launch 3"), (["--launch", 2, "--factor", "nan"], "factor")],
+)
+def test_a_bad_choice_is_refused(cli, traces, tmp_path, arguments, message):
+    assert message in cli("proxy", traces, "-o", tmp_path / "out", *arguments, status=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_earlier_proxy_is_replaced_but_no_other_files_are(cli, traces, tmp_path):
+    proxy(traces, tmp_path / "out", launch=1)
+    assert proxy(traces, tmp_path / "out", launch=2).trace.factor > 10
+    assert "holds the input" in cli("proxy", tmp_path / "out/trace", "-o", tmp_path / "out", status=2).stderr
+    (tmp_path / "out/notes.txt").write_text("mine")
+    assert "notes.txt" in cli("proxy", traces, "--launch", 2, "-o", tmp_path / "out", status=2).stderr
+    assert (tmp_path / "out/notes.txt").read_text() == "mine"
+
+
+def test_a_raw_trace_gives_the_same_proxy_as_a_grouped_one(proxy_of, tmp_path):
+    kernel = kernels.nested()
+    raw = proxy(write_workload(tmp_path / "raw", [kernel], form=RAW), tmp_path / "out")
+    assert raw.profile.read_text() == proxy_of(kernel).profile.read_text()
+
+
+def test_a_real_trace_with_loops_is_shortened(shared, tmp_path):
+    made = proxy(shared / "traces/formats/v5-sm90.tar.xz", tmp_path / "out", launch=1)
+    assert (
+        summarise(open_workload(made.trace.path).launch(1)).warp_instructions < 0.75 * made.warp_instructions
+    )
+
+
+def simulators():
+    binary = os.environ.get("GCL_SAMPLER_ACCEL_SIM")
+    absent = pytest.mark.skipif(not binary, reason="GCL_SAMPLER_ACCEL_SIM is not set")
+    return [
+        ["--simulator", "builtin"],
+        pytest.param(["--simulator", "accel-sim", "--binary", binary], marks=absent),
+    ]
+
+
+@pytest.mark.parametrize("simulator", simulators())
+def test_shrink_multiplies_the_speedup_and_its_wider_interval_holds_the_whole_result(
+    cli, tmp_path, simulator
+):
+    launches = [
+        kernels.jumping_back(),
+        kernels.nested(outer=10, inner=50),
+        kernels.nested(outer=10, inner=50),
+    ]
+    traces, plan = write_workload(tmp_path / "traces", launches), tmp_path / "plan"
+    options = [*simulator, "--launch-latency", 2000, "--jobs", 1]
+    cli("sample", traces, "-o", plan)
+    cli("simulate", plan, *options)
+    whole = json.loads(cli("estimate", plan, "--json").stdout)["cycles"]
+    short_launch = Results.load(plan / "results.csv").take([1])["cycles"]
+
+    finished = cli("simulate", plan, *options, "--shrink")
+    assert "samples were shrunk" in finished.stdout and "left alone" in finished.stdout
+    assert Results.load(plan / "results.csv").take([1])["cycles"] == short_launch
+    shrunk = json.loads(cli("estimate", plan, "--json").stdout)["cycles"]
+    assert shrunk["estimate"] == pytest.approx(whole["estimate"], rel=0.05)
+    record = json.loads(Path(plan, "results.json").read_text())
+    gains = [record["cycles"][launch] / (cycles - 2000) for launch, cycles in record["shrunk_cycles"].items()]
+    assert min(gains) > 9
+    assert shrunk["low"] < whole["low"] <= whole["high"] < shrunk["high"]
