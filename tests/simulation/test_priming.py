@@ -13,7 +13,7 @@ from gcl_sampler.sampling import Plan, Results
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.priming import choose_primers
+from gcl_sampler.simulation.priming import choose_primers, interleaved
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Launch, open_workload, summarise
 from gcl_sampler.workflows.estimate import estimate
@@ -70,6 +70,12 @@ def test_a_line_near_eviction_is_followed_by_the_lines_that_may_push_it_out():
 def test_dirty_lines_that_the_sample_will_write_back_are_stored():
     primer = primer_after(touching(range(LINES), read=0, written=15), touching(range(100, 132)))
     assert primer == [(line, 0, 15, 15) for line in range(LINES)]
+
+
+def test_lines_are_mixed_within_each_wave_of_blocks_and_not_between_waves():
+    mixed = rows(interleaved(touching(range(2560), read=1, written=2), waves=2.5, l2_bytes=L2_BYTES, seed=0))
+    for start, end in ((0, 1024), (1024, 2048), (2048, 2560)):
+        assert mixed[start:end] != sorted(mixed[start:end]) == [(line, 1, 2, 2) for line in range(start, end)]
 
 
 @pytest.mark.parametrize("line_count", [1, 9, 300])

@@ -12,11 +12,30 @@ SURELY_RESIDENT_AGE = 0.5
 SURELY_EVICTED_AGE = 1.5
 # Fewer write-backs than this share of the capacity are not worth filling the whole L2 for.
 NOTABLE_WRITE_BACKS = 1 / 64
+# The order within a launch that is smaller than this share of the capacity decides next to nothing.
+NOTABLE_FOOTPRINT = 1 / 16
+# About the lines that a block, or a scattering warp, touches at once.
+BURST_LINES = 32
 
 
 def history_bytes(l2_bytes: int) -> int:
     """How much of the past priming looks at."""
     return int(l2_bytes * SURELY_EVICTED_AGE)
+
+
+def interleaved(footprint: Footprint, waves: float, l2_bytes: int, seed: int) -> Footprint:
+    """A footprint lists block after block, but the blocks of one wave run together, so mix each wave's lines.
+
+    In address order, dirty lines would be written back along DRAM's rows, and far too cheaply.
+    """
+    count = footprint.line_count
+    if count < NOTABLE_FOOTPRINT * l2_bytes / LINE_BYTES:
+        return footprint
+    starts = np.arange(0, count, BURST_LINES)
+    times = np.floor(starts * waves / count) + np.random.default_rng(seed).random(len(starts))
+    order = np.argsort(np.repeat(times, BURST_LINES)[:count], kind="stable")
+    lines, read, written = footprint.lines()
+    return Footprint.from_lines(lines[order], read[order], written[order], footprint.filled()[order])
 
 
 def choose_primers(

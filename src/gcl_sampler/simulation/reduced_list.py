@@ -31,7 +31,7 @@ def write_reduced_list(plan: Plan, table: LaunchTable, workload: Workload, direc
 
     traces.mkdir(parents=True, exist_ok=True)
     source, launches = WholeTraces(workload, table), sorted(plan.launches)
-    staged, primers = source.stage(launches, traces), source.primers(launches, plan.gpu.l2_bytes)
+    staged, primers = source.stage(launches, traces), source.primers(launches, plan.gpu)
     names, relabelled = [], set()
     for launch in launches:
         version = int(table.facts["binary_version"][table.rows(launch)])

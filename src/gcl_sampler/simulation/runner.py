@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
+from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.simulation.cache import Entry
 from gcl_sampler.simulation.primer import write_primer
@@ -99,14 +100,15 @@ class Runner:
         return attempts | self._simulate(missing, costs) if missing else attempts
 
     def _primers(self, costs: Mapping[int, float]) -> dict[str, dict[int, Footprint]]:
-        by_size: dict[int, dict[int, Footprint]] = {0: {}}
-        primers = {}
+        by_gpu: dict[Gpu, dict[int, Footprint]] = {}
+        primers: dict[str, dict[int, Footprint]] = {name: {} for name in self.simulators}
         for name, simulator in self.simulators.items():
-            size = simulator.identity.gpu.l2_bytes if self.prime and simulator.identity.keeps_l2 else 0
-            if size not in by_size:
-                chosen = self.source.primers(costs.keys(), size)
-                by_size[size] = {launch: primer for launch, primer in chosen.items() if primer.line_count}
-            primers[name] = by_size[size]
+            if self.prime and simulator.identity.keeps_l2:
+                gpu = replace(simulator.identity.gpu, name="")
+                if gpu not in by_gpu:
+                    chosen = self.source.primers(costs.keys(), gpu)
+                    by_gpu[gpu] = {launch: primer for launch, primer in chosen.items() if primer.line_count}
+                primers[name] = by_gpu[gpu]
         return primers
 
     def _simulate(

@@ -11,11 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Footprint, L2Model
+from gcl_sampler.sampling.cost import count_waves
 from gcl_sampler.sampling.plan import Plan
 from gcl_sampler.sampling.table import LaunchTable
 from gcl_sampler.simulation.accel_sim.files import sample_name
-from gcl_sampler.simulation.priming import choose_primer, choose_primers, history_bytes
+from gcl_sampler.simulation.priming import choose_primer, choose_primers, history_bytes, interleaved
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest
 from gcl_sampler.traces import Launch, Workload, open_workload, summarise, write_grouped
@@ -34,7 +36,7 @@ class Source(Protocol):
 
     def digest(self, launch: int) -> str: ...
 
-    def primers(self, launches: Collection[int], l2_bytes: int) -> dict[int, Footprint]: ...
+    def primers(self, launches: Collection[int], gpu: Gpu) -> dict[int, Footprint]: ...
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         """Grouped text with repaired EXIT masks, under plain names."""
@@ -51,8 +53,13 @@ class WholeTraces:
     def digest(self, launch: int) -> str:
         return str(self.table.facts["digest"][self.table.rows(launch)].tobytes().hex())
 
-    def primers(self, launches: Collection[int], l2_bytes: int) -> dict[int, Footprint]:
-        return choose_primers(footprints(self.workload, self.table.gpu.sm_count), set(launches), l2_bytes)
+    def primers(self, launches: Collection[int], gpu: Gpu) -> dict[int, Footprint]:
+        waves = dict(zip(self.table.launches.tolist(), count_waves(self.table, gpu).tolist(), strict=True))
+        in_time = (
+            (launch, interleaved(footprint, waves.get(launch, 1), gpu.l2_bytes, seed=launch))
+            for launch, footprint in footprints(self.workload, self.table.gpu.sm_count)
+        )
+        return choose_primers(in_time, set(launches), gpu.l2_bytes)
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         ready = {launch for launch in launches if self.table.facts["simulable"][self.table.rows(launch)]}
@@ -89,7 +96,8 @@ class SecondPassTraces:
     def digest(self, launch: int) -> str:
         return file_digest(self.recording.trace(launch))
 
-    def primers(self, launches: Collection[int], l2_bytes: int) -> dict[int, Footprint]:
+    def primers(self, launches: Collection[int], gpu: Gpu) -> dict[int, Footprint]:
+        l2_bytes = gpu.l2_bytes
         if history_bytes(l2_bytes) > self.recording.history_bytes:
             raise InputError(
                 f"was recorded for a smaller L2 than this GPU's {l2_bytes / (1 << 20):g} MiB.",
