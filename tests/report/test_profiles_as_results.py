@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import pytest
 
@@ -11,6 +12,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.compare import compare
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.report import write_report
+from gcl_sampler.workflows.sample import sample
 from tests.report.pages import page_data
 from tests.report.workloads import program
 
@@ -121,6 +123,13 @@ def test_compare_sets_simulated_results_beside_hardware(cli, simulated, truth, t
     assert kernels["pointer_chase"]["l2_hit_rate"][:2] == [None, 0]
     assert any("built-in timing model" in note for note in document["notes"])
     assert (tmp_path / "comparison.html").exists()
+
+
+def test_a_kernels_counts_follow_its_own_traces_even_where_one_cluster_holds_all(traces, truth, tmp_path):
+    sample(traces, tmp_path, method="random", jobs=1)
+    kernels = compare([shutil.copy(truth, tmp_path)]).to_json()["kernels"]
+    counts = {kernel["name"]: kernel["values"]["warp_instructions"][0] for kernel in kernels}
+    assert counts["multiply_add"] / counts["pointer_chase"] == pytest.approx((4 * 2 * 32 * 65) / (4 * 2 * 49))
 
 
 def test_compare_prints_the_real_exports_totals(cli, shared, tmp_path):

@@ -100,6 +100,16 @@ def test_reasons_are_weighted_up_by_cycles_or_by_stalls(plan):
     ]
 
 
+def test_weight_moved_between_clusters_to_suit_the_total_does_not_skew_either(plan):
+    loaded = Plan.load(plan)
+    samples = [one.model_copy(update={"weight": 1.5}) if one.launch == 1 else one for one in loaded.samples]
+    loaded.model_copy(update={"method": "gcl", "samples": tuple(samples)}).save(plan)
+    write_results(plan)
+    page = write_report(plan)
+    assert cards(page)["Estimated cycles"] == "4,050"
+    assert sorted(one["estimate"] for one in page_data(page)["clusters"]) == [100, 100, 400, 400, 600, 2400]
+
+
 def test_a_cluster_whose_samples_failed_has_no_estimate(plan):
     record = json.loads((plan / "results.json").read_text())
     (plan / "results.json").write_text(

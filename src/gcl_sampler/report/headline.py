@@ -14,7 +14,10 @@ def describe_cards(study: Study) -> list[Json]:
     plan = study.plan
     clusters = counted(len(study.ranked_clusters), "cluster")
     samples = card(
-        "Samples", f"{len(plan.samples):,}", f"from {clusters}", f"of {len(study.table):,} launches"
+        "Samples",
+        f"{len(plan.samples):,}",
+        f"from {clusters}",
+        f"of {counted(len(study.table), 'launch', 'launches')}",
     )
     if not study.runs:
         note = "the target for the cycles' 95% interval"

@@ -15,6 +15,7 @@ from gcl_sampler.simulation.provenance import Provenance
 from gcl_sampler.support.errors import InputError
 
 MAX_CLUSTERS = 1500  # the smaller ones share one row
+_BALANCING_METHOD = "gcl"
 
 
 @dataclass(frozen=True)
@@ -116,14 +117,41 @@ class Study:
         return np.maximum(self.sampled(run)[CYCLES] - (latency or 0), 1)
 
     def by_place(self, sample_values: Floats) -> Floats:
-        """Each place's estimate: its samples' values times their weights."""
-        sums = np.bincount(self.places[self.sample_rows], self.weights * sample_values, self.place_count)
+        """Each place's estimate from its own samples."""
+        sums = np.bincount(self.places[self.sample_rows], self._own_weights * sample_values, self.place_count)
         return np.asarray(sums, np.float64)
 
     def per_launch(self, sample_values: Floats) -> Floats:
-        """Each cluster's estimate, shared among its launches by predicted cycles. NaN without samples."""
-        count = self.plan.cluster_count
-        estimates = np.bincount(self.clusters[self.sample_rows], self.weights * sample_values, count)
-        estimates[np.bincount(self.clusters[self.sample_rows], minlength=count) == 0] = np.nan
-        predicted = np.bincount(self.clusters, self.predicted_cycles, count)
+        """The workload's estimate, shared out by cluster, then by predicted cycles. NaN without samples."""
+        estimates = self._by_cluster(self._own_weights * sample_values)
+        estimates *= self.weights @ sample_values / (estimates.sum() or 1)
+        estimates[self._by_cluster(np.ones(len(sample_values))) == 0] = np.nan
+        predicted = np.bincount(self.clusters, self.predicted_cycles)
         return estimates[self.clusters] * self.predicted_cycles / predicted[self.clusters]
+
+    def count_per_launch(self, sample_values: Floats, predicted: Floats) -> Floats:
+        """The same for a counter that the traces predict: launches of like cycles may differ much in it."""
+        found, expected = self.weights * sample_values, self.weights * predicted[self.sample_rows]
+        if not expected.sum():
+            return self.per_launch(sample_values)
+        ours = self._by_cluster(expected)
+        rates = np.full(len(ours), found.sum() / expected.sum())
+        np.divide(self._by_cluster(found), ours, out=rates, where=ours > 0)
+        counts: Floats = rates[self.clusters] * predicted
+        counts[np.isnan(self.per_launch(sample_values))] = np.nan
+        counts *= found.sum() / (np.nansum(counts) or 1)
+        return counts
+
+    def _by_cluster(self, sample_values: Floats) -> Floats:
+        sums = np.bincount(self.clusters[self.sample_rows], sample_values, self.plan.cluster_count)
+        return np.asarray(sums, np.float64)
+
+    @cached_property
+    def _own_weights(self) -> Floats:
+        """Our method balances weights across clusters to suit the total; one cluster needs that undone."""
+        if self.plan.method != _BALANCING_METHOD:
+            return self.weights
+        clusters = self.clusters[self.sample_rows]
+        covered = self._by_cluster(self.weights * self.predicted_cycles[self.sample_rows])[clusters]
+        wanted = np.bincount(self.clusters, self.predicted_cycles)[clusters]
+        return self.weights * wanted / np.where(covered > 0, covered, 1)

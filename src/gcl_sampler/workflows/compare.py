@@ -11,9 +11,11 @@ from gcl_sampler.profiles.profile import TIME
 from gcl_sampler.report.comparison import write_comparison
 from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.study import Study
+from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.sampling.estimates import FRACTIONS, IPC
 from gcl_sampler.sampling.plan import PLAN_FILE
 from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.sampling.table import Floats
 from gcl_sampler.simulation.provenance import results_path
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.runs import load_run, open_plan, refuse_overwriting
@@ -21,7 +23,7 @@ from gcl_sampler.workflows.runs import load_run, open_plan, refuse_overwriting
 _UNITS = {CYCLES: "cycle", TIME: "ns"}
 _SHARED_OUT = (
     "Some clusters merge kernels of different names. "
-    "Such a cluster's estimate is shared among them by their predicted cycles."
+    "Such a cluster's estimate is shared among them as their traces predict."
 )
 
 
@@ -64,8 +66,15 @@ def _simulated(directory: Path, results: Path, name: Path) -> tuple[Profile, lis
     run = load_run(directory, results, name.name)
     study = Study(plan, table).with_run(run)
     sampled = {run.unit if name == CYCLES else name: values for name, values in study.sampled(run).items()}
+    predicted = predicted_counts(table)
+
+    def per_launch(counter: str, values: Floats) -> Floats:
+        if counter in predicted:
+            return study.count_per_launch(values, predicted[counter])
+        return study.per_launch(values)
+
     metrics = {
-        counter: Metric(study.per_launch(values), _UNITS.get(counter, ""), additive=True)
+        counter: Metric(per_launch(counter, values), _UNITS.get(counter, ""), additive=True)
         for counter, values in sampled.items()
         if counter in run.metrics and counter not in (IPC, *FRACTIONS) and not counter.startswith(PREFIX)
     }

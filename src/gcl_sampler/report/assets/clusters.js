@@ -19,7 +19,7 @@ function clusterTable() {
     { title: "Samples", value: (c) => c.sampleCount },
     { title: "Size spread", value: (c) => c.sizeSpread, format: percent, help: "Of the warp instructions of its launches." },
     ...optional({ title: data.cost === "cycles" ? "Cycle spread" : "Time spread", value: (c) => c.costSpread, format: percent, help: data.spreadHelp }),
-    ...optional({ title: "Error", value: (c) => c.error, format: signedPercent, help: "Its estimate against its truth." }),
+    ...optional({ title: "Error", value: (c) => c.error, format: signedPercent, help: "The estimate from its own samples against its truth." }),
   ];
   watch(["cluster"], () => show(columns, clusters, clusters[state.cluster]));
 }
