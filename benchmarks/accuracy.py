@@ -97,9 +97,8 @@ def print_checks(rows: list[Row]) -> None:
     )
     for metric in own[0].metric_errors:
         worst, name = max((row.scores["gcl"].metric_errors[metric], row.name) for row in rows)
-        print(
-            f"{metric}: mean {fmean(one.metric_errors[metric] for one in own):.2f}, worst {worst:.2f} ({name})"
-        )
+        mean = fmean(one.metric_errors[metric] for one in own)
+        print(f"{metric}: mean {mean:.2f}, worst {worst:.2f} ({name})")
     for row in rows:
         mine = row.scores["gcl"]
         for method in METHODS:

@@ -60,7 +60,8 @@ class Footprint:
         counts = self.runs[:, 1].astype(np.int64)
         place_in_run = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         bits = np.repeat(self.runs[:, 2], counts).astype(np.uint8)
-        return np.repeat(self.runs[:, 0], counts) + place_in_run.astype(np.uint64), bits & 15, bits >> 4
+        lines = np.repeat(self.runs[:, 0], counts) + place_in_run.astype(np.uint64)
+        return lines, bits & np.uint8(15), bits >> np.uint8(4)
 
 
 class Traffic(NamedTuple):

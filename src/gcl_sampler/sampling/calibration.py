@@ -50,7 +50,7 @@ def _factors(
     cycles = signatures.cycles / signatures.cycles.sum()
     carried, moving = weights * cycles[rows], rows[free]
     groups, places = np.unique(signatures.group[members], return_inverse=True)
-    masses = np.bincount(places, cycles[members])
+    masses = np.asarray(np.bincount(places, cycles[members]), float)
     ours, everyone = signatures.points[signatures.group[moving]], signatures.points[signatures.group[rows]]
     noise = np.square(signatures.noise[signatures.group[moving]])
 

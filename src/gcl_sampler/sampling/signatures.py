@@ -98,7 +98,7 @@ def sign_launches(table: LaunchTable) -> Signatures:
     code_groups = np.unique(np.rint(codes / _RESOLUTION).astype(np.int32), axis=0, return_inverse=True)[1]
     group = number_groups(code_groups.ravel()[table.behaviour], *np.rint(sizes / _RESOLUTION).T)
     firsts = np.unique(group, return_index=True)[1]
-    masses = np.bincount(group, cost.cycles)
+    masses = np.asarray(np.bincount(group, cost.cycles), float)
     shares = np.column_stack(
         [np.bincount(group, column) for column in balance_shares(predicted_counts(table)).T]
     )

@@ -22,7 +22,7 @@ def sample_sizes(siblings: Sequence[Floats]) -> Integers:
         / np.sqrt(means)
         / (ERROR_BOUND * (launches @ means) / Z_SCORE) ** 2
     )
-    return np.clip(np.ceil(needed), 1, launches).astype(np.int64)
+    return np.asarray(np.clip(np.ceil(needed), 1, launches), np.int64)
 
 
 def _two_means(rows: Integers, times: Floats) -> list[Integers]:
