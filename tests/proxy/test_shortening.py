@@ -1,12 +1,14 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from gcl_sampler.proxy import arrays, flow
+from gcl_sampler.gpu import PRESETS
+from gcl_sampler.proxy import arrays, flow, shorten_sample
 from gcl_sampler.traces import open_workload, read_launch
 from tests.proxy import kernels
-from tests.traces.synthetic import GLOBAL_BASE, streaming
+from tests.traces.synthetic import GLOBAL_BASE, streaming, write_kernel
 
 
 def warps_of(made):
@@ -113,3 +115,20 @@ def test_what_is_held_of_a_launch_is_bounded_without_changing_the_result(proxy_o
     assert [array.touched_bytes for array in held.memory.arrays] == pytest.approx(
         [4 * 30 * 64 * 100] * 2, rel=0.05
     )
+
+
+def test_a_stream_that_flushes_l2_starts_from_an_l2_as_dirty_as_it_leaves_it(tmp_path):
+    trace = write_kernel(tmp_path, streaming(blocks=4, trips=512))
+    small = replace(PRESETS["turing"], l2_bytes=128 << 10)
+    lines, _, written = shorten_sample(trace, tmp_path / "short", small).contents.lines()
+    # Half of its 1 MiB is written, and all but the last eighth of that is written back.
+    assert (len(lines), np.mean(written > 0)) == (1024, pytest.approx(0.5 * 7 / 8, abs=0.01))
+    assert lines.min() * 128 >= GLOBAL_BASE + (16 << 20) + (512 << 10)
+    assert shorten_sample(trace, tmp_path / "short", PRESETS["turing"]).contents is None
+
+
+@pytest.mark.parametrize(("trips", "factor"), [(100, None), (250, 5), (2000, 10)])
+def test_a_sample_is_shortened_only_while_its_warps_stay_long(tmp_path, trips, factor):
+    trace = write_kernel(tmp_path, streaming(blocks=1, trips=trips))
+    shortened = shorten_sample(trace, tmp_path / "short", PRESETS["turing"])
+    assert (shortened and shortened.factor) == pytest.approx(factor, rel=0.1)

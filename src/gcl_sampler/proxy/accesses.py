@@ -127,5 +127,6 @@ def _loop_steps(records: Records, places: Integers, iterations: Iterations) -> I
     masks = records.mask[places]
     lowest_lanes = masks & ~(masks - 1)
     comparable = (np.diff(iterations.visit[numbers]) == 0) & (np.diff(lowest_lanes) == 0)
-    steps: Integers = np.diff(signed(records.addresses[records.address_offsets[places]])) // np.diff(numbers)
-    return steps[comparable]
+    moves = np.diff(signed(records.addresses[records.address_offsets[places]]))
+    steps: Integers = (moves // np.diff(numbers))[comparable]
+    return steps

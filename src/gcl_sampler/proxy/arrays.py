@@ -120,7 +120,8 @@ class MemorySurvey:
         touched = min(max(1, last - first) << self._halvings, end - start, requests)
         operations = {operation_of(instructions[number]) for number in group}
         read, written = operations != {"store"}, bool(operations & {"store", "atomic"})
-        return Array(*(sectors * SECTOR_BYTES for sectors in (start, end, touched, requests)), read, written)
+        start, end, touched, requests = (each * SECTOR_BYTES for each in (start, end, touched, requests))
+        return Array(start, end, touched, requests, read, written)
 
 
 def _may_be_global(instruction: Instruction) -> bool:

@@ -70,7 +70,7 @@ def choose_cut(flow: Flow, factor: float) -> Cut:
 def search_aim(attempt: Callable[[float], Attempt], factor: float) -> Attempt:
     """The attempt that shortens the launch at least `factor` times, or as much as its loops allow."""
     best = last = attempt(factor)
-    while last.thinned_share > MAX_THINNED_SHARE:
+    while last.thinned_share > MAX_THINNED_SHARE and last.aim > 1 / THINNED_BELOW:
         best = last = attempt(max(last.aim / _STEP**3, 1 / THINNED_BELOW))
     while best.factor < factor * _MARGIN and factor <= last.aim < 2 * factor:
         last = attempt(last.aim * _STEP)
@@ -107,8 +107,9 @@ def _kept(flow: Flow, records: Records, quotas: Quotas) -> NDArray[np.bool_]:
     candidate = records.warp_block < thinned_blocks(flow.header.block_count, flow.wave_blocks)
     draws = np.where(candidate, records.warp_block * GOLDEN_FRACTION % 1, 1)
     bars = np.repeat(np.minimum(draws, THINNED_BELOW).astype(np.float32), np.diff(records.warp_offsets))
-    # A simulator needs every lane to reach an EXIT.
+    # A simulator needs every lane to reach an EXIT, and no warp to be empty.
     leaving = flow.code.exits[records.instruction] & (records.mask != 0)
+    leaving[records.warp_offsets[1:] - 1] = True
     kept: NDArray[np.bool_] = (quotas > 0) & (quotas >= bars) | leaving
     return kept
 

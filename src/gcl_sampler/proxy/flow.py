@@ -16,6 +16,8 @@ MAX_STATIC_INSTRUCTIONS = 50_000
 SAMPLE_BLOCKS = 64
 SAMPLE_RECORDS = 1 << 21
 
+_Block = tuple[Integers, NDArray[np.uint32], NDArray[np.uint32]]
+
 
 @dataclass(frozen=True, eq=False)
 class Flow:
@@ -64,8 +66,10 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
         raise InputError("holds only one SM's blocks, and a proxy needs all.", launch.file.name, hint=hint)
     instructions: Sequence[Instruction] = ()
     executions = lanes = visits = edges = np.zeros(0, np.int64)
-    survey, blocks = MemorySurvey(header), {}
-    stride = _odd(header.block_count // SAMPLE_BLOCKS)
+    survey = MemorySurvey(header)
+    blocks: dict[int, _Block] = {}
+    # An even stride would stay in a few columns of the usual grids.
+    stride = header.block_count // SAMPLE_BLOCKS | 1
     for records in batches:
         instructions = records.instructions
         if (count := len(instructions)) > MAX_STATIC_INSTRUCTIONS:
@@ -105,11 +109,6 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
     )
 
 
-def _odd(number: int) -> int:
-    # An even stride would stay in a few columns of the usual grids.
-    return number | 1
-
-
 def _padded(values: Integers, count: int) -> Integers:
     return np.pad(values, (0, count - len(values)))
 
@@ -120,9 +119,6 @@ def _edges(records: Records) -> Integers:
     packed = numbers[:-1] << 32 | numbers[1:] << 1 | (records.mask[:-1] != 0)
     warp_ends = records.warp_offsets[1:-1]
     return np.unique(np.delete(packed, warp_ends[(warp_ends > 0) & (warp_ends < len(records))] - 1))
-
-
-_Block = tuple[Integers, NDArray[np.uint32], NDArray[np.uint32]]
 
 
 def _control_flow(records: Records, stride: int) -> dict[int, _Block]:

@@ -10,7 +10,7 @@ from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, Footprint
 from gcl_sampler.proxy.arrays import Memory, arrays_that_stay, requested_sectors
 from gcl_sampler.proxy.cutting import GOLDEN_FRACTION
 from gcl_sampler.proxy.loops import Integers
-from gcl_sampler.simulation.priming import SURELY_EVICTED_AGE
+from gcl_sampler.simulation.priming import NOTABLE_WRITE_BACKS, SURELY_EVICTED_AGE
 from gcl_sampler.traces import Records
 
 # Less than this many times an array's fair share of cold misses is no excess.
@@ -56,8 +56,9 @@ def steady_contents(memory: Memory, l2_bytes: int) -> Footprint | None:
     if touched <= l2_bytes * SURELY_EVICTED_AGE:
         return None
     written = sum(array.touched_bytes for array in memory.arrays if array.written)
-    count = l2_bytes // LINE_BYTES if written else 0
-    dirty = np.arange(count) * GOLDEN_FRACTION % 1 < written / touched * (1 - l2_bytes / touched)
+    dirty_share = written / touched * (1 - l2_bytes / touched)
+    count = l2_bytes // LINE_BYTES if dirty_share >= NOTABLE_WRITE_BACKS else 0
+    dirty = np.arange(count) * GOLDEN_FRACTION % 1 < dirty_share
     first = max(array.end for array in memory.arrays) // LINE_BYTES + 1
     # One sector is enough for a clean line to take its place.
     read, stored = (~dirty).astype(np.uint8), dirty.astype(np.uint8) * np.uint8((1 << _LINE_SECTORS) - 1)

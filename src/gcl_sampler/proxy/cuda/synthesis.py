@@ -174,15 +174,15 @@ class _Builder:
         if loop.warp_trips:
             bound, kept, most = self._tabled_trips(loop, quota * whole / loop.trips, in_step, context)
             visits = visits if context.levels else 1
-            kept = max(kept, 1e-9)
             whole = whole if context.levels else loop.trips * loop.frequency
         else:
             bound, kept, most = _even_trips(loop, whole * quota, in_step, context)
 
-        level = Level(f"i{len(context.levels)}", most, kept / whole)
+        weight = max(1.0, whole / kept) if kept else 1.0
+        level = Level(f"i{len(context.levels)}", most, 1 / weight)
         lanes = context.lanes if operations.intersection(COLLECTIVE) else _loop_lanes(loop, context.lanes)
         inner = _Context(
-            (*context.levels, level), context.runs * visits * kept, context.quota * whole / kept, lanes
+            (*context.levels, level), context.runs * visits * kept, context.quota * weight, lanes
         )
         body = self._regions(loop.body, inner)
         counter = level.counter
