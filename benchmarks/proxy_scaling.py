@@ -57,8 +57,8 @@ def main() -> None:
             if status:
                 sys.exit("proxy failed")
             print(
-                f"{count * WARPS * len(WARP):,} warp instructions: {usage.ru_utime + usage.ru_stime:.1f} CPU-s, "
-                f"{usage.ru_maxrss >> 10} MiB"
+                f"{count * WARPS * len(WARP):,} warp instructions: "
+                f"{usage.ru_utime + usage.ru_stime:.1f} CPU-s, {usage.ru_maxrss >> 10} MiB"
             )
 
 

@@ -1,5 +1,6 @@
 import subprocess
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -41,7 +42,9 @@ def test_nothing_shared_holds_the_originals_name_or_addresses(proxy_of):
 
 
 def test_every_operation_compiles_and_links_without_warnings_for_sm_75_to_sm_90(proxy_of, nvcc):
-    source = proxy_of(kernels.everything()).cuda.path
+    # With so small an L2, the source has both its warming kernels too.
+    source = proxy_of(kernels.everything(), gpu=replace(PRESETS["ampere"], l2_bytes=128 << 10)).cuda.path
+    assert source.read_text().count("__global__") == 3
     targets = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in ARCHITECTURES]
     command = [nvcc, *targets, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", source.name]
     finished = subprocess.run(command, cwd=source.parent, capture_output=True, text=True)

@@ -6,7 +6,7 @@ import pytest
 
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.proxy import arrays, flow, shorten_sample
-from gcl_sampler.traces import open_workload, read_launch
+from gcl_sampler.traces import open_workload, read_launch, summarise
 from tests.proxy import kernels
 from tests.traces.synthetic import GLOBAL_BASE, streaming, write_kernel
 
@@ -127,8 +127,16 @@ def test_a_stream_that_flushes_l2_starts_from_an_l2_as_dirty_as_it_leaves_it(tmp
     assert shorten_sample(trace, tmp_path / "short", PRESETS["turing"]).contents is None
 
 
-@pytest.mark.parametrize(("trips", "factor"), [(100, None), (250, 5), (2000, 10)])
+@pytest.mark.parametrize(("trips", "factor"), [(100, 1), (250, 5), (2000, 10)])
 def test_a_sample_is_shortened_only_while_its_warps_stay_long(tmp_path, trips, factor):
     trace = write_kernel(tmp_path, streaming(blocks=1, trips=trips))
     shortened = shorten_sample(trace, tmp_path / "short", PRESETS["turing"])
-    assert (shortened and shortened.factor) == pytest.approx(factor, rel=0.1)
+    assert (shortened.factor if shortened else 1) == pytest.approx(factor, rel=0.1)
+
+
+def test_the_list_of_such_a_stream_starts_with_a_primer_and_the_user_is_told(proxy_of):
+    made = proxy_of(streaming(blocks=4, trips=512), gpu=replace(PRESETS["turing"], l2_bytes=128 << 10))
+    workload = open_workload(made.trace.path)
+    primer, short = (summarise(workload.launch(number)) for number in (1, 2))
+    assert (primer.footprint.line_count, short.warp_instructions) == (1024, made.trace.warp_instructions)
+    assert "second launch" in made.notes[-1]

@@ -15,6 +15,7 @@ from gcl_sampler.proxy.cutting import MIN_FACTOR, Cut, choose_cut, kept_records
 from gcl_sampler.proxy.flow import Flow, read_flow
 from gcl_sampler.proxy.warming import Warming, steady_contents
 from gcl_sampler.simulation.accel_sim.files import write_kernel_list
+from gcl_sampler.simulation.primer import write_primer
 from gcl_sampler.simulation.shrinking import Shortened
 from gcl_sampler.support.defaults import PROXY_FACTOR
 from gcl_sampler.traces import Launch, Records, read_records, write_trace
@@ -23,6 +24,7 @@ SHORTENING_VERSION = 1
 # The key ends in the version of its meaning.
 FACTOR_KEY = "gcl proxy factor 1"
 TRACE_NAME = "kernel-1.traceg"
+PRIMER_NAME = "kernel-primer.traceg"
 # By the shortened warps' length, the worst error of `--shrink` in benchmarks/proxy_accuracy.py.
 MEASURED_ERRORS = {300: 0.15, 1200: 0.05}
 # Filling and draining the GPU is not shortened, and looms large beside shorter warps than this.
@@ -79,11 +81,16 @@ def write_trace_directory(launch: Launch, flow: Flow, cut: Cut | None, directory
     """A directory that Accel-Sim runs as it is. Without `cut`, the launch stays whole.
 
     Copies in the list warm L2 at no cost, but Accel-Sim keeps only 32 bits of their addresses. So the trace
-    of a launch that needs warming keeps only those too.
+    of a launch that needs warming keeps only those too. Copies cannot make lines dirty, which takes a primer.
     """
     lowered = _can_be_lowered(flow)
     shortening = _write(launch, flow, cut, directory / TRACE_NAME, lowered)
-    write_kernel_list(directory, [*(_copies(shortening.warm) if lowered else ()), TRACE_NAME])
+    commands = [*(_copies(shortening.warm) if lowered else ()), TRACE_NAME]
+    contents = steady_contents(flow.memory, flow.gpu.l2_bytes) if cut else None
+    if contents and contents.line_count:
+        write_primer(directory / PRIMER_NAME, contents, flow.header)
+        commands.insert(0, PRIMER_NAME)
+    write_kernel_list(directory, commands)
     return shortening
 
 

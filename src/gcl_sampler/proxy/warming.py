@@ -4,6 +4,9 @@ A tenth of a loop over a small table still touches all of the table, so it would
 cold misses. And a tenth of a stream that flushes L2 may fit into it, and so pay for no write-backs.
 """
 
+from collections.abc import Sequence
+from typing import Protocol
+
 import numpy as np
 
 from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, Footprint
@@ -50,15 +53,29 @@ class Warming:
         return Footprint.from_lines(lines.astype(np.uint64), bits, np.zeros_like(bits))
 
 
-def steady_contents(memory: Memory, l2_bytes: int) -> Footprint | None:
-    """Unrelated lines, as dirty as those that the launch evicts; None unless the launch flushes L2."""
-    touched = sum(array.touched_bytes for array in memory.arrays)
+class _Use(Protocol):
+    @property
+    def touched_bytes(self) -> int: ...
+    @property
+    def written(self) -> bool: ...
+
+
+def evicted_dirty_share(arrays: Sequence[_Use], l2_bytes: int) -> float | None:
+    """Of the lines that a launch evicts; 0 if too few to matter, and None unless it flushes L2."""
+    touched = sum(array.touched_bytes for array in arrays)
     if touched <= l2_bytes * SURELY_EVICTED_AGE:
         return None
-    written = sum(array.touched_bytes for array in memory.arrays if array.written)
-    dirty_share = written / touched * (1 - l2_bytes / touched)
-    count = l2_bytes // LINE_BYTES if dirty_share >= NOTABLE_WRITE_BACKS else 0
-    dirty = np.arange(count) * GOLDEN_FRACTION % 1 < dirty_share
+    share = sum(array.touched_bytes for array in arrays if array.written) / touched * (1 - l2_bytes / touched)
+    return share if share >= NOTABLE_WRITE_BACKS else 0
+
+
+def steady_contents(memory: Memory, l2_bytes: int) -> Footprint | None:
+    """Unrelated lines, as dirty as those that the launch evicts; None unless it flushes L2."""
+    share = evicted_dirty_share(memory.arrays, l2_bytes)
+    if share is None:
+        return None
+    count = l2_bytes // LINE_BYTES if share else 0
+    dirty = np.arange(count) * GOLDEN_FRACTION % 1 < share
     first = max(array.end for array in memory.arrays) // LINE_BYTES + 1
     # One sector is enough for a clean line to take its place.
     read, stored = (~dirty).astype(np.uint8), dirty.astype(np.uint8) * np.uint8((1 << _LINE_SECTORS) - 1)

@@ -9,7 +9,7 @@ from gcl_sampler.proxy.cuda import DRIVER_NAME, SOURCE_NAME, synthesise, write_s
 from gcl_sampler.proxy.flow import read_flow
 from gcl_sampler.proxy.profile import LaunchProfile, LoopNest
 from gcl_sampler.proxy.profiling import profile_launch
-from gcl_sampler.proxy.shortening import MIN_WARP_LENGTH, worthwhile_cut, write_trace_directory
+from gcl_sampler.proxy.shortening import MIN_WARP_LENGTH, PRIMER_NAME, worthwhile_cut, write_trace_directory
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory
@@ -95,6 +95,8 @@ def proxy(
         write_sources(synthesis, directory)
         cuda = Miniature(output / SOURCE_NAME, synthesis.scale, synthesis.warp_instructions)
         notes = _notes(profile, trace or cuda, factor)
+        if (directory / TRACE_DIRECTORY / PRIMER_NAME).exists():
+            notes += ("the shortened trace is its list's second launch; the first only fills L2.",)
         made = Proxy(
             profile.warp_instructions, output / PROFILE_NAME, trace, cuda, output / DRIVER_NAME, notes
         )

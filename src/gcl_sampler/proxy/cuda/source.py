@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jinja2
 
+from gcl_sampler.gpu.l2 import LINE_BYTES
 from gcl_sampler.proxy.cuda.statements import source_lines
 from gcl_sampler.proxy.cuda.synthesis import Synthesis
 from gcl_sampler.support.files import atomic_write
@@ -13,6 +14,7 @@ SOURCE_NAME = "proxy.cu"
 DRIVER_NAME = "proxy.py"
 # No GPU's occupancy is limited by this few registers.
 _FREE_REGISTERS = 32
+_FILL_BLOCK_BYTES = 256 * LINE_BYTES
 _VALUE = re.compile(r"\b(?:v\d+|unused\d|keep\w+)\b")
 _ACCESS = re.compile(r"\b(load|store)_(global|uncached|shared|local)_(\d+)\(")
 
@@ -39,7 +41,8 @@ def write_sources(synthesis: Synthesis, directory: Path) -> None:
         "buffers": synthesis.buffers,
         "warm": [each for each in synthesis.buffers if each.warm_from < each.size],
         "body": body,
-        "calls": set(re.findall(r"(\w+)[(<]", body)),
+        "calls": {*re.findall(r"(\w+)[(<]", body), *(["chance"] if synthesis.dirty_share else [])},
+        "fill_blocks": -(-profile.occupancy.l2_bytes // _FILL_BLOCK_BYTES),
         "accesses": sorted(set(_ACCESS.findall(body))),
         "values": values,
         "keepers": [name for name in values if name.startswith("keep")],

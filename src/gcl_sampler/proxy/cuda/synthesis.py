@@ -8,17 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from gcl_sampler.gpu import WARP_LANES
-from gcl_sampler.gpu.l2 import SECTOR_BYTES
+from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES
 from gcl_sampler.proxy.cuda.addressing import Addressing, Buffer, Level
 from gcl_sampler.proxy.cuda.statements import Line, Node, Scope, instruction_count
 from gcl_sampler.proxy.cuda.translation import COLLECTIVE, Translator
 from gcl_sampler.proxy.cuda.upkeep import keep_alive, pay_for_overhead
 from gcl_sampler.proxy.cutting import MIN_FACTOR, THINNED_BELOW, UNCUT_ABOVE, search_aim, thinned_blocks
 from gcl_sampler.proxy.profile import BasicBlock, LaunchProfile, LoopNest, Region, Step, steps_of
+from gcl_sampler.proxy.warming import evicted_dirty_share
 
 # Instructions that the proxy adds.
 _SET_UP_COST = 12
 _WARM_UP_COST = 12
+_FILL_COST = 20
 _LOOP_COST = 3
 _BOUND_COST = 4
 _BRANCH_COST = 2
@@ -43,6 +45,7 @@ class Synthesis:
     body: list[Node]
     tables: dict[str, list[list[int]]]
     buffers: list[Buffer]
+    dirty_share: float
     links: list[str]
     lane_groups: list[int]
     shared_bytes: int
@@ -101,6 +104,9 @@ class _Builder:
         warm_up = (
             sum(each.size - each.warm_from for each in buffers) / SECTOR_BYTES / WARP_LANES * _WARM_UP_COST
         )
+        l2_bytes = profile.occupancy.l2_bytes
+        dirty_share = (evicted_dirty_share(profile.arrays, l2_bytes) or 0) if self._aim > 1 else 0
+        warm_up += bool(dirty_share) * l2_bytes / LINE_BYTES / WARP_LANES * _FILL_COST
         executed = instruction_count(body) + _SET_UP_COST
         return Synthesis(
             profile=profile,
@@ -111,6 +117,7 @@ class _Builder:
             body=body,
             tables=self._tables,
             buffers=buffers,
+            dirty_share=round(dirty_share, 4),
             links=addressing.links,
             lane_groups=sorted(addressing.lane_groups),
             shared_bytes=self._translator.shared_bytes,
