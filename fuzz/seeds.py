@@ -39,15 +39,29 @@ def kernels(recent: bool):
     yield streaming(blocks=2, threads=33, trips=1, work=("BAR.SYNC", "MUFU.EX2"))
 
 
+def fuzzer_input(kernel, form: Form, flags: int) -> bytes:
+    shape = [*(size - 1 for size in kernel.grid), len(kernel.blocks[0]) - 1, flags, 1, 100, 0]
+    return bytes(shape) + trace_text(kernel, form).removeprefix(header_text(kernel, form)).encode()
+
+
+def write_large(directory: Path) -> None:
+    """Too large to mutate, but only they fill the tables of open blocks and of touched lines."""
+    pages = (range(GLOBAL_BASE + 4096 * page, GLOBAL_BASE + 4096 * (page + 1), 128) for page in range(40_000))
+    loads = [Step(0, "LDG.E", addresses=tuple(page)) for page in pages]
+    many_lines = kernel_of(lambda *_: [*loads, Step(16, "EXIT")])
+    many_blocks = kernel_of(lambda *_: [Step(0, "EXIT")], (110, 10, 1), (2048, 1, 1))
+    for name, kernel in {"lines": many_lines, "blocks": many_blocks}.items():
+        (directory / f"large-{name}").write_bytes(fuzzer_input(kernel, Form(layout="trace"), 0))
+
+
 def main(directory: Path) -> None:
-    directory.mkdir(parents=True, exist_ok=True)
+    (directory / "corpus").mkdir(parents=True, exist_ok=True)
+    write_large(directory)
     for number, (fields, layout) in enumerate(itertools.product(FORMS, ("trace", "traceg"))):
         form = Form(layout=layout, **fields)
         for place, kernel in enumerate(kernels(form.recent)):
             flags = form.line_info * LINE_INFO | form.recent * KEEP_CLUSTERS | place % 2 * SPILL
-            shape = [*(size - 1 for size in kernel.grid), len(kernel.blocks[0]) - 1, flags, 1, 100, 0]
-            body = trace_text(kernel, form).removeprefix(header_text(kernel, form))
-            (directory / f"seed-{number}-{place}").write_bytes(bytes(shape) + body.encode())
+            (directory / "corpus" / f"seed-{number}-{place}").write_bytes(fuzzer_input(kernel, form, flags))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ $(FUZZ_BUILD)/scanner: $(FUZZ_SOURCES) $(wildcard $(SCANNER)/*.hpp)
 
 ## Fuzz the trace scanner under AddressSanitizer and UBSan for FUZZ_SECONDS. Needs clang with libFuzzer.
 fuzz: $(FUZZ_BUILD)/scanner $(INSTALLED)
-	$(PYTHON) -m fuzz.seeds $(FUZZ_BUILD)/corpus
+	$(PYTHON) -m fuzz.seeds $(FUZZ_BUILD)
+	$< $(FUZZ_BUILD)/large-*
 	$< -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 -dict=fuzz/scanner.dict -print_final_stats=1 \
 		-artifact_prefix=$(FUZZ_BUILD)/ $(FUZZ_BUILD)/corpus
