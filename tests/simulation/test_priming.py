@@ -72,9 +72,9 @@ def test_dirty_lines_that_the_sample_will_write_back_are_stored():
     assert primer == [(line, 0, 15, 15) for line in range(LINES)]
 
 
-def test_lines_are_mixed_within_each_wave_of_blocks_and_not_between_waves():
-    mixed = rows(interleaved(touching(range(2560), read=1, written=2), waves=2.5, l2_bytes=L2_BYTES, seed=0))
-    for start, end in ((0, 1024), (1024, 2048), (2048, 2560)):
+def test_lines_are_mixed_within_a_wave_of_blocks_but_the_last_l2s_worth_stays_last():
+    mixed = rows(interleaved(touching(range(2560), read=1, written=2), waves=2.5, l2_bytes=320 * 128, seed=0))
+    for start, end in ((0, 1024), (1024, 2048), (2048, 2240), (2240, 2560)):
         assert mixed[start:end] != sorted(mixed[start:end]) == [(line, 1, 2, 2) for line in range(start, end)]
 
 

@@ -28,11 +28,13 @@ def interleaved(footprint: Footprint, waves: float, l2_bytes: int, seed: int) ->
 
     In address order, dirty lines would be written back along DRAM's rows, and far too cheaply.
     """
-    count = footprint.line_count
-    if count < NOTABLE_FOOTPRINT * l2_bytes / LINE_BYTES:
+    count, capacity = footprint.line_count, l2_bytes // LINE_BYTES
+    if count < NOTABLE_FOOTPRINT * capacity:
         return footprint
     starts = np.arange(0, count, BURST_LINES)
     times = np.floor(starts * waves / count) + np.random.default_rng(seed).random(len(starts))
+    # Schedulers favour older blocks, so it is still the first blocks' lines that the launch itself evicts.
+    times[starts >= count - capacity] += 1
     order = np.argsort(np.repeat(times, BURST_LINES)[:count], kind="stable")
     lines, read, written = footprint.lines()
     return Footprint.from_lines(lines[order], read[order], written[order], footprint.filled()[order])
