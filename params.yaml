@@ -85,7 +85,7 @@ validation:
   seeds: 20
   error_budget_percent: 0.37
 evaluation:
-  seeds: 10
+  seeds: 5
   rivals:
   - gcl-paper
   - exact
@@ -103,8 +103,10 @@ evaluation:
   - test
 study:
   seeds: 20
+  seeds_per_target: 4
   target_errors_percent:
-  - 0.5
-  - 1.0
-  - 2.0
-  - 4.0
+  - 0.8
+  - 0.95
+  - 1.1
+  - 1.25
+  - 1.4

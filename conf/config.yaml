@@ -14,7 +14,7 @@ validation:
   error_budget_percent: 0.37  # below it, a higher speedup makes the better encoder
 
 evaluation:
-  seeds: 10
+  seeds: 5
   rivals: [gcl-paper, exact, sieve, pka, stem-root, bbv, random]
   rival_seeds: 2
   # Plans are carried to the traces of the same name under these directories, where they exist.
@@ -22,8 +22,9 @@ evaluation:
   reports: [validation, test]  # the splits whose workloads get a report
 
 study:
-  seeds: 20
-  target_errors_percent: [0.5, 1.0, 2.0, 4.0]
+  seeds: 20  # for every method
+  seeds_per_target: 4  # for every embedder
+  target_errors_percent: [0.8, 0.95, 1.1, 1.25, 1.4]
 
 hydra:
   run:

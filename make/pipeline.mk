@@ -27,8 +27,8 @@ study: params.yaml $(INSTALLED)
 	$(DVC) repro export
 	$(SWEEP) train.seed=0,1
 	$(SWEEP) 'experiment=glob(*)'
-	$(SWEEP) train.temperature=0.2
 	$(STEP) study $(STUDY)/*=*
+	$(STEP) study --split train $(STUDY)/*=*
 	$(STEP) study --split test $(STUDY)/train.seed=0 $(STUDY)/experiment=untrained
 	$(STEP) rivals
 

@@ -84,7 +84,7 @@ def project(tmp_path_factory):
     (root / "conf/workloads/corpus.yaml").write_text(yaml.safe_dump(entries))
     for name, changes in {
         "train/contrastive": {"epochs": 2, "steps_per_epoch": 3, "batch_size": 4, "accelerator": "cpu"},
-        "config": {"study": {"seeds": 2, "target_errors_percent": [2.0]}},
+        "config": {"study": {"seeds": 2, "seeds_per_target": 2, "target_errors_percent": [2.0]}},
     }.items():
         path = root / f"conf/{name}.yaml"
         path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes, sort_keys=False))

@@ -19,7 +19,7 @@ def main() -> None:
     parsers = {step: steps.add_parser(step) for step in (*_STEPS, "params", "table", "ui")}
     parsers["graphs"].add_argument("name", help="the workload")
     parsers["study"].add_argument("jobs", nargs="+", type=Path, help="directories of a sweep's jobs")
-    parsers["study"].add_argument("--split", choices=("validation", "test"), default="validation")
+    parsers["study"].add_argument("--split", choices=("train", "validation", "test"), default="validation")
     parsers["ui"].add_argument("--port", type=int, default=5000)
     arguments = vars(parser.parse_args())
     step = arguments.pop("step")

@@ -94,6 +94,7 @@ class EvaluationParams(Settings):
 
 class StudyParams(Settings):
     seeds: PositiveInt
+    seeds_per_target: PositiveInt
     target_errors_percent: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 
 

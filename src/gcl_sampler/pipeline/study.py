@@ -1,6 +1,5 @@
 """Does the learning earn its place? A sweep's encoders and two baselines, all in the same sampler."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
@@ -21,6 +20,7 @@ from gcl_sampler.support.tables import write_table
 from gcl_sampler.workflows.evaluate import score_method
 
 _NO_EMBEDDING = "no embedding"
+_LEAST_ERROR_PERCENT = 1e-6
 _MAX_OVERRIDES_BYTES = 1 << 20
 
 
@@ -59,49 +59,42 @@ def run(params: Params, outputs: Outputs, jobs: Sequence[Path], split: Split) ->
 
 
 def _label(job: Path) -> str:
-    """The job's overrides. Jobs that differ only in their training seed are pooled."""
+    """The job's overrides."""
     overrides = yaml.safe_load(read_text(job / ".hydra" / "overrides.yaml", _MAX_OVERRIDES_BYTES))
-    return " ".join(each for each in overrides if not each.startswith("train.seed=")) or "trained"
+    return " ".join(overrides) or "trained"
 
 
 def _trials(params: Params, split: Split, label: str, embedder: Embedder) -> Iterator[Trial]:
     notice(f"Scoring {label}.")
-    targets = sorted({defaults.TARGET_ERROR_PERCENT, *params.study.target_errors_percent})
+    generations = () if split == "train" else params.evaluation.generations
     for name, home in params.of_split(split).items():
-        for entry in (home, *home.elsewhere(params.evaluation.generations).values()):
+        for entry in (home, *home.elsewhere(generations).values()):
             table, truth = Analysed.of(entry, embedder).measured()
-            for target in targets:
-                one = score_method(table, truth, defaults.METHOD, params.study.seeds, target)
+            for target in params.study.target_errors_percent:
+                one = score_method(table, truth, defaults.METHOD, params.study.seeds_per_target, target)
                 yield Trial(
                     label, name, table.gpu.name, target, one.error_percent, one.speedup, one.coverage or 0.0
                 )
 
 
 def summarise(trials: Sequence[Trial]) -> dict[str, dict[str, float]]:
-    """Error, speedup and coverage at the default target, and efficiency over all targets.
+    """Means over workloads and targets: a plan's error is mostly a fixed bias, so one target is too noisy.
 
     An embedder can buy speedup with error. Under random sampling, speedup / error² stays the same as it
-    does, so that ratio compares them. It is given as a multiple of the ratio without an embedding.
+    does, so that ratio compares them. `efficiency` is it as a multiple of the ratio without an embedding.
     """
-    groups = defaultdict(list)
-    for trial in trials:
-        groups[trial.embedder].append(trial)
     summary = {}
-    for label, own in groups.items():
-        usual = [trial for trial in own if trial.target_error_percent == defaults.TARGET_ERROR_PERCENT]
+    for label in dict.fromkeys(trial.embedder for trial in trials):
+        own = [trial for trial in trials if trial.embedder == label]
         summary[label] = {
-            "error_percent": fmean(trial.error_percent for trial in usual),
-            "speedup": geometric_mean(trial.speedup for trial in usual),
-            "coverage": fmean(trial.coverage for trial in usual),
-            "efficiency": _efficiency(own) / _efficiency(groups[_NO_EMBEDDING]),
+            "error_percent": fmean(trial.error_percent for trial in own),
+            "speedup": geometric_mean(trial.speedup for trial in own),
+            "coverage": fmean(trial.coverage for trial in own),
         }
-    return summary
-
-
-def _efficiency(trials: Sequence[Trial]) -> float:
-    def at(target: float) -> float:
-        own = [trial for trial in trials if trial.target_error_percent == target]
-        error = max(fmean(trial.error_percent for trial in own), 1e-6)
-        return geometric_mean(trial.speedup for trial in own) / error**2
-
-    return geometric_mean(map(at, {trial.target_error_percent for trial in trials}))
+    ratios = {
+        label: figures["speedup"] / max(figures["error_percent"], _LEAST_ERROR_PERCENT) ** 2
+        for label, figures in summary.items()
+    }
+    return {
+        label: {**summary[label], "efficiency": ratios[label] / ratios[_NO_EMBEDDING]} for label in summary
+    }
