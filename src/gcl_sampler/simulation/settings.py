@@ -128,7 +128,8 @@ def _open_builtin(hardware: _Hardware, settings: SimulationSettings) -> Simulato
 
     gpu, configs = hardware.gpu, hardware.configs
     if gpu is not None and gpu.name not in PRESETS:
-        gpu, configs = None, (*configs_of_described_gpu(gpu), *configs)
+        configs = configs_of_described_gpu(gpu) + configs
+        gpu = None
     return open_builtin(gpu, configs, settings.launch_latency, settings.milestones is not False)
 
 
