@@ -49,10 +49,18 @@ def test_the_identity_says_that_it_approximates_and_tells_settings_apart():
     ]
     assert len({simulator.identity.digest for simulator in [*simulators, open_builtin(TURING)]}) == 4
     assert "fast approximation of Accel-Sim" in simulators[0].identity.approximation
+    assert "% a launch on average" in simulators[0].identity.approximation
 
 
 def test_a_generation_without_timing_says_whose_it_borrows(trace):
     assert "uses volta's" in open_builtin(PRESETS["hopper"]).run(job(trace)).notices[0]
+
+
+def test_a_change_to_an_option_that_is_not_modelled_is_pointed_out(trace):
+    change = trace.with_name("change.config")
+    change.write_text("-gpgpu_l1_latency 20\n-gpgpu_num_reg_banks 16\n")
+    notices = open_builtin(TURING, [change]).run(job(trace)).notices
+    assert notices == ("the built-in model ignores -gpgpu_num_reg_banks.",)
 
 
 def test_a_job_past_its_time_fails(trace):

@@ -3,7 +3,7 @@
 The values are those of Accel-Sim's RTX 2060, RTX 3070 and QV100. Ada is the RTX 3070 at another size.
 """
 
-from gcl_sampler.gpu import Gpu
+from gcl_sampler.gpu import PRESETS, Gpu
 
 _L2_SETS = 64
 
@@ -96,3 +96,6 @@ def preset_options(gpu: Gpu) -> dict[str, str]:
         "gpgpu_shmem_size": str(gpu.shared_bytes_per_sm),
         "gpgpu_cache:dl2": f"S:{_L2_SETS}:128:{ways},L:B:m:L:P,A:192:4,32:0,32",
     }
+
+
+MODELLED_OPTIONS = frozenset({*preset_options(PRESETS["turing"]), "gpgpu_n_cores_per_cluster"})

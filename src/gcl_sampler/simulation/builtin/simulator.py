@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gcl_sampler import __version__
 from gcl_sampler._native import _timing
-from gcl_sampler.gpu import Gpu
+from gcl_sampler.gpu import Gpu, read_config
 from gcl_sampler.simulation.builtin.accuracy import APPROXIMATION_NOTICE
 from gcl_sampler.simulation.builtin.machine import (
     Machine,
@@ -17,13 +17,14 @@ from gcl_sampler.simulation.builtin.machine import (
 )
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME
 from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
-from gcl_sampler.simulation.builtin.presets import STAND_INS
+from gcl_sampler.simulation.builtin.presets import MODELLED_OPTIONS, STAND_INS
 from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
 from gcl_sampler.traces import Launch, Records, Workload, read_launch
 
 NAME = "builtin"
+_SHOWN_OPTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,15 @@ def open_builtin(
         machine = machine_for_gpu(gpu, launch_latency, configs)
         if stand_in := STAND_INS.get(gpu.name):
             notices = (f"the built-in model has no timing for {gpu.name}, and uses {stand_in}'s.",)
+        # A sweep over such an option would otherwise look like one that does not matter.
+        if ignored := sorted(read_config(configs).keys() - MODELLED_OPTIONS):
+            shown = ", ".join(f"-{option[:60]}" for option in ignored[:_SHOWN_OPTIONS])
+            more = f" and {len(ignored) - _SHOWN_OPTIONS:,} more" if len(ignored) > _SHOWN_OPTIONS else ""
+            notices += (f"the built-in model ignores {shown}{more}.",)
     unnamed = replace(machine, gpu=replace(machine.gpu, name=""))
     identity = Identity(
         NAME,
-        text_digest(NAME, __version__, file_digest(Path(_timing.__file__)), unnamed, milestones),
+        text_digest(NAME, __version__, file_digest(Path(_timing.__file__)), unnamed, milestones, notices),
         machine.gpu,
         tuple(configs),
         machine.launch_latency,
