@@ -1,6 +1,7 @@
 """Our method: cluster by embedding, size and cache state, as finely as the target error needs."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gcl_sampler.sampling.interval import Z_95
 from gcl_sampler.sampling.method import Selection, Settings, members_by_group
 from gcl_sampler.sampling.signatures import Signatures, sign_launches
 from gcl_sampler.sampling.stratum import Stratum
-from gcl_sampler.sampling.table import Integers, LaunchTable
+from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.weighing import weigh
 
 # A launch may be drawn if it would add no more than this share to its cluster's variance.
@@ -22,21 +23,43 @@ _BALANCING_ROUNDS = 6
 _EMPHASIS = 2.0
 
 
+class _Clusterings:
+    """What does not depend on the seed. It is kept while the table lives, since scoring tries many seeds."""
+
+    def __init__(self, table: LaunchTable) -> None:
+        self.signatures = sign_launches(table)
+        self.shares = balance_shares(predicted_counts(table))
+        self._known: dict[tuple[float, ...], list[Allocation]] = {}
+
+    def allocations(self, target_error: float, emphasis: Floats) -> list[Allocation]:
+        if (key := (target_error, *emphasis)) not in self._known:
+            signatures = replace(self.signatures, loads=self.signatures.loads * emphasis)
+            self._known[key] = allocate(signatures, target_error / 100 / Z_95)
+        return self._known[key]
+
+
+_CLUSTERINGS: WeakKeyDictionary[LaunchTable, _Clusterings] = WeakKeyDictionary()
+
+
 def gcl(table: LaunchTable, settings: Settings) -> Selection:
     """Cycles come first. If that leaves other counters badly covered, they count for more next round."""
-    signatures, shares = sign_launches(table), balance_shares(predicted_counts(table))
+    known = _CLUSTERINGS.get(table) or _CLUSTERINGS.setdefault(table, _Clusterings(table))
+    emphasis = np.ones(known.shares.shape[1])
     for _ in range(_BALANCING_ROUNDS):
-        selection = _select(table, signatures, settings)
-        misses = np.abs(selection.weights @ shares[selection.rows] - shares.sum(axis=0))
+        selection = _select(
+            table, known.signatures, known.allocations(settings.target_error, emphasis), settings
+        )
+        misses = np.abs(selection.weights @ known.shares[selection.rows] - known.shares.sum(axis=0))
         missed = misses > _ALLOWED_IMBALANCE * settings.target_error / 100
         if not missed.any():
             break
-        signatures = replace(signatures, loads=signatures.loads * np.where(missed, _EMPHASIS, 1))
+        emphasis[missed] *= _EMPHASIS
     return selection
 
 
-def _select(table: LaunchTable, signatures: Signatures, settings: Settings) -> Selection:
-    allocations = allocate(signatures, settings.target_error / 100 / Z_95)
+def _select(
+    table: LaunchTable, signatures: Signatures, allocations: list[Allocation], settings: Settings
+) -> Selection:
     clusters = _clusters(signatures, allocations)
     random = np.random.default_rng(settings.seed)
     rows = []
