@@ -18,7 +18,7 @@ from gcl_sampler.support.errors import InputError
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*\(([^)]*)\)")
 _PARAMETER = re.compile(r"\.param\s+(?:\.align\s+\d+\s+)?\.([a-z])(\d+)[^,\[]*(?:\[(\d+)\])?")
 _COMPILER_ERROR = re.compile(r"^(.+?)(?:\((\d+)\)|:(\d+):\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
-_INSTALL_DISASSEMBLER = "Install it with: pip install 'gcl-sampler[emulate]'"
+_INSTALL_DISASSEMBLER = "Run `pip install '.[emulate]'` in the checkout."
 _HINTS = {
     "nvcc": "Install the CUDA toolkit, and put nvcc on PATH or set CUDA_HOME. No GPU or driver is needed.",
     "cuobjdump": _INSTALL_DISASSEMBLER,

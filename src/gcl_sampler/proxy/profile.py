@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.proxy.operations import MEMORY_OPERATIONS, Operation, Space
-from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write, read_text, require_version
+from gcl_sampler.support.documents import read_document, validated
+from gcl_sampler.support.files import atomic_write
 from gcl_sampler.traces.header import MAX_BLOCK_THREADS, MAX_BLOCKS
 
 PROFILE_VERSION = 1
@@ -196,21 +196,8 @@ class LaunchProfile(_Part):
 
     @classmethod
     def load(cls, path: Path) -> "LaunchProfile":
-        try:
-            document = json.loads(read_text(path, MAX_PROFILE_BYTES))
-        except json.JSONDecodeError as error:
-            raise InputError(f"is not valid JSON: {error.msg}.", path, error.lineno) from error
-        except (RecursionError, ValueError) as error:
-            raise InputError("is not a launch's profile.", path) from error
-        version = document.get("format_version") if isinstance(document, dict) else None
-        require_version(version, PROFILE_VERSION, "a launch's profile", path)
-        try:
-            return cls.model_validate(document)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = "".join(f"{part}: " for part in [".".join(map(str, first["loc"]))[-200:]] if part)
-            cause = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"is not a launch's profile: {place}{cause}.", path) from error
+        what = "a launch's profile"
+        return validated(cls, read_document(path, what, PROFILE_VERSION, MAX_PROFILE_BYTES), what, path)
 
 
 def steps_of(

@@ -120,7 +120,9 @@ def open_store(create: bool = True) -> Iterator[Store]:
     try:
         import mlflow
     except ImportError as error:
-        raise InputError("MLflow is not installed.", hint="pip install 'gcl-sampler[registry]'") from error
+        raise InputError(
+            "MLflow is not installed.", hint="Run `pip install '.[registry]'` in the checkout."
+        ) from error
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")

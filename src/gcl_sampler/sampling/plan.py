@@ -5,11 +5,12 @@ import os
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gcl_sampler.gpu import Gpu
+from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write, read_text, require_version
+from gcl_sampler.support.files import atomic_write
 
 PLAN_FILE = "plan.json"
 PLAN_VERSION = 1
@@ -122,21 +123,8 @@ class Plan(_Record):
             raise InputError(
                 "does not exist.", path, hint="`gcl-sampler sample TRACES -o PLAN` makes a plan."
             )
-        try:
-            document = json.loads(read_text(path, MAX_PLAN_BYTES))
-        except json.JSONDecodeError as error:
-            raise InputError(f"is not valid JSON: {error.msg}.", path, error.lineno) from error
-        except (RecursionError, ValueError) as error:
-            raise InputError("is not a plan.", path) from error
-        version = document.get("format_version") if isinstance(document, dict) else None
-        require_version(version, PLAN_VERSION, "a plan", path)
-        try:
-            plan = cls.model_validate(document)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = "".join(f"{part}: " for part in [".".join(map(str, first["loc"]))] if part)
-            cause = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"is not a valid plan: {place}{cause}.", path) from error
+        document = read_document(path, "a plan", PLAN_VERSION, MAX_PLAN_BYTES)
+        plan = validated(cls, document, "a valid plan", path)
         moved = path.parent.resolve() / str(document.get("traces_from_plan", plan.traces))
         if not plan.traces.exists() and moved.exists():
             return plan.model_copy(update={"traces": moved.resolve()})

@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint
+from gcl_sampler.support.documents import read_document
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write, read_text, require_version
+from gcl_sampler.support.files import atomic_write, require_version
 from gcl_sampler.traces.storage import reading
 
 MANIFEST_FILE = "second-pass.json"
@@ -109,15 +110,7 @@ def open_second_pass(path: Path, traces_digest: str) -> SecondPass:
 
 
 def _read_manifest(path: Path) -> tuple[str, int, list[int]]:
-    try:
-        document = json.loads(read_text(path, MAX_MANIFEST_BYTES))
-    except json.JSONDecodeError as error:
-        raise InputError(f"is not valid JSON: {error.msg}.", path, error.lineno) from error
-    except (RecursionError, ValueError) as error:
-        raise InputError("is not a second pass's manifest.", path) from error
-    version = document.get("format_version") if isinstance(document, dict) else None
-    require_version(version, MANIFEST_VERSION, "a second pass's manifest", path)
-    match document:
+    match read_document(path, "a second pass's manifest", MANIFEST_VERSION, MAX_MANIFEST_BYTES):
         case {"traces_digest": str(digest), "history_bytes": int(kept), "launches": list(launches)} if (
             LINE_BYTES <= kept <= MAX_HISTORY_BYTES and all(type(launch) is int for launch in launches)
         ):
