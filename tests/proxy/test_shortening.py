@@ -13,7 +13,8 @@ from tests.traces.synthetic import GLOBAL_BASE, streaming, write_kernel
 
 def warps_of(made):
     """The header, and each warp's opcodes, masks and first addresses."""
-    header, batches = read_launch(open_workload(made.trace.path).launch(1))
+    workload = open_workload(made.trace.path)
+    header, batches = read_launch(workload.launch(len(workload)))
     warps = []
     for records in batches:
         firsts = np.append(records.addresses, np.uint64(0))[records.address_offsets[:-1]].tolist()
