@@ -12,18 +12,23 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.sampling import Results
+from gcl_sampler.sampling import Results, mean_score
 from gcl_sampler.support.console import notice, print_table
+from gcl_sampler.traces import open_workload
 from gcl_sampler.tracing.emulated import Emulation
 from gcl_sampler.tracing.settings import Selection
+from gcl_sampler.workflows.analyse import analyse
 from gcl_sampler.workflows.estimate import estimate
-from gcl_sampler.workflows.evaluate import evaluate
+from gcl_sampler.workflows.evaluate import score_method
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
 from gcl_sampler.workflows.trace import first_pass, second_pass
 
 ROOT = Path(__file__).parents[1]
 DRIVERS = ROOT / "tracer/workloads"
+# A plan's error is mostly fixed by its clusters, so other targets vary it more than other seeds do.
+TARGET_ERRORS = (0.8, 0.95, 1.1, 1.25, 1.4)
+SEEDS = 4
 
 
 def megabytes(directory: Path) -> float:
@@ -36,15 +41,17 @@ def text_megabytes(directory: Path) -> float:
 
 def measure(program: str, gpu: str, work: Path, accel_sim: Path | None) -> dict[str, float]:
     command, machine = [str(DRIVERS / f"{program}.py")], Emulation(PRESETS[gpu])
-    truth = ROOT / "data" / gpu / f"{program}.truth.csv"
+    truth = Results.load(ROOT / "data" / gpu / f"{program}.truth.csv")
     whole, first, second, plan = (work / name for name in ("whole", "first", "second", "plan"))
     row = {}
     for traces in (whole, first):
         if not traces.exists():
             first_pass(command, traces, machine, Selection(whole=traces == whole))
-        score = evaluate(traces, truth, methods=["gcl"], jobs=1)["gcl"]
+        table = analyse(open_workload(traces), jobs=1)
+        score = mean_score([score_method(table, truth, "gcl", SEEDS, target) for target in TARGET_ERRORS])
         row[f"{traces.name} error %"] = score.error_percent
         row[f"{traces.name} speedup"] = score.speedup
+        row[f"{traces.name} covered %"] = 100 * score.coverage
 
     shutil.rmtree(second, ignore_errors=True)
     second_pass(command, second, machine, sample(first, plan, jobs=1))
@@ -53,7 +60,7 @@ def measure(program: str, gpu: str, work: Path, accel_sim: Path | None) -> dict[
     row["passes' text MB"] = text_megabytes(first) + text_megabytes(second)
     if accel_sim:
         simulate(plan, simulator="accel-sim", binary=accel_sim, launch_latency=0, traces=second, jobs=1)
-        true_cycles = Results.load(truth).counters["cycles"].sum()
+        true_cycles = truth.counters["cycles"].sum()
         row["primed error %"] = abs(estimate(plan)["cycles"].estimate / true_cycles - 1) * 100
     return row
 
