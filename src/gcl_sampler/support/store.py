@@ -11,12 +11,14 @@ from gcl_sampler.support.errors import InputError
 _COMMIT_INTERVAL_S = 2.0
 _COMMIT_BYTES = 32 << 20
 _LOCK_TIMEOUT_S = 60
+_MEMORY_KIB = 96 << 10  # keys are random, and this holds the index of a million
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=_LOCK_TIMEOUT_S)
     try:
         connection.execute("PRAGMA synchronous = OFF")
+        connection.execute(f"PRAGMA cache_size = -{_MEMORY_KIB}")
         connection.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
         connection.execute("PRAGMA user_version = 1")  # a write, to find a read-only file now
     except sqlite3.Error:
