@@ -76,8 +76,9 @@ def find_hardware(program: str) -> Hardware:
         missing.append(error.cause)
     tool = Path(os.environ.get(TOOL_VARIABLE) or BUILT_TOOL).absolute()
     if not tool.is_file():
+        place = f": there is no {tool}" if os.environ.get(TOOL_VARIABLE) else ""
         missing.append(
-            f"the NVBit tool is not built: there is no {tool}. Download NVBit, run "
+            f"the NVBit tool is not built{place}. Download NVBit, run "
             f"`make tracer NVBIT_PATH=…` in a checkout, and outside one set {TOOL_VARIABLE} to its output."
         )
     for name in ("nvdisasm", "cuobjdump"):
