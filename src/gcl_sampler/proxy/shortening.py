@@ -25,8 +25,8 @@ SHORTENING_VERSION = 1
 FACTOR_KEY = "gcl proxy factor 1"
 TRACE_NAME = "kernel-1.traceg"
 PRIMER_NAME = "kernel-primer.traceg"
-# By the shortened warps' length, the worst error of `--shrink` in benchmarks/proxy_accuracy.py.
-MEASURED_ERRORS = {300: 0.15, 1200: 0.05}
+# In benchmarks/proxy_accuracy.py, the scaled-back cycles of 13 of the 14 kernels are within this.
+MEASURED_ERROR = 0.16
 # Filling and draining the GPU is not shortened, and looms large beside shorter warps than this.
 MIN_WARP_LENGTH = 200
 MIN_SAMPLE_FACTOR = 2.5
@@ -61,14 +61,8 @@ def shorten_sample(trace: Path, directory: Path, gpu: Gpu) -> Shortened | None:
     if cut is None:
         return None
     shortening = _write(launch, flow, cut, directory / TRACE_NAME, lowered=False)
-    error = expected_error(typical_warp_length(flow) / shortening.factor)
     contents = steady_contents(flow.memory, gpu.l2_bytes)
-    return Shortened(directory / TRACE_NAME, shortening.factor, error, shortening.warm, contents)
-
-
-def expected_error(warp_length: float) -> float:
-    """The error of cycles that are scaled back from warps of this length."""
-    return float(np.interp(warp_length, *zip(*MEASURED_ERRORS.items(), strict=True)))
+    return Shortened(directory / TRACE_NAME, shortening.factor, MEASURED_ERROR, shortening.warm, contents)
 
 
 def typical_warp_length(flow: Flow) -> float:
