@@ -25,7 +25,7 @@ ui: $(INSTALLED)
 ## Sweep the training, compare the encoders with baselines, and score every method over 20 seeds.
 study: params.yaml $(INSTALLED)
 	$(DVC) repro export
-	$(SWEEP) train.seed=0,1
+	$(SWEEP) train.seed=0
 	$(SWEEP) 'experiment=glob(*)'
 	$(STEP) study $(STUDY)/*=*
 	$(STEP) study --split train $(STUDY)/*=*

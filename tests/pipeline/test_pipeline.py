@@ -177,6 +177,12 @@ def test_a_multirun_gives_a_run_for_each_job_and_the_study_compares_them(project
     }
 
 
+def test_the_full_comparison_scores_over_the_studys_seeds(project):
+    project.run("python -m gcl_sampler.pipeline rivals")
+    assert project.runs("evaluate")[-1].data.params["evaluation.seeds"] == "2"
+    assert {row["workload"] for row in project.table("outputs/study/methods/evaluation.csv")} == set(PROGRAMS)
+
+
 def test_a_users_traces_join_with_dvc_add_and_one_entry(project):
     write_program(project.root / "workloads/mine", "scale")
     project.run("dvc add workloads/mine")
