@@ -46,14 +46,12 @@ const Record& RecordParser::parse(Cursor& cursor, bool line_info) {
     const uint64_t pc = cursor.hex("a PC");
     record_.mask = uint32_t(cursor.hex("a mask of 8 hex digits", 8, 8));
 
-    Instruction* instruction = previous_ ? previous_->successor : nullptr;
+    Instruction*& instruction = recent_by_pc_[pc / 8 % recent_by_pc_.size()];
     Cursor guess = cursor;
     if (!instruction || instruction->pc != pc || !guess.take_tokens(instruction->operands) ||
-        parse_tail(guess, *instruction) != instruction->immediate) {
+        parse_tail(guess, *instruction) != instruction->immediate)
         instruction = parse_instruction(cursor, pc);
-        if (previous_) previous_->successor = instruction;
-    }
-    record_.instruction = previous_ = instruction;
+    record_.instruction = instruction;
     return record_;
 }
 

@@ -39,8 +39,6 @@ struct Instruction {
     std::string operands;  // the text from ndst to width
     uint64_t digest = 0;
     uint32_t index = 0;
-    // The instruction that followed this one last time, which saves nearly every look-up.
-    Instruction* successor = nullptr;
 };
 
 struct Record {
@@ -68,7 +66,8 @@ private:
     Record record_;
     std::deque<Instruction> instructions_;
     std::unordered_map<uint64_t, Instruction*> by_digest_;
-    Instruction* previous_ = nullptr;
+    // The instruction last seen at a PC, which saves parsing nearly every record in full.
+    std::array<Instruction*, 4096> recent_by_pc_ = {};
 };
 
 // How many numbers stand before the PC, or -1 if the line is not a record. No header announces them.
