@@ -167,7 +167,7 @@ def _far(workload: Workload, table: LaunchTable, encoder: Encoder) -> NDArray[np
         survey.read(number for number in table.launches.tolist() if survey.cached(number) is None)
         facts = map(survey.cached, table.launches.tolist())
         foreign = np.array([one is None or is_foreign(one.opcode_counts) for one in facts])
-    return foreign | (encoder.novelty(table.embeddings) > 1)[table.behaviour]
+    return np.asarray(foreign | (encoder.novelty(table.embeddings) > 1)[table.behaviour], bool)
 
 
 def _unseen(table: LaunchTable, encoder: Encoder) -> dict[str, int]:
