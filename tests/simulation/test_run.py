@@ -31,11 +31,13 @@ def test_results_that_disagree_bring_more_samples_until_the_target_is_met(alike,
     draw = random.Random(1)
     cycles = {launch: draw.randint(800, 1200) for launch in range(1, LAUNCHES + 1)}
     stand_in.behave(cycles=cycles)
-    finished = run(alike, tmp_path / "plan", target_error=1, **stand_in.options)
-    first, last = sample(alike, target_error=1).launches, Plan.load(tmp_path / "plan").launches
+    # Tight enough that the warm launches get several samples: a single one cannot disagree with itself.
+    finished = run(alike, tmp_path / "plan", target_error=0.2, **stand_in.options)
+    first, last = sample(alike, target_error=0.2).launches, Plan.load(tmp_path / "plan").launches
+    assert 2 < len(first) < LAUNCHES / 2
     assert set(first) < set(last)
     assert sorted(stand_in.simulated) == last
-    assert finished.estimates["cycles"].relative_half_width <= 0.01
+    assert finished.estimates["cycles"].relative_half_width <= 0.002
     assert finished.estimates["cycles"].estimate == pytest.approx(sum(cycles.values()), rel=0.03)
 
 
