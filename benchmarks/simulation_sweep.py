@@ -14,6 +14,7 @@ from benchmarks.simulation_accuracy import percent
 from gcl_sampler.sampling import Results
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.provenance import logs_directory
+from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_table
 from gcl_sampler.support.files import cache_directory, file_digest, text_digest
 from gcl_sampler.workflows.sample import sample
@@ -41,11 +42,18 @@ def main() -> None:
     parser.add_argument("accel_sim", type=Path)
     parser.add_argument("traces", type=Path)
     parser.add_argument("--truth", type=Path)
+    parser.add_argument("--target-error", type=float, default=defaults.TARGET_ERROR_PERCENT)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         directory = Path(scratch)
-        plan = sample(arguments.traces, directory, gpu="turing", jobs=arguments.jobs)
+        plan = sample(
+            arguments.traces,
+            directory,
+            gpu="turing",
+            target_error=arguments.target_error,
+            jobs=arguments.jobs,
+        )
         for name, setting in CHANGES.items():
             (directory / f"{name}.config").write_text(f"{setting}\n")
         sweeps = {name: [directory / f"{name}.config"] for name in CHANGES}
