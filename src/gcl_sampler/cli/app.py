@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from gcl_sampler import __version__
+from gcl_sampler.cli.allocator import keep_freed_memory
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError
 
@@ -81,6 +82,7 @@ def _run() -> None:
 
 
 def main() -> None:
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal or a batch job's locale may lack our signs, or the letters of a kernel's name.
         sys.stdout.reconfigure(errors="replace")
