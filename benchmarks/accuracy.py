@@ -13,7 +13,8 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 from gcl_sampler.cli.formatting import times
-from gcl_sampler.sampling import METHODS, Results, Score, Settings, make_plan, mean_score, score
+from gcl_sampler.plans import Results
+from gcl_sampler.sampling import METHODS, Score, Settings, make_plan, mean_score, score
 from gcl_sampler.support.defaults import EVALUATION_SEEDS
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from gcl_sampler.simulation.accel_sim.files import KERNEL_LIST, write_kernel_list
 from gcl_sampler.simulation.accel_sim.results import results_from_log
 from gcl_sampler.traces import open_workload, write_grouped

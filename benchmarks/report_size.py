@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate

@@ -10,7 +10,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from gcl_sampler.sampling import LaunchTable, Plan, Results
+from gcl_sampler.plans import LaunchTable, Plan, Results
 from gcl_sampler.support.console import print_table
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse

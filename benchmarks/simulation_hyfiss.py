@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.full_runs import repaired_copy
 from benchmarks.simulation_accuracy import percent
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from gcl_sampler.simulation.executors import open_executor
 from gcl_sampler.simulation.runner import Runner
 from gcl_sampler.simulation.settings import SimulationSettings, open_simulators

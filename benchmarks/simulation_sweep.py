@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.full_runs import full_run, repaired_copy
 from benchmarks.simulation_accuracy import percent
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.provenance import logs_directory
 from gcl_sampler.support import defaults

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from gcl_sampler.gpu import PRESETS, Gpu
-from gcl_sampler.sampling import Results
-from gcl_sampler.sampling.estimates import HIT_RATES, whole_metrics
-from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.plans import Results
+from gcl_sampler.plans.estimates import HIT_RATES, whole_metrics
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.traces import open_workload
 

@@ -16,10 +16,11 @@ import numpy as np
 
 from benchmarks.timing_model_accuracy import case_parser, full_run
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.sampling import Plan, Results, Settings, make_plan, mean_score, score
-from gcl_sampler.sampling.interval import Z_95
-from gcl_sampler.sampling.results import CYCLES
-from gcl_sampler.sampling.table import Floats
+from gcl_sampler.plans import Plan, Results
+from gcl_sampler.plans.interval import Z_95
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.table import Floats
+from gcl_sampler.sampling import Settings, make_plan, mean_score, score
 from gcl_sampler.support import defaults
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse

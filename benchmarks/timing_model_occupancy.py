@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchmarks.timing_model_accuracy import case_parser, full_run
 from gcl_sampler.gpu import PRESETS
+from gcl_sampler.plans.estimates import whole_metrics
+from gcl_sampler.plans.results import OCCUPANCY
 from gcl_sampler.sampling import Settings, make_plan, score
-from gcl_sampler.sampling.estimates import whole_metrics
-from gcl_sampler.sampling.results import OCCUPANCY
 from gcl_sampler.support import defaults
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse

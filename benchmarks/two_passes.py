@@ -12,7 +12,8 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.sampling import Results, mean_score
+from gcl_sampler.plans import Results
+from gcl_sampler.sampling import mean_score
 from gcl_sampler.support.console import notice, print_table
 from gcl_sampler.traces import open_workload
 from gcl_sampler.tracing.emulated import Emulation

@@ -16,7 +16,7 @@ os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("DVC_NO_ANALYTICS", "1")
 
 if TYPE_CHECKING:
-    from gcl_sampler.sampling import Plan as Plan
+    from gcl_sampler.plans import Plan as Plan
     from gcl_sampler.support.errors import GclError as GclError
     from gcl_sampler.support.errors import InputError as InputError
     from gcl_sampler.support.errors import SimulationError as SimulationError
@@ -35,7 +35,7 @@ _MODULES = {
     },
     "compare": "workflows.compare",
     "write_report": "workflows.report",
-    "Plan": "sampling",
+    "Plan": "plans",
     **dict.fromkeys(("GclError", "InputError", "SimulationError"), "support.errors"),
 }
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from gcl_sampler import Plan
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.sampling import LaunchTable, Results
-from gcl_sampler.sampling.plan import Sample, Skipped
+from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.plans.plan import Sample, Skipped
 from gcl_sampler.traces import Header, Launch, open_workload, read_header, read_launch, write_trace
 from gcl_sampler.traces.values import ValueStatistics, read_values, with_values
 from gcl_sampler.workflows.analyse import analyse

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gcl_sampler.sampling import LaunchTable, Results
+from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.traces import Launch, read_header, summarise
 from gcl_sampler.traces.values import read_values
 from tests.cli.program import run

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gcl_sampler.sampling.results import Results
+from gcl_sampler.plans.results import Results
 from gcl_sampler.traces import open_workload, summarise
 from gcl_sampler.workflows.proxy import proxy
 from tests.proxy import kernels

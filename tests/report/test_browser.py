@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from gcl_sampler.plans import Plan
 from gcl_sampler.report.tradeoff import Point, write_tradeoff
-from gcl_sampler.sampling import Plan, Score
+from gcl_sampler.sampling import Score
 from gcl_sampler.workflows.compare import compare
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+from gcl_sampler.plans import Plan
 from gcl_sampler.profiles.names import demangle
-from gcl_sampler.sampling import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.compare import compare
 from gcl_sampler.workflows.estimate import estimate

@@ -7,8 +7,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from gcl_sampler.plans import LaunchTable, Plan, Results
 from gcl_sampler.report import launches, milestones
-from gcl_sampler.sampling import LaunchTable, Plan, Results, Settings, make_plan
+from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample

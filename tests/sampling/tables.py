@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.sampling import LaunchTable, Results, Settings, make_plan
-from gcl_sampler.sampling.table import TRAFFIC
+from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.plans.table import TRAFFIC
+from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.traces.facts import FACTS
 
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gcl_sampler.sampling import METHODS, Plan, estimate
-from gcl_sampler.sampling.plan import NO_CLUSTER
+from gcl_sampler.plans import Plan, estimate
+from gcl_sampler.plans.plan import NO_CLUSTER
+from gcl_sampler.sampling import METHODS
 from gcl_sampler.support.errors import InputError
 from tests.sampling.tables import plan_of, table_of, truth_of
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gcl_sampler.sampling import estimate, refine, replace_sample, score
+from gcl_sampler.plans import estimate
+from gcl_sampler.sampling import refine, replace_sample, score
 from tests.sampling.tables import cluster_sets, plan_of, table_of, truth_of
 
 SHRINKING = np.arange(1000, 400, -1)

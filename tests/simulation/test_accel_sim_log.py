@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from gcl_sampler.simulation.accel_sim.results import load_results, results_from_log
 from gcl_sampler.support.errors import InputError
 from tests.simulation.workloads import RECORDED

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 
-from gcl_sampler.sampling import LaunchTable, Plan
+from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gcl_sampler.sampling import Plan
+from gcl_sampler.plans import Plan
 from gcl_sampler.support.errors import SimulationError
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample

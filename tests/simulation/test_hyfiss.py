@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from gcl_sampler.simulation.hyfiss.convert import write_application
 from gcl_sampler.simulation.hyfiss.report import read_report
 from gcl_sampler.support.errors import InputError, SimulationError

@@ -9,7 +9,7 @@ import pytest
 
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.sampling import Plan, Results
+from gcl_sampler.plans import Plan, Results
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.primer import write_primer

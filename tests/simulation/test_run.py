@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from gcl_sampler.sampling import Plan
+from gcl_sampler.plans import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.run import run
 from gcl_sampler.workflows.sample import sample

@@ -3,7 +3,7 @@
 import pytest
 
 from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.sampling import Plan
+from gcl_sampler.plans import Plan
 from gcl_sampler.simulation.settings import SimulationSettings, open_simulators
 from gcl_sampler.simulation.shrinking import Shortened, Shrinking
 from gcl_sampler.workflows.estimate import estimate

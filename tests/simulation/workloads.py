@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from tests.traces import synthetic
 
 RECORDED = Path(__file__).with_name("recorded")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gcl_sampler.emulator.machine import KNOWN_BINARY_VERSIONS
-from gcl_sampler.sampling.plan import Plan
+from gcl_sampler.plans.plan import Plan
 from gcl_sampler.traces import Launch, summarise
 from gcl_sampler.traces.touched import open_second_pass
 from gcl_sampler.tracing.cuda import Driver

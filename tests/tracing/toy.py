@@ -3,7 +3,7 @@
 import numpy as np
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.sampling.plan import Plan, Sample
+from gcl_sampler.plans.plan import Plan, Sample
 from gcl_sampler.traces import Instruction, open_workload, read_records, summarise
 
 SM_COUNT = 4

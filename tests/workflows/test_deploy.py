@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from gcl_sampler.sampling import Plan
+from gcl_sampler.plans import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.deploy import deploy
 from gcl_sampler.workflows.sample import sample

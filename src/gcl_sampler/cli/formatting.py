@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from gcl_sampler.support.console import print_table, printable
 
 if TYPE_CHECKING:
-    from gcl_sampler.sampling import Plan, Score
+    from gcl_sampler.plans import Plan
+    from gcl_sampler.sampling import Score
     from gcl_sampler.workflows.estimate import Estimates
 
 
@@ -38,7 +39,7 @@ def print_plan(plan: "Plan", directory: Path) -> None:
 
 
 def print_estimates(estimates: "Estimates") -> None:
-    from gcl_sampler.sampling.estimates import FRACTIONS, IPC
+    from gcl_sampler.plans.estimates import FRACTIONS, IPC
 
     def figure(name: str, value: float | None) -> str:
         if value is None:

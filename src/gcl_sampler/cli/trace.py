@@ -59,7 +59,7 @@ def command(
 ) -> None:
     """Trace a program: one SM of every launch for `sample`, then with --plan the samples for `simulate`."""
     from gcl_sampler.gpu import resolve_gpu
-    from gcl_sampler.sampling.plan import Plan
+    from gcl_sampler.plans.plan import Plan
     from gcl_sampler.tracing.emulated import Emulation, generation_of
     from gcl_sampler.tracing.hardware import find_hardware
     from gcl_sampler.tracing.settings import Selection, parse_range

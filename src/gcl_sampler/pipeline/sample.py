@@ -4,7 +4,7 @@ from gcl_sampler.encoder import load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
 from gcl_sampler.pipeline.scoring import Analysed
-from gcl_sampler.sampling.tracer_settings import write_tracer_settings
+from gcl_sampler.plans.tracer_settings import write_tracer_settings
 from gcl_sampler.support.console import notice
 
 

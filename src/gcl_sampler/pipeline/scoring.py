@@ -7,9 +7,10 @@ from statistics import fmean, geometric_mean
 from gcl_sampler import registry
 from gcl_sampler.encoder import Embedder
 from gcl_sampler.pipeline.params import Entry, Params, SamplingParams
-from gcl_sampler.sampling import LaunchTable, Plan, Results, Score, Settings, make_plan
+from gcl_sampler.plans import LaunchTable, Plan, Results
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.sampling import Score, Settings, make_plan
 from gcl_sampler.sampling.methods import find_method
-from gcl_sampler.sampling.results import CYCLES
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload

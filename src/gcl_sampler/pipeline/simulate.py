@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
-from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.support.console import notice, print_table
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.simulate import simulate

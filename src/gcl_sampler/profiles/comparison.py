@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.plans.estimates import HIT_RATES, IPC
 from gcl_sampler.profiles.names import demangle, family_key, function_key, instance_key, short_name
 from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
-from gcl_sampler.sampling.estimates import HIT_RATES, IPC
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import read_table
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gcl_sampler.plans.estimates import FRACTIONS, whole_metrics
+from gcl_sampler.plans.results import COUNTS, CYCLES
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.study import Study
 from gcl_sampler.report.wording import metric_label
-from gcl_sampler.sampling.estimates import FRACTIONS, whole_metrics
-from gcl_sampler.sampling.results import COUNTS, CYCLES
 
 
 def _shown_metrics(study: Study) -> list[str]:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.page import Json
 from gcl_sampler.report.study import Run, Study
 from gcl_sampler.report.wording import card, counted, duration, times
-from gcl_sampler.sampling.results import CYCLES
 
 _DIGEST_LENGTH = 16
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.profiles.names import demangle, short_name
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.study import MAX_CLUSTERS, Study
 from gcl_sampler.report.wording import clipped
-from gcl_sampler.sampling.results import CYCLES
-from gcl_sampler.sampling.table import Floats, Integers
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 MAX_LAUNCHES = 100_000

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from gcl_sampler.plans.table import Floats
 from gcl_sampler.sampling.cost import DRAM_SECTORS_PER_CYCLE, L2_SECTORS_PER_CYCLE
-from gcl_sampler.sampling.table import Floats
 from gcl_sampler.simulation.builtin.milestones import Reason
 
 _MEMORY = (Reason.L1, Reason.L2, Reason.DRAM)

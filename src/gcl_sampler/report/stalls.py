@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gcl_sampler.plans.table import Floats
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose, memory_load
 from gcl_sampler.report.study import Run, Study
-from gcl_sampler.sampling.table import Floats
 from gcl_sampler.simulation.builtin.milestones import Reason
 
 PREFIX = "stall_"

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from gcl_sampler.plans.estimates import Estimate
+from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.results import CYCLES, Results
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.cost import predict_cost
-from gcl_sampler.sampling.estimates import Estimate
-from gcl_sampler.sampling.plan import Plan
-from gcl_sampler.sampling.results import CYCLES, Results
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 from gcl_sampler.simulation.provenance import Provenance
 from gcl_sampler.support.errors import InputError
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.sampling.signatures import Signatures
 from gcl_sampler.sampling.stratum import Stratum
-from gcl_sampler.sampling.table import Floats, Integers
 
 # Reading the traces takes about this share of a full simulation's time, so samples that cost less are all but
 # free. They are spent on accuracy past the target, down to this part of the target error.

@@ -5,7 +5,7 @@ One weight serves every counter. Matching these totals is what keeps IPC and hit
 
 import numpy as np
 
-from gcl_sampler.sampling.table import Floats
+from gcl_sampler.plans.table import Floats
 
 # What a relative miss in each total costs, beside the same relative error in cycles.
 LAUNCHES = 1.0  # a simulator's fixed launch latency is multiplied by the sum of the weights

@@ -7,8 +7,8 @@ weights also reproduce the totals that the traces give. Clusters of identical la
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.sampling.signatures import Signatures, gap_variances, mean_gap_variances
-from gcl_sampler.sampling.table import Floats, Integers
 
 _MAX_CHANGE = 0.5  # of a weight
 _CYCLES_IMPORTANCE = 30.0

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gcl_sampler.gpu import WARP_LANES, Gpu
+from gcl_sampler.plans.table import Floats, LaunchTable
 from gcl_sampler.sampling.method import number_groups
-from gcl_sampler.sampling.table import Floats, LaunchTable
 
 # Fitted to Accel-Sim's Turing model, on the training, validation and development workloads.
 LAUNCH_CYCLES = 110

@@ -5,14 +5,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gcl_sampler.plans.interval import Z_95
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.allocation import Allocation, allocate
 from gcl_sampler.sampling.balance import balance_shares
 from gcl_sampler.sampling.cost import predicted_counts
-from gcl_sampler.sampling.interval import Z_95
 from gcl_sampler.sampling.method import Selection, Settings, members_by_group
 from gcl_sampler.sampling.signatures import Signatures, sign_launches
 from gcl_sampler.sampling.stratum import Stratum
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.weighing import weigh
 
 # A launch may be drawn if it would add no more than this share to its cluster's variance.

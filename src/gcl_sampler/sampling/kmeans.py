@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from gcl_sampler.sampling.table import Floats, Integers
+from gcl_sampler.plans.table import Floats, Integers
 
 _MAX_FITTED_POINTS = 20_000
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gcl_sampler.plans.plan import NO_CLUSTER, Plan, Sample, Skipped
+from gcl_sampler.plans.table import Floats, LaunchTable
 from gcl_sampler.sampling.cost import predict_cost, predicted_counts
 from gcl_sampler.sampling.method import Sampler, Selection, Settings
-from gcl_sampler.sampling.plan import NO_CLUSTER, Plan, Sample, Skipped
-from gcl_sampler.sampling.table import Floats, LaunchTable
 from gcl_sampler.support.errors import InputError
 
 

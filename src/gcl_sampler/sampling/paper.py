@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.kmeans import kmeans
 from gcl_sampler.sampling.method import Selection, Settings, first_of_each
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 
 # The paper gives no range for K. This one holds every K that its speedups imply.
 MAX_CLUSTERS = 50

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 import numpy as np
 
+from gcl_sampler.plans.interval import Z_95, sample_variances
+from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.results import CYCLES, Results
+from gcl_sampler.plans.table import Integers, LaunchTable
 from gcl_sampler.sampling.gcl import draw
-from gcl_sampler.sampling.interval import Z_95, sample_variances
 from gcl_sampler.sampling.method import Selection, Settings, members_by_group
 from gcl_sampler.sampling.methods import plan_from_selection, sample_identity
-from gcl_sampler.sampling.plan import Plan
-from gcl_sampler.sampling.results import CYCLES, Results
 from gcl_sampler.sampling.signatures import sign_launches
-from gcl_sampler.sampling.table import Integers, LaunchTable
 from gcl_sampler.sampling.weighing import strata_of, weigh
 
 # Doubling a cluster's samples is taken to remove this much of its variance.

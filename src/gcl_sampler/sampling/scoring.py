@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
-from gcl_sampler.sampling.estimates import FRACTIONS, IPC, estimate, whole_metrics
-from gcl_sampler.sampling.plan import NO_CLUSTER, Plan
-from gcl_sampler.sampling.results import CYCLES, Results
+from gcl_sampler.plans.estimates import FRACTIONS, IPC, estimate, whole_metrics
+from gcl_sampler.plans.plan import NO_CLUSTER, Plan
+from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.support.errors import InputError
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.balance import balance_shares
 from gcl_sampler.sampling.cost import Cost, predict_cost, predicted_counts
 from gcl_sampler.sampling.method import number_groups
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 
 EMBEDDING_AXES = 32
 EMBEDDING_SCALE = 0.08

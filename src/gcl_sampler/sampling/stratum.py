@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.sampling.signatures import Signatures, mean_gap_variances
-from gcl_sampler.sampling.table import Floats, Integers
 
 # Pairwise distances are taken among this many groups at most, which keeps the work linear.
 MAX_PROBES = 256

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.balance import balance_shares
 from gcl_sampler.sampling.calibration import calibrate
 from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.sampling.method import Selection, Uncertainty, members_by_group
 from gcl_sampler.sampling.signatures import Signatures, gap_variance
 from gcl_sampler.sampling.stratum import Stratum
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 
 _NEIGHBOUR_WINDOW = 64
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gcl_sampler.sampling import LaunchTable, Plan, Results, Sample
+from gcl_sampler.plans import LaunchTable, Plan, Results, Sample
 from gcl_sampler.sampling.revision import drop_sample, refine, replace_sample
 from gcl_sampler.simulation.runner import Attempt, Runner
 from gcl_sampler.simulation.settings import BASELINE

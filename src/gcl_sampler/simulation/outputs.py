@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.sampling import LaunchTable, Results
-from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.campaign import Campaign
 from gcl_sampler.simulation.counters import result_rows
 from gcl_sampler.simulation.provenance import Provenance, keep_logs, logs_directory, results_path

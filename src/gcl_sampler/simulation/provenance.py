@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.sampling.plan import Plan
-from gcl_sampler.sampling.results import CYCLES, Results
+from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.simulation.cache import OUTCOME_FILE
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory, atomic_write, read_text, require_version

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gcl_sampler.sampling.plan import Plan
-from gcl_sampler.sampling.table import LaunchTable
+from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.simulation.accel_sim import files
 from gcl_sampler.simulation.primer import write_primer
 from gcl_sampler.simulation.staging import WholeTraces

@@ -8,7 +8,7 @@ import numpy as np
 
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.sampling.results import CYCLES, OCCUPANCY
+from gcl_sampler.plans.results import CYCLES, OCCUPANCY
 from gcl_sampler.simulation.primer import write_primer
 from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome, Simulator
 from gcl_sampler.support.files import text_digest

@@ -13,9 +13,9 @@ from typing import Protocol
 
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Footprint, L2Model
+from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.sampling.cost import count_waves
-from gcl_sampler.sampling.plan import Plan
-from gcl_sampler.sampling.table import LaunchTable
 from gcl_sampler.simulation.accel_sim.files import sample_name
 from gcl_sampler.simulation.priming import choose_primer, choose_primers, history_bytes, interleaved
 from gcl_sampler.support.errors import InputError

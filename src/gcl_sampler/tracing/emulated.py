@@ -9,7 +9,7 @@ from pathlib import Path
 from gcl_sampler._native import _tracer
 from gcl_sampler.emulator import EmulatedDevice, EmulatedLaunch, run_driver
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.sampling.plan import Plan
+from gcl_sampler.plans.plan import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Instruction, Records, open_workload
 from gcl_sampler.traces.survey import default_gpu

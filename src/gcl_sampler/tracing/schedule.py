@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint
-from gcl_sampler.sampling.plan import NO_CLUSTER, Plan
+from gcl_sampler.plans.plan import NO_CLUSTER, Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write
 from gcl_sampler.traces import Launch, open_workload

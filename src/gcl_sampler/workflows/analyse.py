@@ -11,7 +11,7 @@ from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.encoder.protocol import EMBEDDING_SIZE
 from gcl_sampler.gpu import Gpu, resolve_gpu
 from gcl_sampler.gpu.l2 import L2Model
-from gcl_sampler.sampling.table import TRAFFIC, LaunchTable
+from gcl_sampler.plans.table import TRAFFIC, LaunchTable
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Summary, Workload
 from gcl_sampler.traces.facts import FACTS, FACTS_VERSION, Facts

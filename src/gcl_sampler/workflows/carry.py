@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.sampling import LaunchTable, Plan
+from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.sampling.methods import sample_identity
 from gcl_sampler.support.errors import InputError
 

@@ -5,6 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gcl_sampler.plans.estimates import FRACTIONS, IPC
+from gcl_sampler.plans.plan import PLAN_FILE
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.table import Floats
 from gcl_sampler.profiles import Metric, Profile, is_profile, read_profile
 from gcl_sampler.profiles.comparison import Comparison, compare_profiles, read_renames
 from gcl_sampler.profiles.profile import TIME
@@ -12,10 +16,6 @@ from gcl_sampler.report.comparison import write_comparison
 from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.study import Study
 from gcl_sampler.sampling.cost import predicted_counts
-from gcl_sampler.sampling.estimates import FRACTIONS, IPC
-from gcl_sampler.sampling.plan import PLAN_FILE
-from gcl_sampler.sampling.results import CYCLES
-from gcl_sampler.sampling.table import Floats
 from gcl_sampler.simulation.provenance import results_path
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.runs import load_run, open_plan, refuse_overwriting

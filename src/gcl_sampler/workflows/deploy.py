@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.encoder import Encoder, load_encoder
+from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans.plan import PLAN_FILE
 from gcl_sampler.registry import Run, has_store, open_store, resolve_encoder
-from gcl_sampler.sampling import LaunchTable, Plan, Settings, make_plan
-from gcl_sampler.sampling.plan import PLAN_FILE
+from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError

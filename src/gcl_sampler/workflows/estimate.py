@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from gcl_sampler import sampling
-from gcl_sampler.sampling import Estimate, LaunchTable, Plan
-from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler import plans
+from gcl_sampler.plans import Estimate, LaunchTable, Plan
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.provenance import load_provenance, results_path
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.measurements import Measurements, load_measurements
@@ -54,7 +54,7 @@ def estimate(plan: Path | str, results: Path | str | None = None) -> Estimates:
     measurements = load_measurements(
         path, loaded.launch_count, lambda: LaunchTable.load(directory), loaded.launches
     )
-    metrics = sampling.estimate(loaded, measurements.results, result_errors)
+    metrics = plans.estimate(loaded, measurements.results, result_errors)
     cycles = zip(loaded.launches, measurements.results.take(loaded.launches)[CYCLES].tolist(), strict=True)
     simulated = sum(shrunk_cycles.get(launch, whole) for launch, whole in cycles)
     speedup = metrics[CYCLES].estimate / simulated if simulated else 1.0

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.tradeoff import Point, write_tradeoff
-from gcl_sampler.sampling import METHODS, LaunchTable, Results, Score, Settings, make_plan, mean_score, score
+from gcl_sampler.sampling import METHODS, Score, Settings, make_plan, mean_score, score
 from gcl_sampler.sampling.methods import find_method
-from gcl_sampler.sampling.results import CYCLES
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError

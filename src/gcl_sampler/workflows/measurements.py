@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.table import Integers
 from gcl_sampler.profiles import Alignment, Profile, align, is_profile, read_profile
-from gcl_sampler.sampling import LaunchTable, Results
-from gcl_sampler.sampling.results import CYCLES
-from gcl_sampler.sampling.table import Integers
 from gcl_sampler.simulation.accel_sim.results import load_results
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gcl_sampler import sampling
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.milestones import Recording
 from gcl_sampler.report.plan import write_plan_page
 from gcl_sampler.report.study import Run, Study
 from gcl_sampler.report.tradeoff import Point
 from gcl_sampler.report.wording import workload_name
 from gcl_sampler.sampling import METHODS, Score
-from gcl_sampler.sampling.results import CYCLES
 from gcl_sampler.simulation.builtin.daisen import export_daisen
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME, Milestones
 from gcl_sampler.simulation.builtin.simulator import NAME as BUILTIN

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gcl_sampler.sampling.results import CYCLES
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.hyfiss.adapter import NAME as HYFISS
 from gcl_sampler.simulation.settings import BASELINE, SimulationSettings
 from gcl_sampler.support import defaults

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans.plan import PLAN_FILE
+from gcl_sampler.plans.table import TABLE_FILE
 from gcl_sampler.report.study import Run
-from gcl_sampler.sampling import LaunchTable, Plan
-from gcl_sampler.sampling.plan import PLAN_FILE
-from gcl_sampler.sampling.table import TABLE_FILE
 from gcl_sampler.simulation.provenance import load_provenance
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.estimate import estimate

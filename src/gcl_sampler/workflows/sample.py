@@ -4,10 +4,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from gcl_sampler.encoder import Embedder, Encoder
-from gcl_sampler.sampling import LaunchTable, Plan, Settings, make_plan
+from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans.plan import PLAN_FILE
+from gcl_sampler.plans.tracer_settings import write_tracer_settings
+from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.sampling.methods import find_method
-from gcl_sampler.sampling.plan import PLAN_FILE
-from gcl_sampler.sampling.tracer_settings import write_tracer_settings
 from gcl_sampler.simulation.reduced_list import write_reduced_list
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice

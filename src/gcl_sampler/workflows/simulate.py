@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.sampling import LaunchTable, Plan
-from gcl_sampler.sampling.tracer_settings import write_tracer_settings
+from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans.tracer_settings import write_tracer_settings
 from gcl_sampler.simulation.campaign import Campaign
 from gcl_sampler.simulation.executors import open_executor
 from gcl_sampler.simulation.outputs import write_logs, write_results

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from gcl_sampler._native import _tracer
-from gcl_sampler.sampling.plan import Plan
+from gcl_sampler.plans.plan import Plan
 from gcl_sampler.simulation.priming import history_bytes
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.sampling import Results
+from gcl_sampler.plans import Results
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.builtin.accuracy import MEAN_ERROR_PERCENT, WORST_ERROR_PERCENT
 from gcl_sampler.traces import open_workload

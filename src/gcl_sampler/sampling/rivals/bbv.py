@@ -3,8 +3,8 @@
 import numpy as np
 
 from gcl_sampler.gpu import WARP_LANES
+from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.sampling.method import Selection, Settings, first_of_each, number_groups
-from gcl_sampler.sampling.table import LaunchTable
 
 MAX_DISTANCE = 0.05
 

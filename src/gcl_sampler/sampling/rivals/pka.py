@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.decomposition import PCA
 
+from gcl_sampler.plans.table import Floats, LaunchTable
 from gcl_sampler.sampling.kmeans import kmeans
 from gcl_sampler.sampling.method import Selection, Settings, first_of_each
-from gcl_sampler.sampling.table import Floats, LaunchTable
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 KEPT_VARIANCE = 0.9995

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import gaussian_kde
 
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.method import Selection, Settings, members_by_group, number_groups
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 
 LOW_VARIATION = 0.4
 HIGH_VARIATION = 0.5

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.sampling.gcl import gcl
 from gcl_sampler.sampling.method import Selection, Settings, members_by_group, number_groups
-from gcl_sampler.sampling.table import LaunchTable
 
 
 def exact(table: LaunchTable, settings: Settings) -> Selection:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.method import Selection, Settings, members_by_group, number_groups
-from gcl_sampler.sampling.table import Floats, Integers, LaunchTable
 
 Z_SCORE = 1.96
 ERROR_BOUND = 0.05

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from gcl_sampler.sampling.results import Results
+from gcl_sampler.plans.results import Results
 from gcl_sampler.simulation.accel_sim.files import parse_name
 from gcl_sampler.simulation.accel_sim.log import is_log, read_log
 from gcl_sampler.simulation.counters import result_rows

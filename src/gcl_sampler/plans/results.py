@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.sampling.table import Floats, Integers
+from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table, read_table, write_table

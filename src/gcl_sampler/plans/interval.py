@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gcl_sampler.sampling.plan import Sample
-from gcl_sampler.sampling.results import CYCLES
-from gcl_sampler.sampling.table import Floats
+from gcl_sampler.plans.plan import Sample
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.table import Floats
 
 Z_95 = 1.96
 _MAX_RELEVANCE = 0.5

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from gcl_sampler.sampling.plan import Plan
+from gcl_sampler.plans.plan import Plan
 from gcl_sampler.support.files import atomic_write
 
 NEW_TRACER_FILE = "tracer.env"

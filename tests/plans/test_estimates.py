@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from gcl_sampler.sampling import Results, estimate, score
+from gcl_sampler.plans import Results, estimate
+from gcl_sampler.sampling import score
 from gcl_sampler.support.errors import InputError
 from tests.sampling.tables import plan_of, table_of, truth_of
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcl_sampler.sampling.interval import half_width
-from gcl_sampler.sampling.plan import Plan
-from gcl_sampler.sampling.results import CYCLES, OCCUPANCY, Results
-from gcl_sampler.sampling.table import Floats
+from gcl_sampler.plans.interval import half_width
+from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.results import CYCLES, OCCUPANCY, Results
+from gcl_sampler.plans.table import Floats
 
 IPC = "ipc"
 HIT_RATES = {"l1_hit_rate": ("l1_misses", "l1_accesses"), "l2_hit_rate": ("l2_misses", "l2_accesses")}

@@ -1,0 +1,8 @@
+"""A plan, its table of launches, its results and the estimates from them."""
+
+from gcl_sampler.plans.estimates import Estimate, estimate
+from gcl_sampler.plans.plan import Plan, Sample
+from gcl_sampler.plans.results import Results
+from gcl_sampler.plans.table import LaunchTable
+
+__all__ = ["Estimate", "LaunchTable", "Plan", "Results", "Sample", "estimate"]
