@@ -1,15 +1,23 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from gcl_sampler.support.outputs import output_path
+
+
+def output_option(metavar: str, help: str) -> Any:
+    """The `-o` of a command. It is parsed here because a `Path` no longer shows that its text was empty."""
+    return typer.Option("--output", "-o", metavar=metavar, help=help, parser=output_path)
+
 
 Traces = Annotated[
     Path, typer.Argument(metavar="TRACES", help="A trace directory, a kernel list, or a tar archive of one.")
 ]
 PlanDirectory = Annotated[Path, typer.Argument(metavar="PLAN", help="The directory that `sample` wrote.")]
-PlanOutput = Annotated[Path, typer.Option("--output", "-o", metavar="PLAN", help="The directory to write.")]
+PlanOutput = Annotated[Path, output_option("PLAN", "The directory to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Cores to use. Default: all.")]
 SkipDamaged = Annotated[

@@ -28,7 +28,7 @@ def _partial_name(path: Path) -> Path:
     return path.parent / f".{path.name[:50]}.{secrets.token_hex(4)}.partial"
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether this is a device or a pipe, such as /dev/stdout, which must be written to and not replaced."""
     return path.exists() and not path.is_dir() and (not path.is_file() or path.parent.as_posix() in _STREAMS)
 
@@ -54,7 +54,7 @@ def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         {} if "b" in mode else {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
     )
     with _writing(path):
-        if _is_stream(path):
+        if is_stream(path):
             with path.open(mode, **text) as file:
                 yield file
             return
