@@ -5,8 +5,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from gcl_sampler.pipeline.failures import reported
-from gcl_sampler.pipeline.outputs import Outputs
-from gcl_sampler.pipeline.params import load_params
+from gcl_sampler.support.threads import limit_library_threads
 
 # Each is a module here with `run(params, outputs, *arguments)`.
 _STAGES = ("graphs", "train", "export", "validate", "register", "sample", "simulate", "evaluate")
@@ -14,6 +13,11 @@ _STEPS = (*_STAGES, "study", "rivals", "release")
 
 
 def main() -> None:
+    limit_library_threads()
+    # These load NumPy, whose threads would start, and spin, before the limit was set.
+    from gcl_sampler.pipeline.outputs import Outputs
+    from gcl_sampler.pipeline.params import load_params
+
     parser = ArgumentParser(prog="python -m gcl_sampler.pipeline")
     steps = parser.add_subparsers(dest="step", required=True)
     parsers = {step: steps.add_parser(step) for step in (*_STEPS, "params", "table", "ui")}

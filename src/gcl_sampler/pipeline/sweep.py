@@ -16,6 +16,7 @@ from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
 from gcl_sampler.pipeline.tracking import training_key
 from gcl_sampler.support.files import atomic_write, text_digest
+from gcl_sampler.support.threads import limit_library_threads
 
 _KEY_FILE = "training.key"
 _built: set[Path] = set()
@@ -45,4 +46,5 @@ def _job(config: DictConfig) -> None:
 
 
 if __name__ == "__main__":
+    limit_library_threads()
     hydra.main(str(CONF.resolve()), "config", version_base=None)(_job)()

@@ -13,6 +13,7 @@ from gcl_sampler.gpu import Gpu, resolve_gpu
 from gcl_sampler.gpu.l2 import L2Model
 from gcl_sampler.plans.table import TRAFFIC, LaunchTable
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import Summary, Workload
 from gcl_sampler.traces.facts import FACTS, FACTS_VERSION, Facts
 from gcl_sampler.traces.summary import parse_opcode_counts
@@ -78,6 +79,7 @@ def _unfinished(survey: Survey, embed: _Embed) -> list[int]:
     return numbers
 
 
+@one_library_thread()
 def analyse(
     workload: Workload,
     encoder: EncoderChoice = None,

@@ -15,6 +15,7 @@ from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import write_table
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import EncoderChoice, GpuChoice, analyse, choose_encoder
 from gcl_sampler.workflows.measurements import Measurements, load_measurements, measured_times
@@ -23,6 +24,7 @@ PLOT_FILE = "evaluation.html"
 TABLE_FILE = "evaluation.csv"
 
 
+@one_library_thread()
 def evaluate(
     traces: Path | str,
     truth: Path | str,
