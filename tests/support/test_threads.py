@@ -51,7 +51,9 @@ def test_a_program_starts_no_thread_for_blas_or_openmp():
         from sklearn.cluster import KMeans
         points = np.random.default_rng(0).random((1000, 200))
         KMeans(3, n_init=1).fit(points @ points.T @ points)
-        show([pools(), len(os.listdir("/proc/self/task")), os.environ["OMP_WAIT_POLICY"]])
+        # A pool's threads bear the program's name. pyarrow's sleeping allocator thread has its own.
+        names = [open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task")]
+        show([pools(), names.count(open("/proc/self/comm").read()), os.environ["OMP_WAIT_POLICY"]])
     """
     assert shown_by(script) == [[[1], 1, "passive"]]
 
