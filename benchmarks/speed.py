@@ -21,7 +21,7 @@ from gcl_sampler import inspect
 from gcl_sampler.emulator.driver import emulate
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.support.files import cache_directory
-from gcl_sampler.traces.workload import available_cores
+from gcl_sampler.support.threads import available_cores
 
 ROOT = Path(__file__).parents[1]
 LIST = "kernelslist.g"

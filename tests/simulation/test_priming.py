@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.gpu.l2 import Footprint, L2Model
 from gcl_sampler.plans import Plan, Results
+from gcl_sampler.simulation import priming
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.priming import choose_primers, interleaved
+from gcl_sampler.simulation.priming import in_batches, interleaved, primers_for_one_process, primers_in_order
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Launch, open_workload, summarise
 from gcl_sampler.workflows.estimate import estimate
@@ -41,7 +42,7 @@ def rows(footprint):
 
 
 def primer_after(*launches):
-    return rows(choose_primers(enumerate(launches, 1), {len(launches)}, L2_BYTES)[len(launches)])
+    return rows(dict(primers_in_order(enumerate(launches, 1), {len(launches)}, L2_BYTES))[len(launches)])
 
 
 def test_the_first_launch_has_nothing_to_be_primed_with():
@@ -76,6 +77,56 @@ def test_lines_are_mixed_within_a_wave_of_blocks_but_the_last_l2s_worth_stays_la
     mixed = rows(interleaved(touching(range(2560), read=1, written=2), waves=2.5, l2_bytes=320 * 128, seed=0))
     for start, end in ((0, 1024), (1024, 2048), (2048, 2240), (2240, 2560)):
         assert mixed[start:end] != sorted(mixed[start:end]) == [(line, 1, 2, 2) for line in range(start, end)]
+
+
+def sweeping(count):
+    """Launches that each read 8 lines and write 8 others, round a working set a quarter larger than L2."""
+    starts = (16 * launch % 80 for launch in range(count))
+    written = np.repeat(np.array([0, 15], np.uint8), 8)
+    return [
+        Footprint.from_lines(np.arange(at, at + 16, dtype=np.uint64), ~written & 15, written) for at in starts
+    ]
+
+
+def primers_of_list(program, samples):
+    return dict(primers_for_one_process(lambda: enumerate(program, 1), samples, L2_BYTES))
+
+
+def test_a_primer_is_made_only_when_it_is_asked_for():
+    footprints = enumerate(sweeping(100), 1)
+    assert next(primers_in_order(footprints, {10, 90}, L2_BYTES))[0] == 10
+    assert next(footprints)[0] == 11
+
+
+def test_batches_hold_a_bounded_size_of_primers(monkeypatch):
+    monkeypatch.setattr(priming, "BATCH_BYTES", 2 * touching([1]).runs.nbytes)
+    assert [list(batch) for batch in in_batches((n, touching([n])) for n in range(5))] == [
+        [0, 1],
+        [2, 3],
+        [4],
+    ]
+
+
+def test_dense_samples_in_one_list_are_primed_with_only_the_launches_between_them(monkeypatch):
+    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", 100)
+    program, samples = sweeping(100), {launch for launch in range(1, 101) if launch % 3}
+    primers = primers_of_list(program, samples)
+    assert sum(primer.line_count for primer in primers.values()) == 33 * 16
+    whole, reduced = L2Model(L2_BYTES), L2Model(L2_BYTES)
+    for launch, footprint in enumerate(program, 1):
+        if launch in samples:
+            reduced.touch(primers[launch])
+            assert rows(reduced.contents()) == rows(whole.contents())
+            reduced.touch(footprint)
+        whole.touch(footprint)
+
+
+@pytest.mark.parametrize("few_lines", [0, 1000])
+def test_sparse_samples_in_one_list_keep_the_primers_that_they_have_alone(monkeypatch, few_lines):
+    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", few_lines)
+    program = [touching([launch % 10]) for launch in range(100)]
+    primers = primers_of_list(program, {31, 62, 93})
+    assert [rows(primer) for primer in primers.values()] == [[(line, 15, 0, 0)] for line in range(3)]
 
 
 @pytest.mark.parametrize("line_count", [1, 9, 300])

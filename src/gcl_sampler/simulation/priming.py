@@ -1,6 +1,7 @@
 """Decide what a primer must put into L2 so that a sample starts as warm as it did in the program."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import accumulate, takewhile
 
 import numpy as np
 
@@ -16,6 +17,11 @@ NOTABLE_WRITE_BACKS = 1 / 64
 NOTABLE_FOOTPRINT = 1 / 16
 # About the lines that a block, or a scattering warp, touches at once.
 BURST_LINES = 32
+# Primers of this many lines in all take about 10 MB as text, which is not worth saving.
+FEW_PRIMER_LINES = 1 << 18
+BATCH_BYTES = 64 << 20
+
+NumberedFootprints = Iterable[tuple[int, Footprint]]
 
 
 def history_bytes(l2_bytes: int) -> int:
@@ -40,19 +46,81 @@ def interleaved(footprint: Footprint, waves: float, l2_bytes: int, seed: int) ->
     return Footprint.from_lines(lines[order], read[order], written[order], footprint.filled()[order])
 
 
-def choose_primers(
-    footprints: Iterable[tuple[int, Footprint]], launches: Collection[int], l2_bytes: int
-) -> dict[int, Footprint]:
-    """Replay the numbered footprints in order, and choose a primer for each of `launches`."""
+def primers_in_order(
+    footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
+) -> Iterator[tuple[int, Footprint]]:
+    """Replay the program, and yield the primer that each of `launches` needs when it is simulated alone.
+
+    A primer can take a megabyte, so a caller should use each one and let it go.
+    """
     history = L2Model(history_bytes(l2_bytes))
-    primers = {}
-    for launch, footprint in footprints:
+    for launch, footprint in _up_to_last(footprints, launches):
         if launch in launches:
-            primers[launch] = choose_primer(history.contents(), footprint, l2_bytes)
-            if len(primers) == len(launches):
-                break
+            yield launch, choose_primer(history.contents(), footprint, l2_bytes)
         history.touch(footprint)
-    return primers
+
+
+def choose_primers(
+    footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
+) -> dict[int, Footprint]:
+    return dict(primers_in_order(footprints, launches, l2_bytes))
+
+
+def in_batches(primers: Iterable[tuple[int, Footprint]]) -> Iterator[dict[int, Footprint]]:
+    """The primers by launch, as many at a time as fit in `BATCH_BYTES` of memory."""
+    batch: dict[int, Footprint] = {}
+    batch_bytes = 0
+    for launch, primer in primers:
+        batch[launch] = primer
+        batch_bytes += primer.runs.nbytes
+        if batch_bytes >= BATCH_BYTES:
+            yield batch
+            batch, batch_bytes = {}, 0
+    if batch:
+        yield batch
+
+
+def primers_for_one_process(
+    replay: Callable[[], NumberedFootprints], launches: Collection[int], l2_bytes: int
+) -> Iterable[tuple[int, Footprint]]:
+    """A primer for each of `launches`, given that one simulator will run them all, in order.
+
+    Usually each sample gets the primer that it would get alone. But a sample here finds what the one before
+    it left in L2, so a bridge would do too: a primer that touches what the launches between the two touched.
+    Where samples are dense, bridges are far smaller, and are taken instead. So large primers never outgrow
+    the launches that were left out. `replay` starts the program's footprints anew.
+    """
+    own, own_lines = primers_in_order(replay(), launches, l2_bytes), 0
+    few = []
+    for launch, primer in own:
+        few.append((launch, primer))
+        if (own_lines := own_lines + primer.line_count) > FEW_PRIMER_LINES:
+            break
+    else:
+        return few
+    bridged_lines = sum(bridge.line_count for _, bridge in _bridges(replay(), launches, l2_bytes))
+    totals = accumulate((primer.line_count for _, primer in own), initial=own_lines)
+    smaller = _bridges if any(total >= bridged_lines for total in totals) else primers_in_order
+    return smaller(replay(), launches, l2_bytes)
+
+
+def _bridges(
+    footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
+) -> Iterator[tuple[int, Footprint]]:
+    """Yield each of `launches` with the sectors touched since the one before it, oldest first."""
+    between = L2Model(history_bytes(l2_bytes))
+    for launch, footprint in _up_to_last(footprints, launches):
+        if launch in launches:
+            lines, readable, dirty = between.contents().lines()
+            yield launch, Footprint.from_lines(lines, readable & ~dirty, dirty, readable & dirty)
+            between = L2Model(history_bytes(l2_bytes))
+        else:
+            between.touch(footprint)
+
+
+def _up_to_last(footprints: NumberedFootprints, launches: Collection[int]) -> NumberedFootprints:
+    last = max(launches, default=0)
+    return takewhile(lambda numbered: numbered[0] <= last, footprints)
 
 
 def choose_primer(history: Footprint, sample: Footprint, l2_bytes: int) -> Footprint:
