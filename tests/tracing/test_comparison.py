@@ -9,8 +9,8 @@ import pytest
 from gcl_sampler.emulator import EmulatedDevice
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.traces import Launch
-from gcl_sampler.tracing.emulated import TracerSink
 from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.sink import TracerSink
 from tests.tracing import comparison, toy
 from tests.tracing.hardware_run import allocations_of
 

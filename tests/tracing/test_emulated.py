@@ -12,8 +12,8 @@ from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.l2 import L2Model
 from gcl_sampler.traces import Header, Instruction, Launch, Records, read_header, summarise
 from gcl_sampler.traces.touched import open_second_pass
-from gcl_sampler.tracing.emulated import TracerSink
 from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.sink import TracerSink
 from tests.tracing import toy
 
 DRIVER = Path(__file__).with_name("smooth.py")

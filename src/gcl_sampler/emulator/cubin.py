@@ -1,5 +1,6 @@
 """The parts of a cubin, an ELF file, that a driver reads to launch its kernels."""
 
+import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,13 +9,20 @@ from typing import NamedTuple
 _NO_BITS = 8
 _ADDRESS_RELOCATIONS = (2, 4)  # a symbol's 64-bit global or generic address
 _SIZED_ATTRIBUTE = 4
-_PARAMETER_BANK, _FRAME_SIZE, _STACK_SIZE, _PARAMETER, _REGISTERS = 0x0A, 0x11, 0x12, 0x17, 0x2F
+_MAX_THREADS, _PARAMETER_BANK, _REQUIRED_THREADS, _FRAME_SIZE, _STACK_SIZE = 0x05, 0x0A, 0x10, 0x11, 0x12
+_PARAMETER, _REGISTERS, _LARGE_PARAMETER = 0x17, 0x2F, 0x45
+_OBJECT_TYPES = (1, 13)  # ELF's, and CUDA's own
+_ENTRY_POINT = 0x10  # a bit of a symbol's `other` field
+_ABI_VERSION_PLACE, _FLAGS_PLACE = 8, 48
 
 
 class Symbol(NamedTuple):
     name: str
     section: str  # empty when it is defined elsewhere
     offset: int
+    size: int
+    is_variable: bool
+    is_kernel: bool
 
 
 @dataclass(frozen=True)
@@ -33,10 +41,35 @@ class Cubin:
             for name, (_, kind, offset, size) in zip(names, entries, strict=True)
         }
         symbols = tuple(
-            Symbol(_string(sections[".strtab"], name), names[section] if section < count else "", offset)
-            for name, section, offset in struct.iter_unpack("<I2xHQ8x", sections[".symtab"])
+            Symbol(
+                _string(sections[".strtab"], name),
+                names[section] if section < count else "",
+                offset,
+                size,
+                info & 0xF in _OBJECT_TYPES,
+                bool(other & _ENTRY_POINT),
+            )
+            for name, info, other, section, offset, size in struct.iter_unpack("<IBBHQQ", sections[".symtab"])
         )
         return cls(image, sections, symbols)
+
+    @property
+    def binary_version(self) -> int:
+        """The SM version that it was compiled for, such as 86. Version 8 of the ABI moved it by a byte."""
+        return self.image[_FLAGS_PLACE + (self.image[_ABI_VERSION_PLACE] >= 8)]
+
+    @property
+    def kernels(self) -> list[str]:
+        return [symbol.name for symbol in self.symbols if symbol.is_kernel and symbol.section]
+
+    def max_threads(self, kernel: str) -> int | None:
+        """The most threads in a block, if the kernel was compiled with a bound."""
+        bounds = (
+            math.prod(struct.unpack("<3I", data))
+            for kind in (_MAX_THREADS, _REQUIRED_THREADS)
+            for data in self._attributes(f".nv.info.{kernel}", kind)
+        )
+        return min(bounds, default=None)
 
     def registers(self, kernel: str) -> int:
         return self._function_attribute(kernel, _REGISTERS)
@@ -48,12 +81,16 @@ class Cubin:
     def shared_bytes(self, kernel: str) -> int:
         return len(self.sections.get(f".nv.shared.{kernel}", b""))
 
-    def parameter_offsets(self, kernel: str) -> dict[int, int]:
-        """Each parameter's place in constant bank 0, by its number."""
+    def parameters(self, kernel: str) -> list[tuple[int, int]]:
+        """Each parameter's offset in constant bank 0, and its size."""
         section = f".nv.info.{kernel}"
         base = sum(struct.unpack_from("<4xH", data)[0] for data in self._attributes(section, _PARAMETER_BANK))
-        places = (struct.unpack_from("<4xHH", data) for data in self._attributes(section, _PARAMETER))
-        return {number: base + offset for number, offset in places}
+        places = {}
+        for kind in (_PARAMETER, _LARGE_PARAMETER):
+            for data in self._attributes(section, kind):
+                number, offset, flags = struct.unpack_from("<4xHHI", data)
+                places[number] = base + offset, flags >> 18 if kind == _PARAMETER else flags & 0xFFFF
+        return [places[number] for number in sorted(places)]
 
     def pointers(self, section: str) -> Iterator[tuple[int, Symbol, int]]:
         """The places in a section that must hold an address: place, symbol and addend."""
@@ -84,6 +121,11 @@ class Cubin:
             if attribute == wanted:
                 yield data[start + 4 : end]
             start = end
+
+
+class Code(NamedTuple):
+    cubin: Cubin
+    ptx: str  # what it was assembled from; empty if that is unknown
 
 
 def _string(table: bytes, start: int) -> str:

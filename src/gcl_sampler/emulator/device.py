@@ -6,18 +6,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gcl_sampler.emulator.toolchain import Kernel, Module, Parameter, compile_cuda
+from gcl_sampler.emulator.module import Kernel, Module, Parameter, read_module
+from gcl_sampler.emulator.toolchain import demangle
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.header import Dim3
 
 MAX_GRID = ((1 << 31) - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_BLOCK_THREADS = 1024
+
+_TRITON_HINT = "Triton adds two pointers to scratch memory after a kernel's own arguments. Pass 0 for each."
 
 Extent = int | Sequence[int]
 
@@ -44,6 +47,13 @@ class Buffer:
         return Buffer(self.address + rows.start * row_bytes, (len(rows), *self.shape[1:]), self.dtype)
 
 
+class Variable(NamedTuple):
+    """Where a `__device__` or `__constant__` variable lies."""
+
+    address: int
+    size: int
+
+
 class Device(Protocol):
     """A GPU, real or emulated. Every call has finished when it returns."""
 
@@ -52,7 +62,10 @@ class Device(Protocol):
         """The SM version that sources are compiled for, such as 86."""
 
     def load(self, source: Path | str, options: Sequence[str] = ()) -> None:
-        """Compile a CUDA file, with further nvcc options, so that its kernels can be launched."""
+        """Make a file's kernels ready to launch: CUDA source with nvcc options, a cubin, a fatbin or PTX."""
+
+    def variable(self, name: str, dtype: DTypeLike) -> Buffer:
+        """The memory of a loaded `__constant__` or `__device__` variable, as a flat array of this type."""
 
     def allocate(self, shape: Extent, dtype: DTypeLike) -> Buffer:
         """New memory, filled with zeros."""
@@ -78,9 +91,11 @@ class CheckedDevice(ABC):
     def __init__(self, binary_version: int) -> None:
         self.binary_version = binary_version
         self._kernels: dict[str, Kernel] = {}
+        self._variables: dict[str, Variable] = {}
 
     @abstractmethod
-    def _load(self, module: Module) -> None: ...
+    def _load(self, module: Module) -> dict[str, Variable]:
+        """Returns the module's variables, by mangled name."""
 
     @abstractmethod
     def _allocate(self, size: int) -> int:
@@ -102,9 +117,19 @@ class CheckedDevice(ABC):
         """`shared_bytes` is the dynamic part."""
 
     def load(self, source: Path | str, options: Sequence[str] = ()) -> None:
-        module = compile_cuda(Path(source), self.binary_version, options)
-        self._load(module)
+        module = read_module(Path(source), self.binary_version, options)
+        self._variables |= self._load(module)
         self._kernels.update((kernel.name, kernel) for kernel in module.kernels)
+
+    def variable(self, name: str, dtype: DTypeLike) -> Buffer:
+        spelled = dict(zip(demangle(list(self._variables)), self._variables.values(), strict=True))
+        found, item = self._variables.get(name) or spelled.get(name), np.dtype(dtype)
+        if found is None:
+            listed = ", ".join(known for known in spelled if not known.startswith("$")) or "none"
+            raise InputError(f"no loaded variable is named {name}.", hint=f"Loaded variables: {listed}")
+        if item.hasobject or not item.itemsize or found.size % item.itemsize:
+            raise InputError(f"{name} has {found.size} bytes, which is not a whole number of {item}.")
+        return Buffer(found.address, (found.size // item.itemsize,), item)
 
     def allocate(self, shape: Extent, dtype: DTypeLike) -> Buffer:
         layout = Buffer(0, _sizes(shape), np.dtype(dtype))
@@ -146,8 +171,10 @@ class CheckedDevice(ABC):
         if shared_bytes < 0:
             raise InputError(f"shared_bytes is {shared_bytes}.")
         if len(arguments) != len(found.parameters):
+            lacks_two_pointers = [each.size for each in found.parameters[len(arguments) :]] == [8, 8]
             raise InputError(
-                f"{found.signature} takes {len(found.parameters)} arguments, not {len(arguments)}."
+                f"{found.signature} takes {len(found.parameters)} arguments, not {len(arguments)}.",
+                hint=_TRITON_HINT if lacks_two_pointers and found.name == found.signature else None,
             )
         packed = [_pack(found, number, argument) for number, argument in enumerate(arguments)]
         self._launch(
@@ -193,17 +220,15 @@ def _pack(kernel: Kernel, number: int, argument: object) -> bytes:
 def _as_parameter(parameter: Parameter, argument: object) -> bytes | None:
     if isinstance(argument, np.ndarray) and argument.ndim == 0:
         argument = argument[()]
-    if parameter.kind == "structure":
-        return (
-            argument.tobytes()
-            if isinstance(argument, np.generic)
-            else argument
-            if isinstance(argument, bytes)
-            else None
-        )
-    if parameter.kind == "float":
+    is_untyped = parameter.kind == "value"
+    if isinstance(argument, bytes):
+        return argument if is_untyped or parameter.kind == "structure" else None
+    if parameter.kind == "structure" or (is_untyped and isinstance(argument, np.void)):
+        return argument.tobytes() if isinstance(argument, np.generic) else None
+    if parameter.kind == "float" or (is_untyped and isinstance(argument, float | np.floating)):
         is_number = isinstance(argument, int | float | np.integer | np.floating)
-        return np.array(argument, f"<f{parameter.size}").tobytes() if is_number else None
+        fits = is_number and parameter.size in (2, 4, 8)
+        return np.array(argument, f"<f{parameter.size}").tobytes() if fits else None
     if isinstance(argument, Buffer):
         return argument.address.to_bytes(8, "little")
     if isinstance(argument, int | np.integer | np.bool_):

@@ -1,23 +1,29 @@
 """A Device that executes SASS on the CPU and hands each launch's records to a sink."""
 
 import dataclasses
+import math
 import struct
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import IO, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler._native import _emulator as native
-from gcl_sampler.emulator.device import CheckedDevice
-from gcl_sampler.emulator.loader import Heap, LoadedKernel, load_module
+from gcl_sampler.emulator.device import CheckedDevice, Variable
+from gcl_sampler.emulator.heap import Heap
+from gcl_sampler.emulator.images import select_code
+from gcl_sampler.emulator.loader import LoadedKernel, LoadedModule, load_module
+from gcl_sampler.emulator.module import Kernel, Module
 from gcl_sampler.emulator.statistics import value_statistics
-from gcl_sampler.emulator.toolchain import Kernel, Module
 from gcl_sampler.gpu import Gpu
+from gcl_sampler.gpu.presets import WARP_LANES
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.header import Dim3, Header
 from gcl_sampler.traces.records import Records
@@ -79,46 +85,66 @@ class EmulatedDevice(CheckedDevice):
         super().__init__(binary_version)
         self._gpu = gpu
         self._sink = sink
-        self._heap = Heap()
+        self.heap = Heap()
+        self.output: Callable[[bytes], object] = _to_stderr  # takes what kernels print
         self._loaded: dict[str, LoadedKernel] = {}
         self._launch_count = 0
 
-    def _load(self, module: Module) -> None:
-        self._loaded.update(load_module(module, self._heap))
+    def load_image(self, image: bytes, origin: Path) -> LoadedModule:
+        """Place a cubin, a fatbin or PTX in memory. Messages name it by `origin`."""
+        return load_module(select_code(image, self.binary_version, origin).cubin, origin, self.heap)
+
+    def _load(self, module: Module) -> dict[str, Variable]:
+        loaded = load_module(module.cubin, module.source, self.heap)
+        self._loaded |= loaded.kernels
+        return loaded.variables
 
     def _allocate(self, size: int) -> int:
-        return self._heap.allocate(size)
+        return self.heap.allocate(size)
 
     def _write(self, address: int, data: bytes) -> None:
-        self._heap.memory.write(address, data)
+        self.heap.write(address, data)
         self._sink.copied(address, len(data))
 
     def _read(self, address: int, size: int) -> bytes:
-        return self._heap.memory.read(address, size)
+        return self.heap.read(address, size)
 
     def _zero(self, address: int, size: int) -> None:
-        self._heap.memory.write(address, bytes(size))
+        self.heap.fill(address, 0, size)
 
     def _launch(
         self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: list[bytes], shared_bytes: int
     ) -> None:
-        loaded = self._loaded[kernel.name]
+        self.run(self._loaded[kernel.name], grid, block, arguments, shared_bytes)
+
+    def run(
+        self,
+        loaded: LoadedKernel,
+        grid: Dim3,
+        block: Dim3,
+        arguments: Sequence[bytes],
+        shared_bytes: int = 0,
+        stream: int = 0,
+    ) -> None:
+        """Run a kernel to its end, given the bytes of each parameter. `stream` only labels the trace."""
+        if cause := self.misfit(loaded, grid, block, shared_bytes):
+            raise InputError(f"launch {self._launch_count + 1} ({loaded.name}) {cause}.")
         header = dataclasses.replace(
             loaded.header,
             kernel_id=self._launch_count + 1,
             grid=grid,
             block=block,
             shared_bytes=loaded.header.shared_bytes + shared_bytes,
-            binary_version=self.binary_version,
+            binary_version=loaded.cubin.binary_version,
+            stream=stream,
             extra={EMULATED_KEY: "1"},
         )
-        self._check_fits(header)
         self._launch_count += 1
         constants = (*block, *grid, header.shared_base, header.local_base, _STACK_TOP, shared_bytes)
-        loaded.set_constants(self._heap, _LAUNCH_CONSTANTS.pack(*constants), arguments)
+        loaded.set_constants(self.heap, _LAUNCH_CONSTANTS.pack(*constants), arguments)
         launch = native.Launch(
             loaded.lowered.program,
-            self._heap.memory,
+            self.heap.memory,
             grid,
             block,
             (header.shared_base, header.shared_bytes),
@@ -130,22 +156,29 @@ class EmulatedDevice(CheckedDevice):
             try:
                 columns = _run(launch, stack)
             except native.Fault as fault:
-                raise loaded.explain(str(fault), launch.instruction, header.kernel_id, launch.block) from None
+                place = launch.instruction, header.kernel_id, launch.block
+                raise loaded.explain(launch.fault_kind, str(fault), *place) from None
             batches = (Records(loaded.instructions, *batch) for batch in columns if len(batch[0]))
             counts = launch.warp_instructions, launch.thread_instructions
             self._sink.launched(EmulatedLaunch(header, batches, *counts, *launch.values()))
 
-    def _check_fits(self, header: Header) -> None:
-        gpu = self._gpu
-        if header.shared_bytes > gpu.shared_bytes_per_sm:
-            cause = f"needs {header.shared_bytes:,} shared bytes, and an SM has {gpu.shared_bytes_per_sm:,}"
-        elif header.registers * header.block_threads > gpu.registers_per_sm:
-            cause = f"needs {header.registers} registers for each of {header.block_threads} threads: too many"
-        elif header.block_count * header.block_warps > MAX_LAUNCH_WARPS:
-            cause = f"has more warps than the emulator's limit of {MAX_LAUNCH_WARPS:,}"
-        else:
-            return
-        raise InputError(f"launch {header.kernel_id} ({header.name}) {cause}.")
+    def misfit(self, kernel: LoadedKernel, grid: Dim3, block: Dim3, shared_bytes: int = 0) -> str | None:
+        """Why this launch cannot start, if it cannot. `shared_bytes` is the dynamic part."""
+        gpu, threads, registers = self._gpu, math.prod(block), kernel.header.registers
+        shared_bytes += kernel.header.shared_bytes
+        if shared_bytes > gpu.shared_bytes_per_sm:
+            return f"needs {shared_bytes:,} shared bytes, and an SM has {gpu.shared_bytes_per_sm:,}"
+        if registers * threads > gpu.registers_per_sm:
+            return f"needs {registers} registers for each of {threads} threads: too many"
+        if kernel.max_threads and threads > kernel.max_threads:
+            return f"has {threads} threads in a block, but was compiled for at most {kernel.max_threads}"
+        if math.prod(grid) * -(-threads // WARP_LANES) > MAX_LAUNCH_WARPS:
+            return f"has more warps than the emulator's limit of {MAX_LAUNCH_WARPS:,}"
+        return None
+
+
+def _to_stderr(text: bytes) -> None:
+    sys.stderr.write(text.decode(errors="replace"))
 
 
 def _run(launch: native.Launch, stack: ExitStack) -> Iterator[tuple[NDArray[Any], ...]]:

@@ -5,12 +5,13 @@ python -m gcl_sampler.tracing.cuda_device DRIVER.py [ARGUMENT...]
 
 import ctypes
 import sys
+from contextlib import suppress
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 from gcl_sampler.emulator import run_driver
-from gcl_sampler.emulator.device import CheckedDevice
-from gcl_sampler.emulator.toolchain import Kernel, Module
+from gcl_sampler.emulator.device import CheckedDevice, Variable
+from gcl_sampler.emulator.module import Kernel, Module
 from gcl_sampler.support.errors import GclError
 from gcl_sampler.traces.header import Dim3
 from gcl_sampler.tracing.cuda import Driver
@@ -27,12 +28,23 @@ class CudaDevice(CheckedDevice):
         self._driver.call("cuDevicePrimaryCtxRetain", byref(context), self._driver.device)
         self._driver.call("cuCtxSetCurrent", context)
 
-    def _load(self, module: Module) -> None:
+    def _load(self, module: Module) -> dict[str, Variable]:
         handle = c_void_p()
         self._driver.call("cuModuleLoadData", byref(handle), module.cubin.image)
         for kernel in module.kernels:
             function = self._functions[kernel.name] = c_void_p()
             self._driver.call("cuModuleGetFunction", byref(function), handle, kernel.name.encode())
+        variables = {}
+        for symbol in module.cubin.symbols:
+            address, size = c_uint64(), c_size_t()
+            # The driver does not hand out the compiler's own objects, such as string literals.
+            with suppress(GclError):
+                if symbol.is_variable:
+                    self._driver.call(
+                        "cuModuleGetGlobal_v2", byref(address), byref(size), handle, symbol.name.encode()
+                    )
+                    variables[symbol.name] = Variable(address.value, size.value)
+        return variables
 
     def _allocate(self, size: int) -> int:
         address = c_uint64()

@@ -12,10 +12,10 @@ namespace {
 constexpr uint64_t kWindowBytes = 1 << 24;  // of the shared and the local address window
 constexpr int kTimeSlice = 4096;            // lets a warp spin on a flag that another sets
 
-Fault bad_access(const char* what, uint64_t address, int thread) {
+Fault bad_access(const char* what, uint64_t address, int thread, FaultKind kind = FaultKind::ILLEGAL_ADDRESS) {
   char text[160];
   std::snprintf(text, sizeof text, "makes thread %d access 0x%llx, %s", thread, (unsigned long long)address, what);
-  return Fault(text);
+  return Fault(kind, text);
 }
 
 uint64_t read(const uint8_t* place, int bytes) {
@@ -60,7 +60,12 @@ Batch Launch::run(uint64_t instructions) {
   Batch batch;
   for (const uint64_t end = warp_instructions + instructions; !finished() && warp_instructions < end; ++next_block_) {
     start_block();
-    run_block();
+    try {
+      run_block();
+    } catch (const Fault& fault) {
+      fault_kind = fault.kind;
+      throw;
+    }
     if (recording_) collect(batch);
   }
   return batch;
@@ -93,7 +98,7 @@ void Launch::run_block() {
     }
     if (!alive) return;
     if (all_arrived) release_block();
-    else if (!progressed) throw Fault("deadlocks: its threads wait at different barriers");
+    else if (!progressed) throw Fault(FaultKind::HANG, "deadlocks: its threads wait at different barriers");
   }
 }
 
@@ -115,12 +120,12 @@ bool Launch::run_warp(Warp& warp) {
   int executed = 0;
   yielded_ = false;
   for (Path* path; executed < kTimeSlice && !yielded_ && (path = warp.paths.runnable()); ++executed) {
-    if (path->instruction >= program_.instructions.size()) throw Fault("jumps outside the kernel");
+    if (path->instruction >= program_.instructions.size()) throw Fault(FaultKind::BAD_JUMP, "jumps outside the kernel");
     const Instruction& current = program_.instructions[instruction = path->instruction++];
     Mask active = path->lanes;
     if (current.guard >= 0) active &= nonzero_lanes(warp.rows[current.guard]) ^ (current.guard_negated ? ~Mask(0) : 0);
     if (++warp_instructions > block_deadline_)
-      throw Fault("is still running after the limit of " + std::to_string(shape_.block_instruction_limit) +
+      throw Fault(FaultKind::HANG, "is still running after the limit of " + std::to_string(shape_.block_instruction_limit) +
                   " warp instructions in one block");
     thread_instructions += __builtin_popcount(active);
     if (recording_) warp.records.push_back({instruction, active, 0});
@@ -167,7 +172,7 @@ void Launch::execute(const Step& step, Warp& warp, Mask active) {
       paths.wait(active, Wait::BLOCK, 0);
       return merge_arrivals(warp, active);
     case Op::YIELD: yielded_ = true; return paths.yield();
-    case Op::UNSUPPORTED: throw Fault("");
+    case Op::UNSUPPORTED: throw Fault(FaultKind::UNSUPPORTED, "");
     default: return access(step, warp, active);
   }
 }
@@ -192,7 +197,7 @@ void Launch::access(const Step& step, Warp& warp, Mask active) {
     case Op::RECORD:
       if (recording_) warp.records.back().addresses = __builtin_popcount(active);
       return for_lanes(active, [&](int lane) {
-        if (a[lane] & (bytes - 1)) throw bad_access("which is misaligned", a[lane], first + lane);
+        if (a[lane] & (bytes - 1)) throw bad_access("which is misaligned", a[lane], first + lane, FaultKind::MISALIGNED);
         if (recording_) warp.addresses.push_back(a[lane]);
       });
     case Op::LOAD: return for_lanes(active, [&](int lane) { result[lane] = b[lane] ? read(place(lane), bytes) : 0; });

@@ -35,6 +35,7 @@ class Launch {
   std::vector<std::vector<int32_t>> values;  // by instruction
   // Where execution stands, for a Fault's message.
   uint32_t instruction = 0;
+  FaultKind fault_kind = FaultKind::UNSUPPORTED;
   uint64_t block() const { return next_block_; }
 
  private:

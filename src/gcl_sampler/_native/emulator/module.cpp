@@ -34,6 +34,15 @@ uint8_t* allocated(Memory& memory, uint64_t address, uint64_t bytes) {
   throw nb::index_error("outside every allocation");
 }
 
+std::shared_ptr<Py_buffer> view_of(nb::handle buffer, int flags) {
+  auto view = std::make_unique<Py_buffer>();
+  if (PyObject_GetBuffer(buffer.ptr(), view.get(), flags) != 0) throw nb::python_error();
+  return {view.release(), [](Py_buffer* held) {
+            PyBuffer_Release(held);
+            delete held;
+          }};
+}
+
 nb::tuple run(Launch& launch, uint64_t instructions) {
   Batch batch = launch.run(instructions);
   return nb::make_tuple(to_array(std::move(batch.warp_block)), to_array(std::move(batch.warp_index)),
@@ -67,17 +76,38 @@ NB_MODULE(_emulator, m) {
   GCL_ENUM(Rounding, GCL_ROUNDINGS)
   GCL_ENUM(Combine, GCL_COMBINES)
   GCL_ENUM(Input, GCL_INPUTS)
+  GCL_ENUM(FaultKind, GCL_FAULT_KINDS)
   nb::exception<Fault>(m, "Fault");
 
   nb::class_<Memory>(m, "Memory")
       .def(nb::init<>())
       .def("allocate", &Memory::allocate)
-      .def("write",
-           [](Memory& memory, uint64_t address, nb::bytes data) {
-             if (data.size()) std::memcpy(allocated(memory, address, data.size()), data.data(), data.size());
+      .def("map",
+           [](Memory& memory, uint64_t address, nb::handle buffer) {
+             const auto view = view_of(buffer, PyBUF_WRITABLE);
+             memory.map({address, uint64_t(view->len), static_cast<uint8_t*>(view->buf)}, view);
            })
-      .def("read", [](Memory& memory, uint64_t address, uint64_t bytes) {
-        return bytes ? nb::bytes(allocated(memory, address, bytes), bytes) : nb::bytes("");
+      .def("release", &Memory::release)
+      .def("below",
+           [](Memory& memory, uint64_t address) {
+             const Region region = memory.below(address);
+             return nb::make_tuple(region.address, region.size);
+           })
+      .def("write",
+           [](Memory& memory, uint64_t address, nb::handle buffer) {
+             const auto view = view_of(buffer, PyBUF_SIMPLE);
+             if (view->len) std::memmove(allocated(memory, address, view->len), view->buf, view->len);
+           })
+      .def("fill",
+           [](Memory& memory, uint64_t address, uint8_t byte, uint64_t size) {
+             if (size) std::memset(allocated(memory, address, size), byte, size);
+           })
+      .def("copy",
+           [](Memory& memory, uint64_t target, uint64_t origin, uint64_t size) {
+             if (size) std::memmove(allocated(memory, target, size), allocated(memory, origin, size), size);
+           })
+      .def("read", [](Memory& memory, uint64_t address, uint64_t size) {
+        return size ? nb::bytes(allocated(memory, address, size), size) : nb::bytes("");
       });
 
   nb::class_<Program>(m, "Program")
@@ -102,6 +132,7 @@ NB_MODULE(_emulator, m) {
       .def("values", values)
       .def_prop_ro("finished", &Launch::finished)
       .def_prop_ro("block", &Launch::block)
+      .def_ro("fault_kind", &Launch::fault_kind)
       .def_ro("instruction", &Launch::instruction)
       .def_ro("warp_instructions", &Launch::warp_instructions)
       .def_ro("thread_instructions", &Launch::thread_instructions);

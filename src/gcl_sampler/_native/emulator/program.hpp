@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace gcl::emulator {
@@ -30,6 +31,7 @@ using Mask = uint32_t;
 #define GCL_ROUNDINGS(X) X(NEAREST) X(DOWN) X(UP) X(ZERO)
 #define GCL_COMBINES(X) \
   X(ADD) X(MIN) X(MAX) X(MIN_SIGNED) X(MAX_SIGNED) X(AND) X(OR) X(XOR) X(EXCH) X(CAS) X(INC) X(DEC) X(ADD_FLOAT)
+#define GCL_FAULT_KINDS(X) X(ILLEGAL_ADDRESS) X(MISALIGNED) X(BAD_JUMP) X(TRAP) X(ASSERT) X(HANG) X(UNSUPPORTED)
 // The first rows of every warp, which the machine fills.
 #define GCL_INPUTS(X) \
   X(LANE) X(THREAD_X) X(THREAD_Y) X(THREAD_Z) X(BLOCK_X) X(BLOCK_Y) X(BLOCK_Z) X(VOTES) X(VOTERS)
@@ -41,6 +43,7 @@ enum class Format : int32_t { GCL_FORMATS(GCL_NAME) };
 enum class Rounding : int32_t { GCL_ROUNDINGS(GCL_NAME) };
 enum class Combine : int32_t { GCL_COMBINES(GCL_NAME) };
 enum class Input : int32_t { GCL_INPUTS(GCL_NAME) };
+enum class FaultKind : int32_t { GCL_FAULT_KINDS(GCL_NAME) };
 #undef GCL_NAME
 
 // Row i >= 0 belongs to the warp; row ~i is common to all warps (literals, constants and temporaries).
@@ -67,7 +70,8 @@ struct Program {
 
 // What stops a kernel. The block adds the place.
 struct Fault : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  Fault(FaultKind kind, const std::string& cause) : std::runtime_error(cause), kind(kind) {}
+  FaultKind kind;
 };
 
 template <typename Visit>

@@ -74,7 +74,7 @@ void Paths::branch(Mask taken, const Row& target_bytes) {
   if (!(paths_.back().lanes &= ~taken)) paths_.pop_back();
   while (taken) {
     const uint64_t target = target_bytes[__builtin_ctz(taken)];
-    if (target % kInstructionBytes || target >> 32) throw Fault("jumps outside the kernel");
+    if (target % kInstructionBytes || target >> 32) throw Fault(FaultKind::BAD_JUMP, "jumps outside the kernel");
     Mask lanes = 0;
     for (int lane = 0; lane < kLanes; ++lane) lanes |= Mask(target_bytes[lane] == target) << lane;
     paths_.push_back({uint32_t(target / kInstructionBytes), lanes & taken});
