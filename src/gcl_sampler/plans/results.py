@@ -34,6 +34,7 @@ class Results:
     launches: Integers
     counters: Mapping[str, Floats]
     source: str = "the results"
+    primer_cycles: float | None = None  # simulated besides, where the source shows it
 
     @classmethod
     def from_rows(cls, rows: Mapping[int, Mapping[str, float]], source: str = "the results") -> "Results":

@@ -11,6 +11,7 @@ from gcl_sampler.support.console import notice
 from gcl_sampler.support.files import read_text
 from gcl_sampler.traces import Launch, Workload, read_header
 from gcl_sampler.traces.kernel_list import MAX_LIST_BYTES, is_list_name
+from gcl_sampler.traces.reduced_list import parse_name, primer_name
 
 # Accel-Sim takes only list lines that start with `kernel`.
 TRACES_DIRECTORY = "kernels"
@@ -24,7 +25,7 @@ def write_reduced_list(plan: Plan, table: LaunchTable, workload: Workload, direc
     kernel_list, traces = directory / files.KERNEL_LIST, directory / TRACES_DIRECTORY
     kernel_list.unlink(missing_ok=True)
     for earlier in traces.glob("kernel-*"):
-        if files.parse_name(earlier.name):
+        if parse_name(earlier.name):
             earlier.unlink()
     if table.facts["one_sm"].any():
         return None
@@ -39,7 +40,7 @@ def write_reduced_list(plan: Plan, table: LaunchTable, workload: Workload, direc
             files.relabel(staged[launch], files.STAND_IN_VERSIONS[version])
             relabelled.add(version)
         if primers[launch].line_count:
-            names.append(files.primer_name(launch))
+            names.append(primer_name(launch))
             write_primer(traces / names[-1], primers[launch], read_header(Launch.from_file(staged[launch])))
         names.append(staged[launch].name)
     files.write_kernel_list(directory, (f"{TRACES_DIRECTORY}/{name}" for name in names))
@@ -52,7 +53,7 @@ def _holds_other_lists(directory: Path) -> bool:
     """Whether the plan is being written among traces, whose lists must be neither replaced nor shadowed."""
     lists = (path for path in directory.glob("*") if is_list_name(path.name) and path.is_file())
     return any(
-        not files.parse_name(line.removeprefix(f"{TRACES_DIRECTORY}/"))
+        not parse_name(line.removeprefix(f"{TRACES_DIRECTORY}/"))
         for path in lists
         for line in read_text(path, MAX_LIST_BYTES).split()
     )

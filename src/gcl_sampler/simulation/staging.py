@@ -16,11 +16,11 @@ from gcl_sampler.gpu.l2 import Footprint, L2Model
 from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.sampling.cost import count_waves
-from gcl_sampler.simulation.accel_sim.files import sample_name
 from gcl_sampler.simulation.priming import choose_primer, choose_primers, history_bytes, interleaved
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest
 from gcl_sampler.traces import Launch, Workload, open_workload, summarise, write_grouped
+from gcl_sampler.traces.reduced_list import sample_name
 from gcl_sampler.traces.survey import footprints, open_survey
 from gcl_sampler.traces.touched import SecondPass, is_second_pass, open_second_pass
 

@@ -15,6 +15,7 @@ from gcl_sampler.simulation.process import describe_exit, run_binary
 from gcl_sampler.simulation.simulator import Identity, Job, Outcome
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
+from gcl_sampler.traces.reduced_list import primer_name, sample_name
 
 NAME = "accel-sim"
 LOG = "accel-sim.log"
@@ -54,7 +55,7 @@ class AccelSim:
         return replace(log.launches[-1].outcome, notices=notices)
 
     def _lay_out(self, job: Job) -> list[str]:
-        traces = {files.primer_name(job.launch): job.primer, files.sample_name(job.launch): job.trace}
+        traces = {primer_name(job.launch): job.primer, sample_name(job.launch): job.trace}
         links = {name: path for name, path in traces.items() if path is not None}
         for name, path in {**links, **self.side_files}.items():
             (job.scratch / name).symlink_to(path.absolute())

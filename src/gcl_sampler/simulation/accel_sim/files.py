@@ -1,4 +1,4 @@
-"""The files that Accel-Sim is given, under names that are safe in the shell command it builds from them."""
+"""The files that Accel-Sim is given: its kernel list, and traces relabelled for older builds."""
 
 import re
 import shutil
@@ -11,22 +11,7 @@ KERNEL_LIST = "kernelslist.g"
 # Builds from before Ada refuse these versions, whose opcodes are all but the same as Ampere's.
 STAND_IN_VERSIONS = {87: 86, 89: 86}
 
-_STAGED_NAME = re.compile(r"kernel-(sample|primer)-(\d{1,12})\.traceg(?:\.xz)?")
 _BINARY_VERSION = re.compile(rb"-binary version = \d+")
-
-
-def sample_name(launch: int) -> str:
-    return f"kernel-sample-{launch}.traceg"
-
-
-def primer_name(launch: int) -> str:
-    return f"kernel-primer-{launch}.traceg"
-
-
-def parse_name(name: str) -> tuple[str, int] | None:
-    """`sample` or `primer`, and the launch; None for a name that is not ours."""
-    match = _STAGED_NAME.fullmatch(name)
-    return (match[1], int(match[2])) if match else None
 
 
 def write_kernel_list(directory: Path, names: Iterable[str]) -> None:

@@ -1,14 +1,15 @@
 """Results from the log of a run that someone made by hand: of the reduced list, or of a whole workload."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from gcl_sampler.plans.results import Results
-from gcl_sampler.simulation.accel_sim.files import parse_name
+from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.simulation.accel_sim.log import is_log, read_log
 from gcl_sampler.simulation.counters import result_rows
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces.reduced_list import parse_name
 
 
 def results_from_log(path: Path, counters: Sequence[str] = (), launch_count: int | None = None) -> Results:
@@ -34,7 +35,11 @@ def results_from_log(path: Path, counters: Sequence[str] = (), launch_count: int
     outcomes = {
         number: launch.outcome for number, launch in zip(numbers, log.launches, strict=True) if number
     }
-    return Results.from_rows(result_rows(outcomes, counters), str(path))
+    primers = (launch for number, launch in zip(numbers, log.launches, strict=True) if not number)
+    results = Results.from_rows(result_rows(outcomes, counters), str(path))
+    if not all(names):
+        return results
+    return replace(results, primer_cycles=sum(primer.outcome.counters[CYCLES] for primer in primers))
 
 
 def load_results(path: Path, launch_count: int, only: Collection[int] | None = None) -> Results:
