@@ -1,0 +1,84 @@
+// The memory that kernels can reach. It lies in one file in memory, which the emulator maps as well.
+//
+// Traces hold these addresses, so they depend on nothing but the order of the program's calls.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "channel.hpp"
+
+namespace gcl::cudart {
+
+enum class MemoryKind {
+  kDevice,
+  kPinned,
+  kManaged,
+  kVariable,  // __device__ or __constant__ data, which the emulator keeps with its module
+};
+
+struct Allocation {
+  uint64_t address;
+  size_t size;
+  MemoryKind kind;
+  unsigned flags;
+
+  bool holds(uint64_t start, size_t bytes) const { return bytes <= size && start - address <= size - bytes; }
+};
+
+// Hands out the lowest range that is free.
+class FirstFit {
+ public:
+  static constexpr size_t kAlignment = 512;
+
+  FirstFit(uint64_t base, size_t size) : gaps_{{base, size}}, free_bytes_(size) {}
+  std::optional<uint64_t> take(size_t size);
+  void give_back(uint64_t address, size_t size);
+  size_t free_bytes() const { return free_bytes_; }
+
+ private:
+  std::map<uint64_t, size_t> gaps_;
+  size_t free_bytes_;
+};
+
+inline size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+class AddressSpace {
+ public:
+  // Both lie far from where Linux puts a program, its heap and its libraries.
+  static constexpr uint64_t kDeviceBase = 0x4000'0000'0000, kHostVisibleBase = 0x2000'0000'0000;
+  static constexpr size_t kRegionBytes = size_t{16} << 30;
+
+  explicit AddressSpace(Channel& channel);
+  int file() const { return file_; }
+  size_t free_device_bytes() const { return device_.free_bytes(); }
+
+  // New memory holds zeros.
+  cudaError_t allocate(void** pointer, size_t size, MemoryKind kind, unsigned flags = 0);
+  void release(Allocation allocation);
+  void release_all();
+  void add_variable(uint64_t address, size_t size);
+
+  const Allocation* find(const void* pointer) const;
+  // Whether only the device may follow this pointer, be it valid or not.
+  bool is_device_only(const void* pointer) const;
+
+  // Each side is host memory or lies within one allocation.
+  cudaError_t copy(void* destination, const void* source, size_t size);
+  cudaError_t fill(void* destination, int value, size_t size);
+
+ private:
+  static bool in_region(uint64_t base, uint64_t address) { return address - base < kRegionBytes; }
+  static size_t file_offset(uint64_t address);
+  bool is_accessible(const void* pointer, size_t size) const;
+  bool is_variable(const void* pointer) const;
+  char* host_view(const void* pointer) const;
+
+  Channel& channel_;
+  int file_;
+  char* device_view_;
+  FirstFit device_{kDeviceBase, kRegionBytes}, host_visible_{kHostVisibleBase, kRegionBytes};
+  std::map<uint64_t, Allocation> allocations_;
+};
+
+}  // namespace gcl::cudart
