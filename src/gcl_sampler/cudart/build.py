@@ -60,7 +60,9 @@ def _translation_unit(headers: Path) -> str:
     lines = [f"#define GCL_FOR_EACH_ERROR(X) {' '.join(f'X({name})' for name in errors)}"]
     lines += [f'#include "{source.name}"' for source in sources]
     for name in sorted((declared | set(aliases.values())) - defined - set(aliases)):
-        lines.append(f'void gcl_{name}() asm("{name}"); void gcl_{name}() {{ gcl::cudart::lacks("{name}"); }}')
+        lines.append(
+            f'void gcl_{name}() asm("{name}"); void gcl_{name}() {{ gcl::cudart::lacks("{name}"); }}'
+        )
     for alias in sorted(set(aliases) - defined):
         lines.append(f'void gcl_{alias}() asm("{alias}") __attribute__((alias("{aliases[alias]}")));')
     return "\n".join(lines) + "\n"

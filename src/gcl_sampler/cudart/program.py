@@ -31,7 +31,8 @@ def run_program(command: Sequence[str], gpu: Gpu, sink: LaunchSink, keep_stdout:
         library = build_library(scratch)
         executable = None
         if program.suffix == ".cu":
-            executable = compile_program(program, device.binary_version, library, scratch)
+            (scratch / "program").mkdir()
+            executable = compile_program(program, device.binary_version, library, scratch / "program")
         name = f"gcl-sampler-{secrets.token_hex(16)}"
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(f"\0{name}")

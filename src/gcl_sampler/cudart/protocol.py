@@ -1,4 +1,4 @@
-"""The messages between the runtime library in a program and the emulator. library/channel.hpp is the other end."""
+"""Messages between a program's runtime library and the emulator. library/channel.hpp is the other end."""
 
 import socket
 import struct

@@ -80,4 +80,6 @@ class Server:
         return Reply(data=bytes(printed))
 
     def _lacks(self, request: Request) -> Reply:
-        raise InputError(f"calls {request.data.decode()}, which the emulator's CUDA runtime lacks.", self._program)
+        raise InputError(
+            f"calls {request.data.decode()}, which the emulator's CUDA runtime lacks.", self._program
+        )

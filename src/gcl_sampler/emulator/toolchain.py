@@ -13,12 +13,16 @@ from gcl_sampler.emulator.cubin import Code, Cubin
 from gcl_sampler.support.errors import InputError
 
 _COMPILER_ERROR = re.compile(r"^(.+?)(?:\((\d+)\)|:(\d+):\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
-_INSTALL_DISASSEMBLER = "Run `pip install '.[emulate]'` in the checkout."
+_INCLUDES = re.compile(r'INCLUDES="-I([^"]+)"')
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,100}\.cu", re.ASCII)
+_FOLDER = "source_folder"
+_INSTALL_EXTRA = "Run `pip install '.[emulate]'` in the checkout."
 _HINTS = {
     "nvcc": "Install the CUDA toolkit, and put nvcc on PATH or set CUDA_HOME. No GPU or driver is needed.",
-    "cuobjdump": _INSTALL_DISASSEMBLER,
-    "nvdisasm": _INSTALL_DISASSEMBLER,
+    "cuobjdump": _INSTALL_EXTRA,
+    "nvdisasm": _INSTALL_EXTRA,
     "c++filt": "It is part of GNU binutils.",
+    "g++": "nvcc needs a C++ compiler, and so does the emulator's CUDA runtime.",
 }
 
 
@@ -32,29 +36,61 @@ def find_tool(name: str) -> Path:
     return Path(found)
 
 
+def toolkit_headers() -> Path:
+    """The folder of the CUDA headers that nvcc uses. It has to be asked, as it may be a wrapper script."""
+    nvcc = find_tool("nvcc")
+    steps = subprocess.run([nvcc, "--dryrun", "-E", "any.cu"], capture_output=True, text=True).stderr
+    for folder in [*_INCLUDES.findall(steps), "/usr/include"]:
+        if Path(folder, "cuda_runtime_api.h").is_file():
+            return Path(folder).resolve()
+    raise InputError("comes without the CUDA runtime's headers.", nvcc, hint=_INSTALL_EXTRA)
+
+
 def compile_cuda(source: Path, binary_version: int, options: Sequence[str] = ()) -> Code:
-    if not source.is_file():
-        raise InputError("no such CUDA file.", source)
+    """The kernels of a CUDA file, compiled with further nvcc options."""
     with tempfile.TemporaryDirectory() as directory:
-        # nvcc hands file names to a shell, so it sees the source and its folder under plain names only.
         scratch = Path(directory)
-        (scratch / "folder").symlink_to(source.resolve().parent)
-        (scratch / "module.cu").write_bytes(source.read_bytes())
-        command: list[Path | str] = [
-            find_tool("nvcc"),
-            "-cubin",
-            f"-arch=sm_{binary_version}",
-            "-I",
-            scratch / "folder",
-            *options,
-        ]
-        command += ["--keep", "--keep-dir", scratch, "-o", scratch / "module.cubin", scratch / "module.cu"]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if result.returncode:
-            output = (result.stderr + result.stdout).replace(str(scratch / "module.cu"), str(source))
-            raise _compiler_error(output.replace(str(scratch / "folder"), str(source.parent)), source)
+        own = ["-cubin", f"-arch=sm_{binary_version}", "-I", str(scratch / _FOLDER), *options]
+        own += ["--keep", "--keep-dir", directory, "-o", str(scratch / "module.cubin")]
+        _run_nvcc(source, scratch / "module.cu", own)
         cubin = Cubin.parse((scratch / "module.cubin").read_bytes())
         return Code(cubin, (scratch / "module.ptx").read_text(errors="replace"))
+
+
+def compile_program(source: Path, binary_version: int, runtime: Path, scratch: Path) -> Path:
+    """Build a CUDA file that has a main() in an empty directory, against this runtime library."""
+    options = ["-O2", "-gencode", f"arch=compute_{binary_version},code=sm_{binary_version}"]
+    # Files beside the source, such as an executable named `queue`, must not hide the system's headers.
+    options += ["-Xcompiler", f"-iquote,{_FOLDER},-idirafter,{_FOLDER}"]
+    options += ["-cudart", "none", "-L", str(runtime.parent), "-Xlinker", f"-l:{runtime.name}"]
+    copy = scratch / (source.name if _PLAIN_NAME.fullmatch(source.name) else "program.cu")
+    _run_nvcc(source, copy, [*options, "-o", copy.stem + ".out"], inside_scratch=True)
+    return copy.with_suffix(".out")
+
+
+def _run_nvcc(source: Path, copy: Path, options: Sequence[str], inside_scratch: bool = False) -> None:
+    """nvcc hands file names to a shell, so it sees the source and its folder under plain names only."""
+    if not source.is_file():
+        raise InputError("no such CUDA file.", source)
+    folder = copy.with_name(_FOLDER)
+    folder.symlink_to(source.resolve().parent)
+    copy.write_bytes(source.read_bytes())
+    # Both passes must see the same kernel names, and in an anonymous namespace those depend on the path.
+    same_names = ["-Xcudafe", f"--orig_src_path_name={copy.name}", "--frandom-seed=1"]
+    seen_source, seen_folder = (copy.name, folder.name) if inside_scratch else (str(copy), str(folder))
+    result = subprocess.run(
+        [find_tool("nvcc"), *same_names, *options, seen_source],
+        cwd=copy.parent if inside_scratch else None,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if result.returncode:
+        real_names = {seen_source: str(source), seen_folder: str(source.parent)}
+        seen_names = re.compile("^(" + "|".join(map(re.escape, real_names)) + ")", re.MULTILINE)
+        output = seen_names.sub(lambda seen: real_names[seen[0]], result.stderr + result.stdout)
+        raise _compiler_error(output, source)
 
 
 def disassemble(cubin: Cubin, kernel: str | None = None) -> dict[str, str]:

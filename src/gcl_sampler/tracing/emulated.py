@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gcl_sampler.cudart import run_program
 from gcl_sampler.emulator import EmulatedDevice, run_driver
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.plans.plan import Plan
@@ -24,7 +25,10 @@ class Emulation:
     def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> str | None:
         """A driver's failure is raised, with its line. What it prints always goes to stderr."""
         sink = TracerSink(settings)
-        run_driver(Path(command[0]), EmulatedDevice(self.gpu, sink), command[1:])
+        if command[0].endswith(".py"):
+            run_driver(Path(command[0]), EmulatedDevice(self.gpu, sink), command[1:])
+        elif status := run_program(command, self.gpu, sink, keep_stdout):
+            return f"exited with status {status}"
         sink.close()
         return None
 
