@@ -1,29 +1,47 @@
 """Basic-block vectors in the style of Photon (MICRO 2023), at the level of whole launches."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gcl_sampler.gpu import WARP_LANES
-from gcl_sampler.plans.table import LaunchTable
-from gcl_sampler.sampling.method import Selection, Settings, first_of_each, number_groups
+from gcl_sampler.plans.table import Integers, LaunchTable
+from gcl_sampler.sampling.method import Selection, Settings, first_of_each, members_by_group, number_groups
 
 MAX_DISTANCE = 0.05
 
 
 def bbv(table: LaunchTable, settings: Settings) -> Selection:
-    """A launch reuses the representative closest in warps among those within 5%, or becomes one."""
+    """A launch reuses the earlier representative closest in warps among those within 5%, or becomes one."""
     # The stored vectors are shares; executed instructions make a launch's size count, as a BBV's does.
     vectors = table.facts["basic_blocks"] * table.facts["warp_instructions"][:, None].astype(np.float32)
     warps = table.block_counts * -(-table.block_threads // WARP_LANES)
-    groups = number_groups(warps, *vectors.T)
-    firsts = np.unique(groups, return_index=True)[1]
-    labels, representatives, count = np.zeros(len(firsts), np.int64), np.zeros(len(firsts), np.int64), 0
-    for group, row in enumerate(firsts):
-        earlier = representatives[:count]
-        close = np.linalg.norm(vectors[earlier] - vectors[row], axis=1) <= MAX_DISTANCE * np.linalg.norm(
-            vectors[row]
-        )
-        if close.any():
-            labels[group] = np.argmin(np.where(close, np.abs(warps[earlier] - warps[row]), np.inf))
-        else:
-            labels[group], representatives[count], count = count, row, count + 1
-    return first_of_each(labels[groups])
+    repeats = members_by_group(number_groups(warps, *vectors.T))
+    representatives = _representatives(vectors, [int(rows[0]) for rows in repeats])
+    reused = np.zeros(len(table), np.int64)
+    for rows in repeats:
+        close, distances = _close_to(vectors, rows[0], representatives)
+        # Of those equally close in warps, the nearest vector serves best.
+        preferred = close[np.lexsort((distances, np.abs(warps[close] - warps[rows[0]])))]
+        # A repeat may find a better representative than the launch that it repeats did, so the better ones
+        # overwrite the worse, from the launch at which they exist.
+        for representative in preferred[::-1]:
+            reused[rows[np.searchsorted(rows, representative) :]] = representative
+    return first_of_each(reused)
+
+
+def _representatives(vectors: NDArray[np.float32], candidates: list[int]) -> Integers:
+    """Those of the ascending rows that are close to no earlier representative."""
+    found, count = np.zeros(len(candidates), np.int64), 0
+    for row in candidates:
+        if not len(_close_to(vectors, row, found[:count])[0]):
+            found[count], count = row, count + 1
+    return found[:count]
+
+
+def _close_to(
+    vectors: NDArray[np.float32], row: int, others: Integers
+) -> tuple[Integers, NDArray[np.float32]]:
+    """Those of the other rows whose vectors are within `MAX_DISTANCE` of this row's, and their distances."""
+    distances = np.linalg.norm(vectors[others] - vectors[row], axis=1)
+    close = distances <= MAX_DISTANCE * np.linalg.norm(vectors[row])
+    return others[close], distances[close]

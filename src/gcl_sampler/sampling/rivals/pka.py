@@ -4,25 +4,25 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from gcl_sampler.plans.table import Floats, LaunchTable
-from gcl_sampler.sampling.kmeans import kmeans
+from gcl_sampler.sampling.cost import whole_launch_scale
+from gcl_sampler.sampling.kmeans import kmeans_for_each_k
 from gcl_sampler.sampling.method import Selection, Settings, first_of_each
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 KEPT_VARIANCE = 0.9995
 MAX_CLUSTERS = 20
 TOLERATED_ERROR = 0.05
+_SECTORS = ("global_load_sectors", "global_store_sectors", "local_load_sectors")
 _KINDS = ("global_load", "local_load", "shared_load", "global_store", "shared_store", "global_atomic")
 
 
 def _counters(table: LaunchTable) -> Floats:
-    counters = table.facts["counters"]
+    """The authors' twelve, of the whole launch even where the trace holds only one SM."""
+    counters, scale = table.facts["counters"], whole_launch_scale(table)
     return np.column_stack(
         [
-            *(
-                counters[name]
-                for name in ("global_load_sectors", "global_store_sectors", "local_load_sectors")
-            ),
-            *(counters["mix"][:, INSTRUCTION_KINDS.index(kind)] for kind in _KINDS),
+            *(counters[name] * scale for name in _SECTORS),
+            *(counters["mix"][:, INSTRUCTION_KINDS.index(kind)] * scale for kind in _KINDS),
             table.facts["warp_instructions"],
             table.facts["thread_instructions"] / np.maximum(table.facts["warp_instructions"], 1),
             table.block_counts,
@@ -41,10 +41,9 @@ def pka(table: LaunchTable, settings: Settings) -> Selection:
     deviations = counters.std(axis=0)
     scores = (counters - counters.mean(axis=0)) / np.where(deviations > 0, deviations, 1)
     points = PCA(KEPT_VARIANCE, svd_solver="full").fit_transform(scores)[firsts]
-    for count in range(1, min(MAX_CLUSTERS, len(points)) + 1):
-        selection = first_of_each(
-            kmeans(points, counts.astype(float), count, settings.seed)[launch_points.ravel()]
-        )
+    ks = range(1, min(MAX_CLUSTERS, len(points)) + 1)
+    for labels in kmeans_for_each_k(points, counts.astype(float), ks, settings.seed):
+        selection = first_of_each(labels[launch_points.ravel()])
         error = abs(selection.weights @ settings.measured[selection.rows] / settings.measured.sum() - 1)
         if error < best_error:
             best, best_error = selection, error
