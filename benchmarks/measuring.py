@@ -32,10 +32,12 @@ def measure(command: Sequence[object], cwd: Path | None = None, **environment: o
     return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def measure_sample(traces: Path, *options: object, cache: Path | None = None) -> Usage:
-    """One `gcl-sampler sample`, with an empty cache unless one is given."""
+def measure_sample(
+    traces: Path, *options: object, cache: Path | None = None, plan: Path | None = None
+) -> Usage:
+    """One `gcl-sampler sample`, with an empty cache unless one is given. `plan` keeps the output."""
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "gcl_sampler", "sample", traces, "-o", Path(scratch, "plan")]
+        command = [sys.executable, "-m", "gcl_sampler", "sample", traces, "-o", plan or Path(scratch, "plan")]
         return measure([*command, *options], XDG_CACHE_HOME=cache or Path(scratch, "cache"))
 
 

@@ -1,6 +1,12 @@
 """How the time and memory of `sample` grow with the launches, and with the blocks of one launch.
 
-    python -m benchmarks.scale [--launches N] [--gigabytes N] [launches] [grouped] [raw]
+    python -m benchmarks.scale [--launches N] [--distinct N] [--gigabytes N] [PART…]
+
+launches    a million launches, of which a tenth have code of their own
+distinct    20,000 launches that all differ, at --target-error 0.01, so that nearly all are samples
+beyond-l2   the same, with a working set that is larger than the L2
+grouped     one launch of 10 GB, grouped by block
+raw         one launch of 10 GB, as the tracer writes it
 
 Each part runs at a tenth of the size and at the whole. It needs that much room under TMPDIR.
 """
@@ -13,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import measure_sample, show
+from gcl_sampler.plans import Plan
 from gcl_sampler.traces import Header
 
 BASE = 0x7F10_0000_0000
@@ -20,6 +27,8 @@ BLOCK_WARPS = 8
 TRIPS = 40
 RESIDENT_BLOCKS = 120
 REPEATS = 10
+TIGHT_TARGET = ("--target-error", 0.01)
+LINES_PER_SWEEP = 256
 _WORK = ("FFMA", "IMAD", "FADD", "LOP3.LUT", "MUFU.RCP", "IADD3", "FMUL", "SHF.L.U32", "DADD", "ISETP.GE.AND")
 
 
@@ -90,27 +99,59 @@ def write_many_launches(directory: Path, launches: float) -> None:
             (directory / name).write_text(header.text() + "".join(grouped_blocks(records, blocks, 1, trips)))
 
 
-def grow(what: str, write: Callable[[Path, float], None], size: float) -> None:
-    usages = []
+def write_distinct_launches(working_set_mib: float, directory: Path, launches: float) -> None:
+    """Every launch has code of its own, and then reads and writes the next lines of the working set."""
+    names = [f"kernel-{launch + 1}.traceg" for launch in range(int(launches))]
+    (directory / "kernelslist.g").write_text("".join(f"{name}\n" for name in names))
+    for launch, name in enumerate(names):
+        trips, blocks = 1 + launch % 3, 1 + launch % 2
+        *records, end = warp_records([_WORK[int(digit)] for digit in f"{launch:05}"], trips)
+        start = BASE + launch * LINES_PER_SWEEP * 128 % int(working_set_mib * 2**20)
+        for address in range(start, start + LINES_PER_SWEEP * 128, 32 * 128):
+            records.append(f"0e00 ffffffff 1 R4 LDG.E 1 R2 4 1 {address:#x} 128 0 \n")
+            records.append(f"0e10 ffffffff 0 STG.E 2 R2 R4 4 1 {address:#x} 128 0 \n")
+        header = Header(f"kernel{launch}", launch + 1, (blocks, 1, 1), (32, 1, 1), binary_version=75)
+        body = grouped_blocks([*records, end], blocks, 1, trips)
+        (directory / name).write_text(header.text() + "".join(body))
+
+
+def grow(what: str, write: Callable[[Path, float], None], size: float, *options: object) -> None:
+    usages, plans = [], []
     for part in (size / 10, size):
         with tempfile.TemporaryDirectory() as directory:
-            write(Path(directory), part)
-            usages.append(measure_sample(Path(directory)))
+            traces = Path(directory, "traces")
+            traces.mkdir()
+            write(traces, part)
+            plan = Path(directory, "plan")
+            usages.append(measure_sample(traces, *options, plan=plan))
+            written = sum(path.lstat().st_size for path in plan.rglob("*") if not path.is_dir())
+            plans.append(f"{written / 2**20:,.1f} MiB for {len(Plan.load(plan).samples):,} samples")
     small, large = usages
-    seconds = f"{small.wall_s:.1f} s, {large.wall_s:.1f} s; CPU time {small.cpu_s:.1f} s, {large.cpu_s:.1f} s"
+    seconds = f"{small.wall_s:.1f} s, {large.wall_s:.1f} s"
+    cpu_seconds = f"{small.cpu_s:.1f} s, {large.cpu_s:.1f} s"
     show(f"{what}: time / that of a tenth", f"{large.wall_s / small.wall_s:.1f}", seconds)
+    show(f"{what}: CPU time / that of a tenth", f"{large.cpu_s / small.cpu_s:.1f}", cpu_seconds)
+    show(f"{what}: plan on disk", plans[1], f"a tenth: {plans[0]}")
     show(f"{what}: peak memory", f"{large.peak_mib:,.0f} MiB", f"a tenth: {small.peak_mib:,.0f} MiB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="launches|grouped|raw")
+    parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--launches", type=int, default=1_000_000)
+    parser.add_argument("--distinct", type=int, default=20_000)
     parser.add_argument("--gigabytes", type=float, default=10)
     arguments = parser.parse_args()
-    gigabytes = arguments.gigabytes
+    gigabytes, distinct = arguments.gigabytes, arguments.distinct
     parts = {
         "launches": (f"{arguments.launches:,} launches", write_many_launches, arguments.launches),
+        "distinct": (f"{distinct:,} distinct", partial(write_distinct_launches, 1), distinct, *TIGHT_TARGET),
+        "beyond-l2": (
+            f"{distinct:,} beyond L2",
+            partial(write_distinct_launches, 8),
+            distinct,
+            *TIGHT_TARGET,
+        ),
         "grouped": (f"{gigabytes:g} GB, grouped", partial(write_one_launch, grouped_blocks), gigabytes * 1e9),
         "raw": (f"{gigabytes:g} GB, raw", partial(write_one_launch, raw_blocks), gigabytes * 1e9),
     }

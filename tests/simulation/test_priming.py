@@ -3,6 +3,7 @@
 import json
 import lzma
 import subprocess
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -121,9 +122,20 @@ def test_dense_samples_in_one_list_are_primed_with_only_the_launches_between_the
         whole.touch(footprint)
 
 
+def test_the_history_is_searched_no_more_often_for_ten_times_the_samples(monkeypatch):
+    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", 10 * priming.CHOOSING_LINES)
+    searches = []
+    for count in (50, 500):
+        with patch.object(priming, "choose_primer", wraps=priming.choose_primer) as choose:
+            primers_of_list([touching([line]) for line in range(count)], set(range(1, count, 2)))
+        searches.append(choose.call_count)
+    assert searches == [11, 11]
+
+
 @pytest.mark.parametrize("few_lines", [0, 1000])
 def test_sparse_samples_in_one_list_keep_the_primers_that_they_have_alone(monkeypatch, few_lines):
     monkeypatch.setattr(priming, "FEW_PRIMER_LINES", few_lines)
+    monkeypatch.setattr(priming, "CHOOSING_LINES", 1)
     program = [touching([launch % 10]) for launch in range(100)]
     primers = primers_of_list(program, {31, 62, 93})
     assert [rows(primer) for primer in primers.values()] == [[(line, 15, 0, 0)] for line in range(3)]

@@ -20,6 +20,9 @@ _DRAW_TOLERANCE = 0.05
 # How far the weighted samples may miss a total that the traces give, as a part of the target error.
 _ALLOWED_IMBALANCE = 0.25
 _BALANCING_ROUNDS = 6
+# Each round grows the tree anew. This many samples balance the totals well without a second one, and whether
+# it ran would decide the time more than the number of launches does.
+_MAX_REBALANCED_SAMPLES = 1000
 _EMPHASIS = 2.0
 
 
@@ -51,7 +54,7 @@ def gcl(table: LaunchTable, settings: Settings) -> Selection:
         )
         misses = np.abs(selection.weights @ known.shares[selection.rows] - known.shares.sum(axis=0))
         missed = misses > _ALLOWED_IMBALANCE * settings.target_error / 100
-        if not missed.any():
+        if not missed.any() or len(selection.rows) > _MAX_REBALANCED_SAMPLES:
             break
         emphasis[missed] *= _EMPHASIS
     return selection

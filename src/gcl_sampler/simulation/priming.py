@@ -19,6 +19,9 @@ NOTABLE_FOOTPRINT = 1 / 16
 BURST_LINES = 32
 # Primers of this many lines in all take about 10 MB as text, which is not worth saving.
 FEW_PRIMER_LINES = 1 << 18
+# Choosing a sample's own primer looks through the whole history, which costs about as much as writing this
+# many lines, even if the primer turns out empty.
+CHOOSING_LINES = 256
 BATCH_BYTES = 64 << 20
 
 NumberedFootprints = Iterable[tuple[int, Footprint]]
@@ -94,12 +97,12 @@ def primers_for_one_process(
     few = []
     for launch, primer in own:
         few.append((launch, primer))
-        if (own_lines := own_lines + primer.line_count) > FEW_PRIMER_LINES:
+        if (own_lines := own_lines + primer.line_count + CHOOSING_LINES) > FEW_PRIMER_LINES:
             break
     else:
         return few
     bridged_lines = sum(bridge.line_count for _, bridge in _bridges(replay(), launches, l2_bytes))
-    totals = accumulate((primer.line_count for _, primer in own), initial=own_lines)
+    totals = accumulate((primer.line_count + CHOOSING_LINES for _, primer in own), initial=own_lines)
     smaller = _bridges if any(total >= bridged_lines for total in totals) else primers_in_order
     return smaller(replay(), launches, l2_bytes)
 
