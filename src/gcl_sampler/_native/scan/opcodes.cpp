@@ -54,7 +54,8 @@ OpcodeTraits opcode_traits(std::string_view opcode) {
     traits.paired = base == "LDGSTS";
     traits.bulk_copy = base[0] == 'U' && is_global(traits.kind);
     traits.warp_group = base.find("GMMA") != std::string_view::npos;
-    traits.marker = base == "REPLAY_START" || base == "REPLAY_END";
+    traits.opens_replay = base == "REPLAY_START";
+    traits.marker = traits.opens_replay || base == "REPLAY_END";
     return traits;
 }
 

@@ -26,7 +26,8 @@ struct OpcodeTraits {
     bool paired = false;       // raw traces hold two records for each execution
     bool bulk_copy = false;    // has the tensor copy's own address fields
     bool warp_group = false;   // may carry an end-of-group flag
-    bool marker = false;       // inserted by the tracer, never executed
+    bool marker = false;       // inserted by the tracer around a spin loop, never executed
+    bool opens_replay = false; // the first marker of such a pair
 };
 
 OpcodeTraits opcode_traits(std::string_view opcode);

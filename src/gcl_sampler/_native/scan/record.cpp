@@ -42,7 +42,7 @@ size_t count_numbers(Cursor cursor) {
 }  // namespace
 
 const Record& RecordParser::parse(Cursor& cursor, bool line_info) {
-    if (line_info) record_.source_line = cursor.decimal("a source line number");
+    if (line_info && !at_marker(cursor)) record_.source_line = cursor.decimal("a source line number");
     const uint64_t pc = cursor.hex("a PC");
     record_.mask = uint32_t(cursor.hex("a mask of 8 hex digits", 8, 8));
 

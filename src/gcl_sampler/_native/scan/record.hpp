@@ -70,6 +70,9 @@ private:
     std::array<Instruction*, 4096> recent_by_pc_ = {};
 };
 
+// Whether the cursor is on the PC of a replay marker. A marker has no line number, even where records do.
+inline bool at_marker(Cursor cursor) { return cursor.take_tokens("0000 ffffffff 0") && cursor.take_word("REPLAY_"); }
+
 // How many numbers stand before the PC, or -1 if the line is not a record. No header announces them.
 int count_leading_fields(std::string_view line);
 

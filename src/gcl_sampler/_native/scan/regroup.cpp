@@ -39,6 +39,8 @@ uint64_t repair_exit_masks(std::string& records, bool line_info) {
     for (size_t end = records.size(); end > 0; ++count) {
         const size_t start = records.rfind('\n', end - 2) + 1;
         Cursor cursor(std::string_view(records).substr(start, end - 1 - start));
+        end = start;
+        if (at_marker(cursor)) continue;
         if (line_info) cursor.token();
         cursor.token();
         const auto mask_at = size_t(cursor.rest().data() - records.data());
@@ -49,7 +51,6 @@ uint64_t repair_exit_masks(std::string& records, bool line_info) {
             records.replace(mask_at, 8, repaired);
         }
         later |= mask;
-        end = start;
     }
     return count;
 }
@@ -60,11 +61,12 @@ void Regrouper::record(const Place& place, const Record& record) {
     if (keep_clusters_ && place.has_cluster && place.block != open_block_) clusters_.try_emplace(place.block, place.cluster);
     std::string& text = waiting_[place.key()];
     const size_t before = text.size();
-    if (shape_.line_info) {
+    const bool marker = record.instruction->traits.marker;
+    if (shape_.line_info && !marker) {
         append_number(text, record.source_line);
         text += ' ';
     }
-    append_pc_and_mask(text, record.instruction->pc, record.mask);
+    append_pc_and_mask(text, marker ? 0 : record.instruction->pc, marker ? UINT32_MAX : record.mask);
     append_tokens(text, record.instruction->operands);
     append_tokens(text, record.tail);
     text += '\n';

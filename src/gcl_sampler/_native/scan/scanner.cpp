@@ -25,6 +25,13 @@ bool is_spelt_as_usual(std::string_view line) {
     return false;
 }
 
+// Whether the line holds a marker after this many fields.
+bool marker_follows(std::string_view line, int fields) {
+    Cursor cursor(line);
+    while (fields-- > 0) cursor.token();
+    return at_marker(cursor);
+}
+
 void expect_end(const Cursor& cursor) {
     if (!cursor.done()) cursor.expected("the end of the line");
 }
@@ -187,7 +194,7 @@ void Scanner::close_block() {
 void Scanner::learn_prefix(std::string_view line) {
     const int leading = count_leading_fields(line);
     if (leading < 0) throw Damage(quoted(line) + " is not a record: it has no PC, mask and opcode.");
-    const int fields = leading - shape_.line_info;
+    const int fields = leading - (shape_.line_info && !marker_follows(line, leading));
     const bool placed = fields == kPlaceFields || fields == kPlaceFields + kCoreFields ||
                         fields == kPlaceFields + kClusterFields || fields == kPlaceFields + kClusterFields + kCoreFields;
     if (!placed && (raw() || (fields != 0 && fields != kCoreFields)))

@@ -31,11 +31,19 @@ struct Place {
 // The lanes of one warp that have run and not yet exited.
 struct Lanes {
     uint32_t live = 0, exited = 0;
+    bool replaying = false, exited_in_replay = false;
 
     // Returns whether the record shows that an earlier EXIT named too many lanes.
     bool update(const Record& record) {
+        const OpcodeTraits& traits = record.instruction->traits;
+        exited_in_replay = replaying && traits.exits && record.mask;
+        // A marker always has a full mask, which says nothing about the lanes.
+        if (traits.marker) {
+            replaying = traits.opens_replay;
+            return false;
+        }
         const bool revived = exited & record.mask;
-        if (record.instruction->traits.exits) {
+        if (traits.exits) {
             live &= ~record.mask;
             exited |= record.mask;
         } else {
@@ -43,7 +51,8 @@ struct Lanes {
         }
         return revived;
     }
-    bool finished() const { return exited && !live; }
+    // Inside a replay region the tracer drops records, so a last EXIT there need not name every lane.
+    bool finished() const { return exited && (!live || exited_in_replay); }
 };
 
 class Sink {
