@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.full_runs import full_run, repaired_copy
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
-from gcl_sampler.traces.workload import available_cores
+from gcl_sampler.support.threads import available_cores
 
 
 def cpu_seconds(start_children: Callable[[], object]) -> float:

@@ -10,6 +10,7 @@ import pytest
 from gcl_sampler.plans import Results
 from gcl_sampler.simulation.accel_sim.results import load_results, results_from_log
 from gcl_sampler.support.errors import InputError
+from tests.cli.program import refusal, run
 from tests.simulation.workloads import RECORDED
 
 LOG = RECORDED / "gaussian.log.xz"
@@ -91,7 +92,9 @@ FAULTS = {
     "unsupported binary version: 90": f"{BEFORE_LAST}{LAST}unsupported binary version: 90\n",
     "maximum cycles": TEXT.replace(EXIT_LINE, f"** break due to reaching the maximum cycles **\n{EXIT_LINE}"),
     "kernel-4.traceg has no statistics": f"{BEFORE_LAST}{LAST}{EXIT_LINE}\n",
-    "ran concurrently": TEXT.replace(LAST, LAST * 2),
+    "ran concurrently": TEXT.replace(LAST, f"{LAST}launching kernel name: other uid: 5\n"),
+    "cannot be told apart": TEXT.replace("kernel_launch_uid = 3", "kernel_launch_uid = 3 4"),
+    "belongs to no trace": TEXT[TEXT.index("kernel_name =") :],
     "a second run starts here": TEXT * 2,
     "simulated no launches": f"Accel-Sim [build]\n{EXIT_LINE}\n",
     "is not Accel-Sim's output": "launch,cycles\n1,2\n",
@@ -121,3 +124,13 @@ def test_import_log_does_not_write_over_the_log(cli, tmp_path):
     (tmp_path / "run.log").write_text(TEXT)
     cli("import-log", tmp_path / "run.log", "-o", tmp_path / "run.log", status=2)
     assert (tmp_path / "run.log").read_text() == TEXT
+
+
+def test_import_log_replaces_its_own_output_and_nothing_else(tmp_path):
+    for _ in range(2):
+        run("import-log", LOG, "-o", tmp_path / "truth.csv")
+    (tmp_path / "mine.csv").write_text("launch,cycles\n1,5\n")
+    for output in (tmp_path / "mine.csv", tmp_path):
+        assert "is not an earlier output" in refusal("import-log", LOG, "-o", output)
+    assert (tmp_path / "mine.csv").read_text() == "launch,cycles\n1,5\n"
+    assert "name is empty" in refusal("import-log", LOG, "-o", "")

@@ -44,7 +44,7 @@ def pack(path, members, tar_format=tarfile.PAX_FORMAT):
 @pytest.mark.parametrize("large_members", [False, True])
 def test_archive_reads_like_its_directory(tmp_path, monkeypatch, form, compression, large_members):
     if large_members:
-        monkeypatch.setattr("gcl_sampler.traces.workload._MAX_MEMBER_BYTES_IN_MEMORY", 0)
+        monkeypatch.setattr("gcl_sampler.traces.parallel._MAX_MEMBER_BYTES_IN_MEMORY", 0)
     options = {"preset": 0} if compression == "xz" else {}
     with tarfile.open(tmp_path / "my traces", f"w:{compression}", **options) as tar:
         tar.add(write_workload(tmp_path / "run", KERNELS, form), "./a b/traces")

@@ -240,3 +240,13 @@ def test_reader_that_nobody_waits_for_stops(tmp_path):
     assert next(results) == (1, True)
     results.close()
     assert finished == []
+
+
+def test_traces_without_a_list_follow_their_ids_and_count_once_in_any_form(tmp_path):
+    write_workload(tmp_path, KERNELS, ids=[2, 10, 100])
+    (tmp_path / "kernelslist.g").unlink()
+    write_kernel(tmp_path, KERNELS[0], RAW, 2)
+    write_kernel(tmp_path, KERNELS[1], Form(compression=".xz"), 10)
+    (tmp_path / "._kernel-2.traceg").write_bytes(b"\0\5\26\7")
+    assert counts(tmp_path) == WHOLE
+    assert all(file.name.endswith(".traceg") for file in open_workload(tmp_path).files)

@@ -6,26 +6,21 @@ import typer
 from gcl_sampler.cli import options
 from gcl_sampler.cli.simulation_options import Counters
 from gcl_sampler.support.console import print_json, printable
-from gcl_sampler.support.errors import InputError
 
 
 def command(
     log: Annotated[Path, typer.Argument(metavar="LOG", help="Accel-Sim's output: plain, .gz or .xz.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")],
+    output: Annotated[Path, options.output_option("FILE", "The CSV file to write.")],
     traces: Annotated[
-        Path | None, typer.Option("--traces", metavar="TRACES", help="Check that it ran all their launches.")
+        Path | None, typer.Option("--traces", metavar="TRACES", help="Check that the log ran these launches.")
     ] = None,
     counters: Counters = None,
     json: options.Json = False,
 ) -> None:
     """Turn the log of a full Accel-Sim run into truth: each launch's own counters."""
-    from gcl_sampler.simulation.accel_sim.results import results_from_log
-    from gcl_sampler.traces import open_workload
+    from gcl_sampler.workflows.import_log import import_log
 
-    if output.exists() and log.exists() and output.samefile(log):
-        raise InputError("is the log itself.", output, hint="Write the results to another file.")
-    results = results_from_log(log, counters or (), len(open_workload(traces)) if traces else None)
-    results.save(output)
+    results = import_log(log, output, traces, counters or ())
     launches, cycles = len(results.launches), int(results.counters["cycles"].sum())
     if json:
         print_json({"results": str(output), "launch_count": launches, "cycles": cycles})

@@ -25,6 +25,7 @@ class GraphSettings(BaseModel):
 
 def collect(name: str, workload: Workload, settings: GraphSettings, sm_count: int | None = None) -> Dataset:
     """Keep each kernel's behaviours with the lowest digests: a fair draw that needs no second pass."""
+    workload.require_whole_program()
     kernels: dict[frozenset[str], dict[str, tuple[int, Graph]]] = {}
     digests = [""] * len(workload)
     with progress(f"Building the graphs of {name}", len(workload)) as advance:

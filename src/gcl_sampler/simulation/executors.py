@@ -10,34 +10,48 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gcl_sampler.support.errors import InputError
+from gcl_sampler.simulation import slurm
+from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import read_text
-from gcl_sampler.traces.workload import available_cores
+from gcl_sampler.support.threads import limit_library_threads, worker_count
 
 CONNECT_TIMEOUT_S = 10
 DEFAULT_SLURM_JOBS = 16
 _MAX_SCHEDULER_FILE_BYTES = 16 << 20
-# What a site's jobqueue.yaml leaves open. A simulator uses one core.
-_SLURM_DEFAULTS = {"cores": 1, "memory": "8GB"}
+_LOST_WORKER = "It may have run out of memory: try fewer --jobs. Finished work is cached."
 
 
 @contextmanager
 def open_executor(scheduler: str | None, jobs: int | None) -> Iterator[Executor]:
-    """`scheduler` is None, `dask`, `slurm`, or a running Dask scheduler's address or file."""
-    if scheduler is None or scheduler == "local":
-        with _process_pool(jobs or available_cores()) as pool:
-            yield pool
-        return
-    with ExitStack() as stack:
-        client = _dask_client(scheduler, jobs, stack)
-        yield client.get_executor(pure=False)
+    """`scheduler` is None, `dask`, `slurm`, or a running Dask scheduler's address or file.
+
+    A worker that dies while the executor is open becomes a `SimulationError` with the likely cause.
+    """
+    hint = _LOST_WORKER
+    try:
+        with ExitStack() as stack:
+            if scheduler is None or scheduler == "local":
+                yield stack.enter_context(_process_pool(worker_count(jobs)))
+                return
+            if scheduler == "slurm":
+                client, hint = _slurm_client(jobs, stack)
+            else:
+                client = _dask_client(scheduler, jobs, stack)
+            yield client.get_executor(pure=False)
+    except _lost_worker_errors() as error:
+        raise SimulationError("a worker process died.", hint=hint) from error
+
+
+def _lost_worker_errors() -> tuple[type[Exception], ...]:
+    distributed = sys.modules.get("distributed")
+    return (BrokenExecutor, distributed.KilledWorker) if distributed else (BrokenExecutor,)
 
 
 @contextmanager
@@ -67,6 +81,7 @@ def _follow_parent(worker_end: Connection, parent_end: Connection) -> None:
 
     for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, end)
+    limit_library_threads()
     parent_end.close()
     threading.Thread(target=watch, daemon=True).start()
 
@@ -75,7 +90,7 @@ def _dask_client(scheduler: str, jobs: int | None, stack: ExitStack) -> Any:
     distributed = _cluster_extra("distributed")
     if scheduler == "dask":
         cluster = distributed.LocalCluster(
-            n_workers=jobs or available_cores(),
+            n_workers=worker_count(jobs),
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
@@ -84,10 +99,6 @@ def _dask_client(scheduler: str, jobs: int | None, stack: ExitStack) -> Any:
             silence_logs=logging.CRITICAL,
         )
         return stack.enter_context(distributed.Client(stack.enter_context(cluster)))
-    if scheduler == "slurm":
-        cluster = stack.enter_context(_slurm_cluster())
-        cluster.adapt(minimum_jobs=0, maximum_jobs=jobs or DEFAULT_SLURM_JOBS)
-        return stack.enter_context(distributed.Client(cluster))
     address = _address_in(Path(scheduler)) if Path(scheduler).is_file() else scheduler
     if ":" not in address:
         raise InputError(
@@ -107,19 +118,15 @@ def _address_in(scheduler_file: Path) -> str:
         raise InputError("is not a Dask scheduler file: it has no address.", scheduler_file) from error
 
 
-def _slurm_cluster() -> Any:
-    jobqueue, dask = _cluster_extra("dask_jobqueue"), _cluster_extra("dask")
+def _slurm_client(jobs: int | None, stack: ExitStack) -> tuple[Any, str]:
+    """The client, and what to tell the user if one of its workers dies."""
+    distributed, jobqueue, dask = map(_cluster_extra, ("distributed", "dask_jobqueue", "dask"))
     if not shutil.which("sbatch"):
         raise InputError("--scheduler slurm needs `sbatch` on PATH.", hint="Run this on a submit node.")
-    settings = {
-        key: value
-        for key, value in _SLURM_DEFAULTS.items()
-        if not dask.config.get(f"jobqueue.slurm.{key}", None)
-    }
-    # The scheduler has to face the compute nodes; its status page does not.
-    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    options |= dask.config.get("jobqueue.slurm.scheduler-options", None) or {}
-    return jobqueue.SLURMCluster(scheduler_options=options, **settings)
+    settings = slurm.job_settings(dask.config)
+    cluster = stack.enter_context(jobqueue.SLURMCluster(**settings))
+    cluster.adapt(minimum_jobs=0, maximum_jobs=jobs or DEFAULT_SLURM_JOBS)
+    return stack.enter_context(distributed.Client(cluster)), slurm.lost_job_hint(settings)
 
 
 def _cluster_extra(module: str) -> ModuleType:

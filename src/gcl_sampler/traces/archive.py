@@ -6,14 +6,15 @@ import posixpath
 import tarfile
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import CHUNK_BYTES, atomic_write, cache_directory, text_digest
+from gcl_sampler.support.files import CHUNK_BYTES, decode_text, text_digest
+from gcl_sampler.support.store import open_store
 from gcl_sampler.traces.kernel_list import MAX_LIST_BYTES, is_list_name, read_list
+from gcl_sampler.traces.status import MAX_STATUS_BYTES, STATUS_FILE, starts_like_status
 from gcl_sampler.traces.storage import (
     DECODING_ERRORS,
     MemoryFile,
@@ -23,7 +24,7 @@ from gcl_sampler.traces.storage import (
     text_chunks,
 )
 
-_INDEX_VERSION = 2
+_INDEX_VERSION = 3
 _END_OF_ARCHIVE = bytes(tarfile.BLOCKSIZE)
 
 
@@ -75,6 +76,7 @@ class _Stream:
 class _Index:
     members: dict[str, tuple[int, int]] = field(default_factory=dict)  # offset and size
     lists: dict[str, str] = field(default_factory=dict)
+    statuses: dict[str, str] = field(default_factory=dict)  # our tracer's
     compressed: bool = False
     cut_short: bool = False
 
@@ -102,6 +104,12 @@ def _read_index(path: Path) -> _Index:
                     if len(data) < member.size:
                         raise EOFError
                     index.lists[name] = read_list(io.BufferedReader(io.BytesIO(data)), f"{path}/{name}")
+                elif (
+                    posixpath.basename(name) == STATUS_FILE
+                    and member.size <= MAX_STATUS_BYTES
+                    and starts_like_status(data := stream.read(member.size))
+                ):
+                    index.statuses[name] = decode_text(data, f"{path}/{name}")
                 index.members[name] = (member.offset_data, member.size)
             # tarfile would keep every member, a gigabyte for a million of them.
             tar.members.clear()  # type: ignore[attr-defined]
@@ -132,14 +140,14 @@ class Archive:
         self._lock = threading.Lock()
         self._stream: _Stream | None = None
         self._last_read = (0, b"")
-        cached = cache_directory("archives") / f"{text_digest(_INDEX_VERSION, self.identity)}.json"
-        try:
-            self.index = _Index(**json.loads(cached.read_text(encoding="utf-8")))
-        except (OSError, ValueError, TypeError):
-            with reading(path):
-                self.index = _read_index(path)
-            with suppress(InputError), atomic_write(cached) as file:
-                json.dump(asdict(self.index), file)
+        key = text_digest(_INDEX_VERSION, self.identity)
+        with open_store("archives", path.resolve()) as store:
+            if cached := store.get(key):
+                self.index = _Index(**json.loads(cached))
+            else:
+                with reading(path):
+                    self.index = _read_index(path)
+                store.put(key, json.dumps(vars(self.index)).encode())
 
     def __reduce__(self) -> tuple[type["Archive"], tuple[Path]]:
         return Archive, (self.path.absolute(),)

@@ -9,20 +9,23 @@ import tempfile
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 
 import numpy as np
 
 from gcl_sampler.gpu import WARP_LANES
+from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text, text_digest
 from gcl_sampler.traces.header import Header, parse_header
 from gcl_sampler.traces.hyfiss_layout import (
     LaunchFiles,
+    Step,
+    block_steps,
+    in_turns,
     numbered_lines,
     parse_access,
-    parse_mask,
     split_launch,
 )
 from gcl_sampler.traces.records import ZERO_REGISTER, Instruction, Records
@@ -52,11 +55,11 @@ def _has_configs(root: Path) -> bool:
     return (root / "configs" / "app.config").is_file()
 
 
-def is_hyfiss(path: Path) -> bool:
+def recognises(path: Path) -> bool:
     return application_directory(path.absolute()) is not None
 
 
-def open_hyfiss(path: Path) -> Workload:
+def open_traces(path: Path) -> Workload:
     root = application_directory(path.absolute())
     if root is None:
         raise InputError("has no configs/app.config, so it is not HyFiSS's trace directory.", path)
@@ -66,6 +69,11 @@ def open_hyfiss(path: Path) -> Workload:
         HyfissLaunch(LaunchFiles(root, number), header, tuple(instructions[number].values()))
         for number, header in enumerate(headers, 1)
     ]
+    if any(launch.header.block_warps > 1 and launch.files.lost_flat_files for launch in launches):
+        notice(
+            f"note: {root} has only split traces, which do not say which warp made each memory access. "
+            "Warps are taken to advance in turns. HyFiSS's flat kernel_K.sass and kernel_K.mem are exact."
+        )
     return Workload(path, launches)
 
 
@@ -79,7 +87,7 @@ class HyfissLaunch:
 
     @property
     def name(self) -> str:
-        return str(self.files.flat_sass if self.files.is_flat else self.files.sass_directory)
+        return str(self.files.flat_sass if self.files.has_flat else self.files.sass_directory)
 
     def identity(self) -> str:
         files = self.files
@@ -88,58 +96,64 @@ class HyfissLaunch:
         return text_digest(self.header, self.instructions, *sorted(map(path_identity, paths)))
 
     def chunks(self) -> Iterator[bytes]:
-        if not self.files.is_flat:
-            yield from self._text(self.files)
+        if not self.files.has_flat:
+            yield from self._text(self.files, in_arrival_order=False)
             return
         with tempfile.TemporaryDirectory(prefix="gcl-sampler-") as directory:
             split = replace(self.files, root=Path(directory))
             split_launch(self.files, split, self.header.block_count, self.header.block_warps)
             try:
-                yield from self._text(split)
+                yield from self._text(split, in_arrival_order=True)
             except InputError as error:
                 # The split files are ours, and the flat one is a single line.
                 raise InputError(error.cause, self.files.flat_sass, 1) from None
 
-    def _text(self, files: LaunchFiles) -> Iterator[bytes]:
+    def _text(self, files: LaunchFiles, in_arrival_order: bool) -> Iterator[bytes]:
         index_of_pc = {instruction.pc: index for index, instruction in enumerate(self.instructions)}
-        blocks = (self._block(files, block, index_of_pc) for block in range(self.header.block_count))
-        return trace_text(self.header, blocks)
 
-    def _block(self, files: LaunchFiles, block: int, index_of_pc: Mapping[int, int]) -> Records:
-        path, accesses = files.sass(block), _Accesses(files.memory(block), self.header)
-        if not path.is_file():
-            raise InputError(f"block {block:,} of {self.header.block_count:,} has no instructions.", path, 1)
+        def block_records(block: int, steps: list[Step]) -> Records:
+            if not in_arrival_order:
+                steps = in_turns(steps)
+            return self._block(block, steps, _Accesses(files.memory(block), self.header), index_of_pc)
+
+        return trace_text(self.header, starmap(block_records, enumerate(block_steps(files, self.header))))
+
+    def _block(
+        self, block: int, steps: list[Step], accesses: "_Accesses", index_of_pc: Mapping[int, int]
+    ) -> Records:
+        """`steps` are in the order in which they reached memory."""
         first_warp = block * self.header.block_warps
-        warps: list[list[tuple[int, int, list[int]]]] = [[] for _ in range(self.header.block_warps)]
-        running_lanes, number = [0] * len(warps), 1
-        for number, line in numbered_lines(path):
-            try:
-                pc_text, mask_text, warp_text = line.split()
-                pc, mask, warp = int(pc_text, 16), parse_mask(mask_text), int(warp_text) - first_warp
-            except ValueError:
-                raise InputError(f"{line[:60]!r} is not `pc mask warp`.", path, number) from None
-            if not 0 <= warp < len(warps):
-                raise InputError(f"warp {warp_text[:20]} is not in block {block:,}.", path, number)
-            if pc not in index_of_pc:
-                raise InputError(f"instn.config has no instruction at {pc_text[:20]}.", path, number)
-            instruction = self.instructions[index_of_pc[pc]]
-            addresses = accesses.take(instruction, mask) if instruction.width and mask else []
+        warps: list[list[tuple[Step, list[int]]]] = [[] for _ in range(self.header.block_warps)]
+        for step in steps:
+            if step.pc not in index_of_pc:
+                raise InputError(f"instn.config has no instruction at {step.pc:x}.", step.path, step.line)
+            instruction = self.instructions[index_of_pc[step.pc]]
+            addresses = accesses.take(instruction, step.mask) if instruction.width and step.mask else []
             if addresses is None:
-                cause = f"the memory trace lacks an access of the {instruction.opcode} at {pc:x}."
-                raise InputError(cause, path, number)
-            warps[warp].append((index_of_pc[pc], mask, addresses))
-            exits = instruction.opcode.startswith("EXIT")
-            running_lanes[warp] = running_lanes[warp] & ~mask if exits else running_lanes[warp] | mask
-        for warp, records in enumerate(warps):
-            if not records or running_lanes[warp]:
-                cause = f"warp {first_warp + warp:,} never exits: the trace is cut short."
-                raise InputError(cause, path, number)
+                cause = f"the memory trace lacks an access of the {instruction.opcode} at {step.pc:x}."
+                raise InputError(cause, step.path, step.line)
+            warps[step.warp - first_warp].append((step, addresses))
+        rows = []
+        for warp, records in enumerate(warps, first_warp):
+            records.sort(key=lambda record: record[0].line)
+            rows.append([(index_of_pc[step.pc], step.mask, addresses) for step, addresses in records])
+            if not records or self._lanes_left_running(rows[-1]):
+                last = records[-1][0] if records else steps[-1]
+                raise InputError(f"warp {warp:,} never exits: the trace is cut short.", last.path, last.line)
         accesses.require_all_taken()
-        return _as_records(self.instructions, block, warps)
+        return _as_records(self.instructions, block, rows)
+
+    def _lanes_left_running(self, rows: list[tuple[int, int, list[int]]]) -> int:
+        running = 0
+        for index, mask, _ in rows:
+            running = (
+                running & ~mask if self.instructions[index].opcode.startswith("EXIT") else running | mask
+            )
+        return running
 
 
 class _Accesses:
-    """A block's .mem file. It names no warps, but lists accesses in the order of the .sass file."""
+    """A block's .mem file. It names no warps, but lists accesses in the order of their arrival."""
 
     def __init__(self, path: Path, header: Header) -> None:
         self._path = path

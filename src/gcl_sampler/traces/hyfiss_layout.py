@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, count, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import CHUNK_BYTES
+from gcl_sampler.traces.header import Header
 from gcl_sampler.traces.storage import reading
 
 ALL_LANES = (1 << WARP_LANES) - 1
@@ -47,6 +48,17 @@ class LaunchFiles:
     def is_flat(self) -> bool:
         return not self.sass_directory.is_dir() and self.flat_sass.is_file()
 
+    @property
+    def has_flat(self) -> bool:
+        """Whether the tracer's own files are there. Its splitter leaves them, and only they are in order."""
+        return self.flat_sass.is_file() and (
+            self.flat_memory.is_file() or not any(self.memory_directory.glob("*.mem"))
+        )
+
+    @property
+    def lost_flat_files(self) -> bool:
+        return not self.has_flat and any(self.memory_directory.glob("*.mem"))
+
     def sass(self, block: int) -> Path:
         return self.sass_directory / f"kernel_{self.number}_block_{block}.sass"
 
@@ -62,6 +74,16 @@ class Access(NamedTuple):
     pc: int
     mask: int
     addresses: list[int]  # of the active lanes
+
+
+class Step(NamedTuple):
+    """One line of a .sass file. `warp` counts through the whole grid."""
+
+    pc: int
+    mask: int
+    warp: int
+    path: Path
+    line: int
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -105,6 +127,51 @@ def _steps(run: str) -> list[int]:
     return [int(match[1])] * int(match[2])
 
 
+def block_steps(files: LaunchFiles, header: Header) -> Iterator[list[Step]]:
+    """The steps of each block in turn, from a launch that is split."""
+    # The splitter files warp w under block w × 32 / threads, which is wrong if blocks end in a partial warp.
+    last_file = (header.block_count * header.block_warps - 1) * WARP_LANES // header.block_threads
+    misfiled = last_file >= header.block_count and files.sass(last_file).is_file()
+    threads = header.block_threads if misfiled else header.block_warps * WARP_LANES
+
+    def file_of(warp: int) -> int:
+        return warp * WARP_LANES // threads
+
+    for block in range(header.block_count):
+        warps, steps = range(block * header.block_warps, (block + 1) * header.block_warps), []
+        for number in sorted(set(map(file_of, warps))):
+            for step in _read_steps(files.sass(number)):
+                if file_of(step.warp) != number:
+                    raise InputError(f"warp {step.warp} is not in block {number:,}.", step.path, step.line)
+                if step.warp in warps:
+                    steps.append(step)
+        if not steps:
+            cause = f"block {block:,} of {header.block_count:,} has no instructions."
+            raise InputError(cause, files.sass(file_of(warps[0])), 1)
+        yield steps
+
+
+def _read_steps(path: Path) -> Iterator[Step]:
+    for number, line in numbered_lines(path) if path.is_file() else ():
+        try:
+            pc, mask, warp = line.split()
+            yield Step(int(pc, 16), parse_mask(mask), int(warp), path, number)
+        except ValueError:
+            raise InputError(f"{line[:60]!r} is not `pc mask warp`.", path, number) from None
+
+
+def in_turns(steps: list[Step]) -> list[Step]:
+    """The likeliest order of arrival, if the splitter has sorted the steps by warp; otherwise as they are.
+
+    Every warp is taken to run an instruction once before any warp runs it again.
+    """
+    if any(first.warp > second.warp for first, second in pairwise(steps)):
+        return steps
+    executions: defaultdict[tuple[int, int], Iterator[int]] = defaultdict(count)
+    turns = [next(executions[step.warp, step.pc]) for step in steps]
+    return [steps[place] for place in sorted(range(len(steps)), key=turns.__getitem__)]
+
+
 def split_launch(flat: LaunchFiles, split: LaunchFiles, block_count: int, block_warps: int) -> None:
     """Write a flat launch as a file for each block, in bounded memory."""
     split.make_directories()
@@ -115,11 +182,11 @@ def split_launch(flat: LaunchFiles, split: LaunchFiles, block_count: int, block_
         (memory, flat.flat_memory, split.memory),
     ):
         waiting: defaultdict[int, list[str]] = defaultdict(list)
-        for count, (block, line) in enumerate(lines, 1):
+        for done, (block, line) in enumerate(lines, 1):
             if not 0 <= block < block_count:
                 raise InputError(f"has block {block:,}, but the grid has {block_count:,} blocks.", source)
             waiting[block].append(line)
-            if count % _SPLIT_BUFFER_LINES == 0:
+            if done % _SPLIT_BUFFER_LINES == 0:
                 _append(waiting, place)
         _append(waiting, place)
 

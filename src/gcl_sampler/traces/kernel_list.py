@@ -3,14 +3,14 @@
 import io
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import decode_text, read_limited
+from gcl_sampler.traces.launch import context_of
 from gcl_sampler.traces.storage import decompressed, reading
 
 MAX_LIST_BYTES = 1 << 29
@@ -22,7 +22,6 @@ _LIST_NAME = re.compile(rf"kernelslist(_ctx_0x[0-9a-f]+)?(\.g)?{_COMPRESSED}", r
 _TRACE_NAME = re.compile(rf"\.trace[gz]?{_COMPRESSED}$", re.IGNORECASE)
 _COMMAND = re.compile(r"(?i:memcpy|memset|cuda|nccl)|cu[A-Z]")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//)")
-_RANK = re.compile(r"rank-(\d+)")
 
 
 class Entry(NamedTuple):
@@ -73,33 +72,27 @@ def list_entries(text: str, path: str) -> Iterator[Entry]:
         notice(f"note: {path}:{number}: passed over {command[:40]!r}, which names no trace{more}.")
 
 
-def choose_lists(candidates: Iterable[str], source: Path) -> list[str]:
-    """Of the lists under `source`, those of its one workload, in order: ranks, then contexts."""
-    by_directory: dict[str, list[str]] = defaultdict(list)
-    for candidate in sorted(candidates):
-        by_directory[posixpath.dirname(candidate) or "."].append(candidate)
-    if not by_directory:
-        hint = "Give the directory that holds one, or the list itself if it has another name."
-        raise InputError("holds no kernel list (kernelslist.g or kernelslist).", source, hint=hint)
-    # A list further down, such as a plan's, belongs to the workload that it stands in.
-    directories = [
-        directory
-        for directory in by_directory
-        if not any(above.as_posix() in by_directory for above in PurePosixPath(directory).parents)
-    ]
-    if len(directories) > 1:
-        ranks = {directory: _RANK.fullmatch(posixpath.basename(directory)) for directory in directories}
-        numbers = {directory: int(rank[1]) for directory, rank in ranks.items() if rank}
-        if len(numbers) < len(directories) or len(set(map(posixpath.dirname, directories))) > 1:
-            cause = f"holds several workloads, such as {directories[0]} and {directories[1]}."
-            hint = "Give one of them." if source.is_dir() else "Unpack it, and give one of them."
-            raise InputError(cause, source, hint=hint)
-        directories.sort(key=numbers.__getitem__)
-    chosen = []
-    for directory in directories:
-        # Of a list and its compressed copy, the plain one counts.
-        names = {uncompressed_name(name): name for name in reversed(by_directory[directory])}
-        # The post-processor leaves the raw lists beside the grouped ones that it made from them.
-        grouped = [name for name in names if name.lower().endswith(".g")]
-        chosen += [names[name] for name in sorted(grouped or names)]
-    return chosen
+def current_lists(names: Iterable[str]) -> list[str]:
+    """Of one directory's lists, those that name its launches, in the order of their contexts."""
+    # Of a list and its compressed copy, the plain one counts.
+    by_plain_name = {uncompressed_name(name): name for name in sorted(names, reverse=True)}
+    # The post-processor leaves the raw lists beside the grouped ones that it made from them.
+    grouped = [name for name in by_plain_name if name.lower().endswith(".g")]
+    return [by_plain_name[name] for name in sorted(grouped or by_plain_name)]
+
+
+def trace_stem(name: str) -> str:
+    """What the raw, grouped and compressed files of one launch have in common."""
+    return _TRACE_NAME.sub("", posixpath.basename(name))
+
+
+def in_launch_order(names: Iterable[str]) -> list[str]:
+    """One trace for each launch, by context and then by id, for a directory that has lost its list."""
+    # A stem keeps the last of its files: grouped sorts after raw, and plain is put after compressed.
+    preferred = sorted(names, key=lambda name: (uncompressed_name(name).lower(), -len(name)))
+    by_stem = {trace_stem(name): name for name in preferred}
+
+    def place(stem: str) -> tuple[str, list[str]]:
+        return context_of(stem) or "", [part.zfill(20) for part in re.split(r"(\d+)", stem)]
+
+    return [by_stem[stem] for stem in sorted(by_stem, key=place)]

@@ -14,9 +14,9 @@ from gcl_sampler._native import _scan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write
 from gcl_sampler.traces.header import Header, parse_header
+from gcl_sampler.traces.launch import Launch
 from gcl_sampler.traces.records import Instruction, Records
 from gcl_sampler.traces.tracez import MAX_HEADER_BYTES
-from gcl_sampler.traces.workload import Launch
 
 _REGROUP_MEMORY_BYTES = 128 << 20
 _FIRST_VERSION_WITHOUT_PREFIX = 3

@@ -5,6 +5,7 @@ import re
 # Accel-Sim takes only list lines that start with `kernel`.
 REDUCED_DIRECTORY = "kernels"
 
+_TRACE_NAME = re.compile(r"kernel-[\w.-]{0,200}\.trace[\w.]*")
 _STAGED_NAME = re.compile(r"kernel-(sample|primer)-(\d{1,12})\.traceg(?:\.xz)?")
 
 
@@ -22,8 +23,14 @@ def parse_name(name: str) -> tuple[str, int] | None:
     return (match[1], int(match[2])) if match else None
 
 
+def starts_with_staged_trace(text: str) -> bool:
+    """Whether a kernel list comes from a plan, even if someone has edited it since. It is not the program."""
+    first = _TRACE_NAME.search(text)
+    return first is not None and parse_name(first[0]) is not None
+
+
 def is_reduced_list(text: str) -> bool:
-    """Whether a kernel list is a plan's: it names only samples and primers, and so is not the program."""
+    """Whether a kernel list is as a plan writes it, with nothing but samples and primers."""
     entries = (line[0].rpartition("/") for line in re.finditer(r"\S+", text))
     ours = (place == REDUCED_DIRECTORY and parse_name(name) for place, _, name in entries)
     return bool(text.strip()) and all(ours)

@@ -11,10 +11,10 @@ from gcl_sampler._native import _scan
 from gcl_sampler.gpu import gpu_for_binary_version
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.traces.header import THREAD_INSTRUCTIONS_KEY, WARP_INSTRUCTIONS_KEY, Header
+from gcl_sampler.traces.launch import Launch
 from gcl_sampler.traces.one_sm import listed_footprint
 from gcl_sampler.traces.reading import native_shape, open_text
 from gcl_sampler.traces.records import Instruction, Records
-from gcl_sampler.traces.workload import Launch
 
 INSTRUCTION_KINDS = (
     *("integer", "float", "double", "special_function", "tensor", "uniform", "control", "barrier"),

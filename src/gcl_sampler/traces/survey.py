@@ -10,12 +10,13 @@ from gcl_sampler.gpu import Gpu, gpu_for_binary_version
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import cache_directory, text_digest
-from gcl_sampler.support.store import Store
+from gcl_sampler.support.files import text_digest
+from gcl_sampler.support.store import Store, open_store
 from gcl_sampler.traces.facts import FACTS_VERSION, Facts
+from gcl_sampler.traces.launch import Launch
 from gcl_sampler.traces.reading import read_header
 from gcl_sampler.traces.summary import Summary, summarise
-from gcl_sampler.traces.workload import Launch, Workload
+from gcl_sampler.traces.workload import Workload
 
 # Further cache entries to make from a launch while its records are at hand.
 Derive = Callable[[Summary, Facts], dict[str, bytes]]
@@ -23,7 +24,7 @@ _SHOWN_DAMAGE = 5
 
 
 def _open_store(workload: Workload) -> Store:
-    return Store(cache_directory("launches") / f"{text_digest(workload.path.resolve())}.sqlite")
+    return open_store("launches", workload.path.resolve())
 
 
 def _binary_version(launch: Launch) -> int | None:
@@ -116,6 +117,7 @@ class Survey:
 
     def report_damage(self, skip_damaged: bool) -> dict[int, str]:
         """Stop at damaged launches, or say how much is left out and return each one's cause."""
+        self.workload.require_whole_program(skip_damaged)
         causes = {number: self.damage[number].located_cause for number in sorted(self.damage)}
         if not causes:
             return causes

@@ -1,10 +1,12 @@
 """Check every launch of a workload, and say what it holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import open_workload
 from gcl_sampler.traces.header import Dim3
 from gcl_sampler.traces.survey import default_gpu, open_survey
@@ -27,9 +29,13 @@ class Inspection:
     skipped: dict[int, str]
 
 
+@one_library_thread()
 def inspect(traces: Path | str, *, skip_damaged: bool = False, jobs: int | None = None) -> Inspection:
     """Read and check every launch."""
     workload = open_workload(traces)
+    if workload.reduced:
+        notice(f"note: {traces} is a plan's reduced list. It holds samples and primers, not the program.")
+        workload = replace(workload, reduced=False)
     names: dict[str, str] = {}
 
     def launches() -> Iterator[LaunchInfo]:

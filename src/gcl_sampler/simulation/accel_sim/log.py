@@ -1,13 +1,14 @@
 """Read Accel-Sim's standard output into per-launch counters.
 
 Nearly every counter is printed as a running total, so a launch's share is the difference between
-consecutive statistics blocks.
+consecutive statistics blocks. GPGPU-Sim's PTX mode prints the same blocks, but announces no traces.
 """
 
 import codecs
 import gzip
 import lzma
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,8 @@ from typing import IO
 
 from gcl_sampler.simulation.simulator import Outcome
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces.header import Dim3
+from gcl_sampler.traces.workload import KernelCall
 
 COLUMNS = {
     "cycles": "gpu_sim_cycle",
@@ -41,10 +44,15 @@ _OCCUPANCY = re.compile(r"gpu_occupancy *= *(\d+(?:\.\d+)?) *%")
 _ISSUE_SLOT = re.compile(r"(\w+):(-?\d{1,20})")
 _WRAP = 1 << 32
 _TRACE_ANNOUNCEMENT = "Processing kernel "
+_START = "launching kernel"
+_STATISTICS = "kernel_name ="
+_DIMENSIONS = re.compile(r"-(grid|block) dim *= *\((\d{1,18}), *(\d{1,18}), *(\d{1,18})\)")
+_LATENCY = re.compile(r"-gpgpu_kernel_launch_latency +(\d{1,10})\b")
+_BANNERS = ("Accel-Sim [build", "GPGPU-Sim", "*** GPGPU-Sim", _TRACE_ANNOUNCEMENT)
 _EXIT = "GPGPU-Sim: *** exit detected ***"
 _CUT_SHORT = "the log ends before the simulator's exit line"
 # These lines repeat a kernel's name or its path, which may read like a fault.
-_ECHOES = ("launching kernel", "GPGPU-Sim uArch: Shader", "Header info loaded")
+_ECHOES = ("GPGPU-Sim uArch: Shader", "GPGPU-Sim uArch: GPU detected", "GPGPU-Sim PTX:", "Header info loaded")
 _FAULTS = (
     "unsupported binary version",
     "undefined instruction",
@@ -59,8 +67,9 @@ _FAULTS = (
 
 @dataclass(frozen=True)
 class LoggedLaunch:
-    trace_name: str
+    trace_name: str  # empty in PTX mode
     outcome: Outcome
+    call: KernelCall
 
 
 @dataclass(frozen=True)
@@ -79,8 +88,17 @@ class Log:
 
 
 @dataclass
+class _Announced:
+    """A trace whose header the simulator has read. It may read several before it starts the first."""
+
+    trace_name: str = ""
+    dimensions: dict[str, Dim3] = field(default_factory=dict)
+
+
+@dataclass
 class _Block:
-    trace_name: str
+    kernel_name: str
+    uids: list[int] = field(default_factory=list)  # of the launches that ran since the last block
     stream: str = ""
     totals: dict[str, int] = field(default_factory=dict)
     repeated: set[str] = field(default_factory=set)
@@ -89,6 +107,8 @@ class _Block:
     def read(self, line: str) -> None:
         if line.startswith("kernel_stream_id"):
             self.stream = line
+        elif line.startswith("kernel_launch_uid"):
+            self.uids = [int(uid) for uid in re.findall(r"\d{1,18}", line)]
         elif line.startswith("Stall:"):
             self.totals.update((name, int(count)) for name, count in _ISSUE_SLOT.findall(line))
         elif counter := _COUNTER.fullmatch(line):
@@ -134,63 +154,117 @@ class _Differences:
         return share if share >= 0 else share % _WRAP
 
 
+class _RunFailedError(Exception):
+    """The log shows that the run went wrong. What finished before that still counts."""
+
+
+class _Run:
+    """Follows a run line by line. The simulator numbers launches from 1 as it reads them: their uids."""
+
+    def __init__(self, differences: _Differences) -> None:
+        self.latency: int | None = None
+        self._differences = differences
+        self._finished: dict[int, LoggedLaunch] = {}
+        self._waiting: dict[int, _Announced] = {}
+        self._announcements = 0
+        self._is_running = False
+        self._block: _Block | None = None
+
+    @property
+    def launches(self) -> tuple[LoggedLaunch, ...]:
+        return tuple(self._finished[uid] for uid in sorted(self._finished))
+
+    def read(self, line: str) -> None:
+        if line.startswith((_TRACE_ANNOUNCEMENT, _START, _STATISTICS)):
+            self._close_block()
+            self._read_event(line)
+        elif line.startswith("-"):
+            self._read_setting(line)
+        elif not line.startswith(_ECHOES) and any(fault in line for fault in _FAULTS):
+            raise _RunFailedError(line[:300])
+        elif self._block is not None:
+            self._block.read(line)
+
+    def end(self) -> None:
+        self._close_block()
+        if self._waiting:
+            raise _RunFailedError(f"{next(iter(self._waiting.values())).trace_name} has no statistics")
+        if absent := set(range(1, len(self._finished) + 1)) - self._finished.keys():
+            raise _RunFailedError(f"launch {min(absent):,} has no statistics")
+
+    def _read_event(self, line: str) -> None:
+        if line.startswith(_TRACE_ANNOUNCEMENT):
+            if self._finished and not self._announcements:
+                raise _RunFailedError("a statistics block belongs to no trace")
+            self._announcements += 1
+            name = line.removeprefix(_TRACE_ANNOUNCEMENT).rpartition("/")[2]
+            self._waiting[self._announcements] = _Announced(name)
+        elif line.startswith(_START):
+            if self._is_running:
+                raise _concurrent()
+            self._is_running = True
+        else:
+            self._is_running = False
+            self._block = _Block(line.removeprefix(_STATISTICS).strip())
+
+    def _read_setting(self, line: str) -> None:
+        if option := _LATENCY.match(line):
+            self.latency = int(option[1])
+        elif (size := _DIMENSIONS.match(line)) and (latest := self._waiting.get(self._announcements)):
+            latest.dimensions[size[1]] = (int(size[2]), int(size[3]), int(size[4]))
+
+    def _close_block(self) -> None:
+        block, self._block = self._block, None
+        if block is None:
+            return
+        if len(block.uids) > 1:
+            raise _concurrent()
+        if "gpu_sim_cycle" not in block.totals:
+            raise _RunFailedError("a statistics block has no gpu_sim_cycle")
+        uid = block.uids[0] if block.uids else len(self._finished) + 1
+        if uid in self._finished:
+            raise _second_run()
+        if self._announcements and uid not in self._waiting:
+            raise _RunFailedError("a statistics block belongs to no trace")
+        trace = self._waiting.pop(uid, _Announced())
+        call = KernelCall(block.kernel_name, trace.dimensions.get("grid"), trace.dimensions.get("block"))
+        self._finished[uid] = LoggedLaunch(trace.trace_name, self._differences.outcome(block), call)
+
+
+def _concurrent() -> InputError:
+    hint = "Simulate again with -gpgpu_concurrent_kernel_sm 0."
+    return InputError("launches ran concurrently, so the counters cannot be told apart.", hint=hint)
+
+
+def _second_run() -> InputError:
+    return InputError("a second run starts here.", hint="Keep one run to a log.")
+
+
 def read_log(path: Path, extras: bool | Iterable[str] = False) -> Log:
     """Parse a log, plain or compressed. `extras` keeps all or the named further counters."""
-    differences = _Differences(extras if isinstance(extras, bool) else frozenset(extras))
-    launches: list[LoggedLaunch] = []
-    announced: str | None = None
-    block: _Block | None = None
-    latency: int | None = None
-    number = 0
-
-    def ended(fault: str | None) -> Log:
-        return Log(tuple(launches), fault, number if fault else None, latency)
-
-    lines = enumerate(_lines(path), 1)
-    for number, line in lines:
-        if line.startswith("thread block") or not line:
-            continue
-        if line.startswith(_TRACE_ANNOUNCEMENT) or line == _EXIT:
-            if block is not None:
-                if "gpu_sim_cycle" not in block.totals:
-                    return ended("a statistics block has no gpu_sim_cycle")
-                launches.append(LoggedLaunch(block.trace_name, differences.outcome(block)))
-                block = None
-            if line == _EXIT:
-                _refuse_second_run(path, lines)
-                return ended(f"{announced} has no statistics" if announced else None)
-            if announced is not None:
-                raise InputError(
-                    "launches ran concurrently, so the counters cannot be told apart",
-                    path,
-                    number,
-                    hint="Simulate again with -gpgpu_concurrent_kernel_sm 0.",
-                )
-            announced = line.removeprefix(_TRACE_ANNOUNCEMENT).rpartition("/")[2]
-        elif line.startswith("kernel_name ="):
-            if announced is None:
-                return ended("a statistics block belongs to no trace")
-            block, announced = _Block(announced), None
-        elif line.startswith("-"):
-            if option := re.match(r"-gpgpu_kernel_launch_latency +(\d{1,10})\b", line):
-                latency = int(option[1])
-        elif not line.startswith(_ECHOES) and any(f in line for f in _FAULTS):
-            return ended(line[:300])
-        elif block is not None:
-            block.read(line)
-    return ended(_CUT_SHORT)
-
-
-def _refuse_second_run(path: Path, rest: Iterator[tuple[int, str]]) -> None:
-    for number, line in rest:
-        if line.startswith(_TRACE_ANNOUNCEMENT):
-            raise InputError("a second run starts here", path, number, "Keep one run to a log.")
+    run = _Run(_Differences(extras if isinstance(extras, bool) else frozenset(extras)))
+    number, exited = 0, False
+    try:
+        for number, line in enumerate(_lines(path), 1):  # noqa: B007  The handlers below report the number.
+            if exited:
+                if line.startswith((_TRACE_ANNOUNCEMENT, _STATISTICS)):
+                    raise _second_run()
+            elif line == _EXIT:
+                run.end()
+                exited = True
+            elif line and not line.startswith("thread block"):
+                run.read(line)
+    except _RunFailedError as fault:
+        return Log(run.launches, str(fault), number, run.latency)
+    except InputError as error:
+        raise (error if error.path else InputError(error.cause, path, number, error.hint)) from None
+    return Log(run.launches, None if exited else _CUT_SHORT, None if exited else number, run.latency)
 
 
 def is_log(path: Path) -> bool:
     """Whether the file starts like Accel-Sim's output, perhaps after a job script's own."""
     for number, line in enumerate(_lines(path)):
-        if line.startswith(("Accel-Sim [build", "GPGPU-Sim", _TRACE_ANNOUNCEMENT)):
+        if line.startswith(_BANNERS):
             return True
         if number > 2000:
             break
@@ -204,7 +278,7 @@ def _lines(path: Path) -> Iterator[str]:
                 if len(line) == MAX_LINE_LENGTH:
                     raise InputError(f"a line exceeds {MAX_LINE_LENGTH:,} characters", path, number)
                 yield line.strip()
-    except (OSError, EOFError, lzma.LZMAError, UnicodeError) as error:
+    except (OSError, EOFError, lzma.LZMAError, zlib.error, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read the log: {cause}", path) from error
 

@@ -1,0 +1,236 @@
+"""Accel-Sim's traces: a directory or tar archive of them, a kernel list, or one trace.
+
+Our own tracer writes this format too.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import accumulate, combinations
+from pathlib import Path
+from typing import NamedTuple
+
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces.archive import is_archive
+from gcl_sampler.traces.folders import ArchiveFolder, DirectoryFolder, Folder
+from gcl_sampler.traces.kernel_list import (
+    COMPRESSION_SUFFIXES,
+    Entry,
+    current_lists,
+    in_launch_order,
+    is_list_name,
+    is_trace_name,
+    list_entries,
+    trace_stem,
+    uncompressed_name,
+)
+from gcl_sampler.traces.launch import context_of
+from gcl_sampler.traces.reduced_list import parse_name, starts_with_staged_trace
+from gcl_sampler.traces.storage import DiskFile, MissingFile, TraceFile
+from gcl_sampler.traces.workload import Workload
+
+_RANK = re.compile(r"rank-(\d+)")
+_COMPARED_LAUNCHES = 8
+
+
+class _Part(NamedTuple):
+    """The launches of one kernel list, or of one directory that has none."""
+
+    directory: str
+    list_name: str | None
+    files: Sequence[TraceFile]
+
+
+def recognises(path: Path) -> bool:
+    """A kernel list may have any name, so any file or directory may be of this format."""
+    return path.is_dir() or path.is_file()
+
+
+def open_traces(path: Path) -> Workload:
+    if path.is_file() and is_trace_name(path.name):
+        return Workload(path, [DiskFile(path)])
+    if path.is_file() and not is_archive(path):
+        return _open_list(path)
+    folder = DirectoryFolder(path) if path.is_dir() else ArchiveFolder(path)
+    parts = _listed_parts(folder) or _unlisted_parts(folder)
+    if not parts:
+        raise _no_workload(folder)
+    workload = Workload(path, [file for part in parts for file in part.files], _unfinished(folder, parts))
+    _note_several_lists(workload, parts)
+    _note_left_out(folder, parts)
+    return workload
+
+
+def _open_list(path: Path) -> Workload:
+    folder = DirectoryFolder(path.parent)
+    parts = _read_lists(folder, [path.name])
+    # A list of another name is the user's own choice of launches, whatever became of the tracer.
+    unfinished = _unfinished(folder, parts) if is_list_name(path.name) else None
+    return Workload(path, parts[0].files, unfinished, starts_with_staged_trace(folder.list_text(path.name)))
+
+
+def _search(folder: Folder, wanted_in: Callable[[str], list[str]]) -> dict[str, list[str]]:
+    """The wanted files of each directory that has some. What lies below such a directory is passed over."""
+    found, waiting = {}, [""]
+    while waiting:
+        directory = waiting.pop()
+        if names := wanted_in(directory):
+            found[directory] = [posixpath.join(directory, name) for name in names]
+        else:
+            waiting += folder.below(directory)
+    return found
+
+
+def _of_one_program(folder: Folder, found: dict[str, list[str]]) -> list[str]:
+    """The directories in order. There may be several only if they are the ranks of one run."""
+    directories = sorted(found)
+    if len(directories) < 2:
+        return directories
+    ranks = {directory: _RANK.fullmatch(posixpath.basename(directory)) for directory in directories}
+    numbers = {directory: int(rank[1]) for directory, rank in ranks.items() if rank}
+    if len(numbers) < len(directories) or len(set(map(posixpath.dirname, directories))) > 1:
+        cause = f"holds several workloads, such as {directories[0]} and {directories[1]}."
+        hint = "Give one of them." if folder.root.is_dir() else "Unpack it, and give one of them."
+        raise InputError(cause, folder.root, hint=hint)
+    return sorted(directories, key=numbers.__getitem__)
+
+
+def _is_reduced_list(folder: Folder, directory: str, name: str) -> bool:
+    return uncompressed_name(name) == "kernelslist.g" and starts_with_staged_trace(
+        folder.list_text(posixpath.join(directory, name))
+    )
+
+
+def _program_lists(folder: Folder, directory: str) -> list[str]:
+    lists = filter(is_list_name, folder.names_in(directory))
+    return current_lists(name for name in lists if not _is_reduced_list(folder, directory, name))
+
+
+def _program_traces(folder: Folder, directory: str) -> list[str]:
+    # macOS keeps a file's attributes in a hidden twin, which has a trace's name too.
+    names = (name for name in folder.names_in(directory) if not name.startswith("."))
+    return [name for name in names if is_trace_name(name) and not parse_name(uncompressed_name(name))]
+
+
+def _listed_parts(folder: Folder) -> list[_Part]:
+    found = _search(folder, partial(_program_lists, folder))
+    names = [name for directory in _of_one_program(folder, found) for name in found[directory]]
+    return _read_lists(folder, names) if names else []
+
+
+def _read_lists(folder: Folder, names: list[str]) -> list[_Part]:
+    # The first context's grouped list may stand under both its names.
+    distinct = {(posixpath.dirname(name), folder.list_text(name)): name for name in names}
+    parts = []
+    for (directory, text), name in distinct.items():
+        entries = list_entries(text, str(folder.root / name))
+        parts.append(_Part(directory, name, [_locate(folder, name, entry) for entry in entries]))
+    if not any(part.files for part in parts):
+        raise InputError("names no launches.", folder.root / names[0], 1)
+    return parts
+
+
+def _locate(folder: Folder, list_name: str, entry: Entry) -> TraceFile:
+    name = posixpath.join(posixpath.dirname(list_name), entry.file_name)
+    if file := folder.find(name):
+        return file
+    # Traces are often packed or unpacked after the list was written.
+    plain = uncompressed_name(name)
+    for other in (plain, *(plain + suffix for suffix in COMPRESSION_SUFFIXES)):
+        if not entry.cut and (file := folder.find(other)):
+            return file
+    shown = entry.file_name[:200]
+    cause = f"the list is cut short in the middle of a name, {shown!r}." if entry.cut else None
+    reason = InputError(
+        cause or f"names {shown}, {folder.why_missing(name)}.", folder.root / list_name, entry.line
+    )
+    return MissingFile(f"{folder.root}/{name}", reason)
+
+
+def _unlisted_parts(folder: Folder) -> list[_Part]:
+    found = _search(folder, partial(_program_traces, folder))
+    parts = []
+    for directory in _of_one_program(folder, found):
+        files = [folder.find(name) or _missing(folder, name) for name in in_launch_order(found[directory])]
+        parts.append(_Part(directory, None, files))
+        notice(
+            f"note: {folder.root / directory} has no kernel list, so its traces ({len(files):,}) are taken "
+            "in the order of the ids in their names. A launch whose trace is absent goes unnoticed."
+        )
+    return parts
+
+
+def _missing(folder: Folder, name: str) -> MissingFile:
+    return MissingFile(
+        f"{folder.root}/{name}", InputError(f"holds {name}, {folder.why_missing(name)}.", folder.root)
+    )
+
+
+def _no_workload(folder: Folder) -> InputError:
+    if _search(folder, lambda directory: list(filter(is_list_name, folder.names_in(directory)))):
+        cause = "holds a plan, whose kernel list has only samples and primers, and no program's traces."
+        return InputError(cause, folder.root, hint="Give the traces that the plan was made from.")
+    hint = "Give the directory that holds one, or the list itself if it has another name."
+    return InputError(
+        "holds no kernel list (kernelslist.g or kernelslist) and no traces.", folder.root, hint=hint
+    )
+
+
+def _unfinished(folder: Folder, parts: Iterable[_Part]) -> InputError | None:
+    for part in parts:
+        if status := folder.status(part.directory):
+            contexts = {int(context_of(file.name) or "0", 16) for file in part.files}
+            if reason := status.unfinished(contexts):
+                return reason
+    return None
+
+
+def _note_several_lists(workload: Workload, parts: list[_Part]) -> None:
+    if len(parts) < 2 or parts[0].list_name is None:
+        return
+    if repeated := _repeating_lists(workload, parts):
+        first, second = repeated
+        how = f"give it in place of the directory: {workload.path / first}"
+        notice(
+            f"warning: the kernel lists {first} and {second} of {workload.path} repeat each other, as after "
+            f"tracing twice into one directory. Both are counted. To use one list alone, "
+            f"{how if workload.path.is_dir() else 'unpack the archive and give that list'}"
+        )
+    else:
+        count = f"{len(parts)} kernel lists (contexts or ranks)"
+        notice(f"note: {workload.path} has {count}, taken one after another.")
+
+
+def _repeating_lists(workload: Workload, parts: list[_Part]) -> tuple[str, str] | None:
+    """Two lists of one directory that start with the same kernels. Ranks are expected to, and are apart."""
+    if len({part.directory for part in parts}) == len(parts):
+        return None
+    firsts = accumulate((len(part.files) for part in parts), initial=1)
+    starts = [
+        range(first, first + min(len(part.files), _COMPARED_LAUNCHES))
+        for first, part in zip(firsts, parts, strict=False)
+    ]
+    calls = workload.calls(number for start in starts for number in start)
+    for (one, its_start), (other, others_start) in combinations(zip(parts, starts, strict=True), 2):
+        pairs = zip(its_start, others_start, strict=True)
+        # One run may have stopped before the other, but a few equal launches alone prove nothing.
+        comparable = one.directory == other.directory and 0 < len(its_start) == len(others_start)
+        if comparable and all(a in calls and calls[a] == calls.get(b) for a, b in pairs):
+            return str(one.list_name), str(other.list_name)
+    return None
+
+
+def _note_left_out(folder: Folder, parts: list[_Part]) -> None:
+    """This is the only sign of a list cut at a line's end, or of a context that was never grouped."""
+    listed = {trace_stem(file.name) for part in parts for file in part.files}
+    left_out = {
+        stem: posixpath.join(directory, name)
+        for directory in {part.directory for part in parts}
+        for name in _program_traces(folder, directory)
+        if (stem := trace_stem(name)) not in listed
+    }
+    if left_out:
+        count = f"{len(left_out):,} of its traces, such as {min(left_out.values())}"
+        notice(f"note: the kernel list of {folder.root} leaves out {count}.")

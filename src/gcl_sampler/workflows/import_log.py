@@ -1,0 +1,35 @@
+"""Turn the log of a run that someone made by hand into a results file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gcl_sampler.plans import Results
+from gcl_sampler.simulation.accel_sim.results import results_from_log
+from gcl_sampler.simulation.provenance import load_provenance
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.outputs import check_output, table_starting_with
+from gcl_sampler.traces import open_workload
+
+# Every log has these counters, while a table made elsewhere often has only the first two columns.
+_is_results_table = table_starting_with("launch", "cycles", "thread_instructions")
+
+
+def import_log(log: Path, output: Path, traces: Path | None = None, counters: Sequence[str] = ()) -> Results:
+    """Write each launch's own counters to `output`. With `traces`, the log must be of a run of them."""
+    check_output(output, _is_imported_log, [log, traces])
+    if traces is None:
+        results = results_from_log(log, counters)
+    else:
+        workload = open_workload(traces)
+        if workload.unfinished:
+            notice(f"warning: {workload.unfinished.located_cause} The log covers only what was recorded.")
+        # The log of a reduced list numbers its samples as the program does, and the list does not.
+        workload.require_program()
+        results = results_from_log(log, counters, len(workload), workload.calls)
+    results.save(output)
+    return results
+
+
+def _is_imported_log(path: Path) -> bool:
+    """The results of `simulate` look the same, but have a record beside them."""
+    return _is_results_table(path) and load_provenance(path) is None
