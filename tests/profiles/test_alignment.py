@@ -76,3 +76,8 @@ def test_no_profiled_launch_is_used_twice_or_given_to_another_kernel():
 def test_a_profile_of_another_program_is_refused():
     with pytest.raises(InputError, match="same program"):
         aligned(profile_of("xy"), "ab")
+
+
+def test_kernels_of_one_name_in_two_namespaces_do_not_take_each_others_times():
+    profile = profile_of(["bwd::k(float*)", "fwd::k(float*)"])
+    assert aligned(profile, ["_ZN3fwd1kEPf", "_ZN3bwd1kEPf"]).time_ns.tolist() == [2, 1]

@@ -1,64 +1,20 @@
-import sqlite3
-from contextlib import closing
-
 import numpy as np
 import pytest
 
 from gcl_sampler.profiles import is_profile, read_profile
 from gcl_sampler.support.errors import InputError
-
-NCU_LONG = """\
-grid: (8,1,1), "quoted
-==PROF== Connected to process 7
-"ID","Process ID","Kernel Name","Block Size","Grid Size","CC","Metric Name","Metric Unit","Metric Value"
-"0","7","scale(float *, int)","(32, 4, 1)","(8, 2, 1)","8.6","Duration","usecond","2.50"
-"0","7","scale(float *, int)","(32, 4, 1)","(8, 2, 1)","8.6","Elapsed Cycles","cycle","5,312"
-"0","7","scale(float *, int)","(32, 4, 1)","(8, 2, 1)","8.6","Memory Throughput","%","19.50"
-"0","7","scale(float *, int)","(32, 4, 1)","(8, 2, 1)","8.6","Memory Throughput","Gbyte/s","3.25"
-"0","7","scale(float *, int)","(32, 4, 1)","(8, 2, 1)","8.6","","",""
-"1","7","sum(float *)","(64, 1, 1)","(1, 1, 1)","8.6","Duration","ms","1.25"
-"1","7","sum(float *)","(64, 1, 1)","(1, 1, 1)","8.6","Elapsed Cycles","cycle","n/a"
-==PROF== Disconnected from process 7
-"""
-NCU_WIDE = """\
-"ID","Kernel Name","gpu__time_duration.sum","launch__grid_size","launch__block_size","inst__list"
-"","","usecond","","","inst"
-"0","scale(float *, int)","2.50","16","128","1; 2"
-"1","sum(float *)","1,250.00","1","64","3; 4"
-"""
-NSYS_TRACE = """\
-Processing [run.sqlite] with [cuda_gpu_trace.py]...
-Start (us),Duration (us),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Strm,Name
-1,9,3,,,,,,,7,[CUDA memcpy Host-to-Device]
-20,1250,11,1,1,1,64,1,1,8,sum(float *)
-30,2.5,10,8,2,1,32,4,1,7,"scale(float *, int)"
-"""
-NSYS_EXECUTION = """\
-API Start (ns),API Dur (ns),Kernel Start (ns),Kernel Dur (ns),PID,GridXYZ,BlockXYZ,Kernel Name
-10,5,900,2500,7,   8    2    1,  32    4    1,"scale(float *, int)"
-20,5,100,1250000,7,   1    1    1,  64    1    1,sum(float *)
-"""
-ROCPROF_V1 = """\
-Index,KernelName,gpu-id,grd,wgr,sig,FETCH_SIZE,VALUBusy,BeginNs,EndNs
-0,"scale(float *, int)",0,2048,128,0x0,4,12.5,1700000000000000001,1700000000000002501
-1,sum(float *),0,64,64,0x0,2,50,1700000000000003001,1700000000001253001
-"""
-ROCPROF_TRACE = """\
-Kind,Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,Workgroup_Size_X,Workgroup_Size_Y,\
-Workgroup_Size_Z,Grid_Size_X,Grid_Size_Y,Grid_Size_Z
-KERNEL_DISPATCH,2,sum(float *),5000,1255000,64,1,1,64,1,1
-KERNEL_DISPATCH,1,"scale(float *, int)",1000,3500,32,4,1,256,8,1
-"""
-ROCPROF_COUNTERS = """\
-Dispatch_Id,Grid_Size,Kernel_Name,Workgroup_Size,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp
-1,2048,"scale(float *, int)",128,SQ_WAVES,32,1000,3500
-1,2048,"scale(float *, int)",128,GRBM_GUI_ACTIVE,5312,1000,3500
-2,64,sum(float *),64,SQ_WAVES,1,5000,1255000
-"""
-EVERY_FORMAT = pytest.mark.parametrize(
-    "text",
-    [NCU_LONG, NCU_WIDE, NSYS_TRACE, NSYS_EXECUTION, ROCPROF_V1, ROCPROF_TRACE, ROCPROF_COUNTERS],
-    ids=["ncu-long", "ncu-wide", "nsys-trace", "nsys-exec", "rocprof-v1", "rocprofv3", "rocprofv3-counters"],
+from tests.profiles.examples import (
+    NCU_LONG,
+    NCU_WIDE,
+    NSYS_STRINGS,
+    NSYS_TRACE,
+    NVPROF_TRACE,
+    PYTORCH,
+    ROCPROF_DATABASE,
+    ROCPROF_SUMMARY,
+    ROCPROF_TRACE,
+    ROCPROF_V1,
+    write_database,
 )
 
 
@@ -78,14 +34,6 @@ def assert_is_the_two_launch_program(profile):
     assert profile.blocks.prod(axis=1).tolist() == [128, 64]
 
 
-@EVERY_FORMAT
-@pytest.mark.parametrize(("newline", "encoding"), [("\n", "utf-8"), ("\r\n\r\n", "utf-16")])
-def test_every_format_gives_the_same_launches_in_launch_order_and_base_units(saved, text, newline, encoding):
-    path = saved(text.replace("\n", newline), encoding)
-    assert is_profile(path)
-    assert_is_the_two_launch_program(read_profile(path))
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -99,37 +47,71 @@ def test_other_spellings_give_the_same_launches(saved, text):
     assert_is_the_two_launch_program(read_profile(saved(text)))
 
 
-def write_database(path, kernels):
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("CREATE TABLE StringIds (id, value)")
-        database.execute("INSERT INTO StringIds VALUES (5, 'scale(float *, int)'), (6, 'sum(float *)')")
-        if kernels:
-            database.execute(
-                "CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, correlationId, demangledName, "
-                "registersPerThread, gridX, gridY, gridZ, blockX, blockY, blockZ)"
-            )
-            database.execute(f"INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES {kernels}")
-    return path
-
-
-def test_a_database_is_read_in_the_hosts_order_and_left_unchanged(tmp_path):
-    kernels = "(10, 1250010, 2, 6, 8, 1, 1, 1, 64, 1, 1), (50, 2550, 1, 5, 8, 8, 2, 1, 32, 4, 1)"
-    path = write_database(tmp_path / "odd #1?.sqlite", kernels)
-    before = path.read_bytes()
-    assert_is_the_two_launch_program(read_profile(path))
-    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
-
-
 def test_a_database_of_a_run_without_kernels_says_so(tmp_path):
     with pytest.raises(InputError, match="no kernel launches"):
-        read_profile(write_database(tmp_path / "idle.sqlite", None))
+        read_profile(write_database(tmp_path / "idle.sqlite", NSYS_STRINGS))
 
 
-def test_a_database_cut_short_is_refused(tmp_path):
-    path = write_database(tmp_path / "cut.sqlite", "(1, 2, 1, 5, 8, 1, 1, 1, 1, 1, 1)")
-    path.write_bytes(path.read_bytes()[:5000])
-    with pytest.raises(InputError, match="cannot be read"):
-        read_profile(path)
+def test_a_database_of_another_program_is_refused_with_the_formats_that_are_read(tmp_path):
+    with pytest.raises(InputError, match=r"(?s)not a profile.*rocprofv3's SQLite"):
+        read_profile(write_database(tmp_path / "other.db", "CREATE TABLE kernels (version)"))
+
+
+def test_rocprofs_database_gives_each_launch_its_counters(tmp_path):
+    profile = read_profile(write_database(tmp_path / "results.db", ROCPROF_DATABASE))
+    assert profile.values("SQ_WAVES").tolist() == [32, 1]
+
+
+def test_each_process_of_nvprof_has_its_own_units_and_order(saved):
+    second = NVPROF_TRACE.replace("s,ms", "s,us").replace("==7==", "==8==")
+    assert read_profile(saved(NVPROF_TRACE + second)).values("time_ns").tolist() == [
+        2500,
+        1_250_000,
+        2.5,
+        1250,
+    ]
+
+
+def test_records_that_nvprof_dropped_are_reported(saved):
+    warning = "==7== Warning: 1200 records have invalid timestamps due to insufficient device buffer space.\n"
+    assert (
+        "1,200 launches or copies were not measured" in read_profile(saved(warning + NVPROF_TRACE)).notes[0]
+    )
+
+
+def test_nvprofs_counters_are_read_launch_by_launch(saved):
+    text = (
+        '"Device","Context","Stream","Kernel","Correlation_ID","inst_executed","gld_throughput","l2_utilization"\n'
+        ",,,,,,MB/s,\n"
+        '"GPU (0)","1","7","k(int*)",43,640,1.500000,"Low (1)"\n'
+    )
+    metrics = read_profile(saved(text)).metrics
+    assert {name: (metric.values.tolist(), metric.additive) for name, metric in metrics.items()} == {
+        "warp_instructions": ([640], True),
+        "gld_throughput": ([1.5e6], False),
+    }
+
+
+def test_a_summary_of_api_calls_is_not_taken_for_kernels(saved):
+    text = "Name,Calls,TotalDurationNs\nhipMemcpy,2,500\n__hipPushCallConfiguration,1,60\n"
+    with pytest.raises(InputError, match="API calls or copies, not kernels"):
+        read_profile(saved(text), allow_summary=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (PYTORCH.replace('"kernel"', '"cpu_op"'), "no kernel launches"),
+        (PYTORCH.replace("2.5", '"fast"'), "'fast' as the duration"),
+        (PYTORCH.replace("2.5", "-2.5"), "launch 1 ends before it starts"),
+        (PYTORCH.replace("64", "null"), "as the block of the kernel 'sum"),
+        ('{"format_version": 1}', "is JSON, but not a profile"),
+    ],
+    ids=["no kernels", "text", "negative", "block", "other JSON"],
+)
+def test_json_that_gives_no_sound_launches_is_refused(saved, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_profile(saved(text))
 
 
 def test_a_value_that_was_not_measured_stays_missing(saved):
@@ -175,6 +157,13 @@ def test_rocprof_without_timestamps_has_no_time(saved):
         (ROCPROF_V1.replace("1700000000000002501", "1.7E+18"), 2, "lost digits"),
         (ROCPROF_TRACE.replace("3500", "500"), 3, "ends before it starts"),
         (ROCPROF_V1.replace(",128,", ",0,"), 2, "not a grid or block size"),
+        (NVPROF_TRACE.replace("s,ms,,,,,,,KB,,\n", ""), 6, "Duration has no unit"),
+        (ROCPROF_SUMMARY.replace(",1,2500", ",0,2500"), 3, "not a number of launches"),
+        (
+            PYTORCH[: PYTORCH.index('"sum(')],
+            PYTORCH.count("\n", 0, PYTORCH.index('"sum(')) + 1,
+            "not valid JSON",
+        ),
         ("launch,cycles\n1,5\n", 1, "no header row"),
     ],
     ids=lambda value: value if len(str(value)) < 30 else "",

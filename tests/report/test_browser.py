@@ -209,9 +209,9 @@ def test_the_comparison_shows_ratios_keeps_names_as_text_and_leaves_gaps(open_ta
     rows = tab.export_csv("values")
     if count == 3:
         assert [list(row.values())[1:] for row in rows] == [
-            ["10", "40", "", "4", ""],
-            ["10", "10", "20", "1", "2"],
-            ["10", "", "", "", ""],
+            ["10", "40", "", "4", "", "30", "-10"],
+            ["10", "10", "20", "1", "2", "0", "10"],
+            ["10", "", "", "", "", "-10", "-10"],
         ]
         assert list(rows[0])[:3] == ["Kernel", "<b>a", "'=b"]
         assert tab.labels("#by-metric .annotation-text") == ["Time (ns)", "Launches"]

@@ -140,7 +140,7 @@ def test_compare_prints_the_real_exports_totals(cli, shared, tmp_path):
 
 def test_compare_refuses_to_write_over_a_profile_or_to_read_a_directory_as_one(tmp_path):
     profile = write_profile(tmp_path / "nsys.csv", rows_of())
-    with pytest.raises(InputError, match="would be overwritten"):
+    with pytest.raises(InputError, match="is also an input"):
         compare([profile], profile)
     with pytest.raises(InputError, match="without a plan"):
         compare([tmp_path])

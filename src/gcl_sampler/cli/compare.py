@@ -16,11 +16,11 @@ Variants = Annotated[
     list[Path],
     typer.Argument(
         metavar="PROFILE...",
-        help="Exports of Nsight Compute, Nsight Systems or rocprof, simulated plans, or results files in "
-        "plans. The first is the baseline.",
+        help="Exports of Nsight Compute, Nsight Systems, nvprof, rocprof or the PyTorch profiler, "
+        "simulated plans, or results files in plans. The first is the baseline.",
     ),
 ]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")]
+Output = Annotated[Path, options.output_option("FILE", "The page to write.")]
 KernelMap = Annotated[
     Path | None,
     typer.Option("--map", metavar="FILE", help="A CSV with the columns kernel and as, to pair other names."),
@@ -49,28 +49,37 @@ def _figure(value: float | None, form: str = "{:,.0f}") -> str:
 
 
 def _print(comparison: "Comparison") -> None:
-    labels, main = [printable(label) for label in comparison.labels], comparison.main_metric
+    labels = [printable(label) for label in comparison.labels]
     totals = [
-        [label, profile.tool, f"{len(profile):,}", _figure(profile.total_ns)]
+        [label, profile.tool, f"{profile.launch_count:,}", _figure(profile.total_ns)]
         for label, profile in zip(labels, comparison.profiles, strict=True)
     ]
     print_table(["variant", "source", "launches", "time (ns)"], totals, text_columns=2)
     print()
+    _print_kernels(comparison, labels)
+    for note in comparison.notes:
+        print(printable(note))
+
+
+def _print_kernels(comparison: "Comparison", labels: list[str]) -> None:
+    main = comparison.main_metric
     metric = comparison.metrics[main]
-    form = "{:,.0f}" if metric.additive else "{:,.2f}"
+    plain, signed = ("{:,.0f}", "{:+,.0f}") if metric.additive else ("{:,.2f}", "{:+,.2f}")
+    ratios, differences = comparison.ratios(main), comparison.differences(main)
+    reasons = comparison.in_place_of_ratios(main)
+    others = range(1, len(labels))
     rows = [
         [
             kernel.name,
-            *(_figure(value, form) for value in values),
-            *(_figure(one, "{:.2f}×") for one in ratios[1:]),
+            *(_figure(value, plain) for value in metric.values[place]),
+            *(reasons[place][other] or _figure(ratios[place, other], "{:.2f}×") for other in others),
+            *(_figure(difference, signed if difference else plain) for difference in differences[place, 1:]),
         ]
-        for kernel, values, ratios in zip(
-            comparison.kernels, metric.values, comparison.ratios(main), strict=True
-        )
+        for place, kernel in enumerate(comparison.kernels[:_SHOWN_KERNELS])
     ]
-    ratio_titles = [f"{label} / baseline" if len(labels) > 2 else "ratio" for label in labels[1:]]
-    print_table([printable(f"{main} by kernel"), *labels, *ratio_titles], rows[:_SHOWN_KERNELS])
-    if len(rows) > _SHOWN_KERNELS:
-        print(f"… and {len(rows) - _SHOWN_KERNELS:,} more.")
-    for note in comparison.notes:
-        print(printable(note))
+    changes = ["ratio", "difference"]
+    if len(labels) != 2:
+        changes = [f"{label} {sign} baseline" for sign in "/-" for label in labels[1:]]
+    print_table([printable(f"{main} by kernel"), *labels, *changes], rows)
+    if more := len(comparison.kernels) - len(rows):
+        print(f"… and {more:,} more.")

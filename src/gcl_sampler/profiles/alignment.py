@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gcl_sampler.profiles.names import function_key, instance_key, short_name
+from gcl_sampler.profiles.names import function_key, instance_key, scopes, short_name
 from gcl_sampler.profiles.profile import CYCLES, TIME, Profile
 from gcl_sampler.support.errors import InputError
 
@@ -91,10 +91,12 @@ def _example(names: Sequence[str]) -> str:
 
 
 def _name_keys(first: Sequence[str], second: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Template arguments count where both sides spell them alike; otherwise the function does."""
-    instances = {name: instance_key(name) for name in {*first, *second}}
-    shared = {instances[name] for name in first} & {instances[name] for name in second}
-    keys = {name: key if key in shared else function_key(name) for name, key in instances.items()}
+    """Namespaces and template arguments count where both sides spell them alike, else the function does."""
+    ours, theirs = set(first), set(second)
+    keys = {name: function_key(name) for name in ours | theirs}
+    for finer_key in (instance_key, lambda name: "::".join([*scopes(name)[-1:], instance_key(name)])):
+        shared = set(map(finer_key, ours)) & set(map(finer_key, theirs))
+        keys |= {name: key for name in keys if (key := finer_key(name)) in shared}
     return [keys[name] for name in first], [keys[name] for name in second]
 
 

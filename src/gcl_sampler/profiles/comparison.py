@@ -1,28 +1,20 @@
 """Variants of one program side by side, kernel by kernel. The first is the baseline."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.plans.estimates import HIT_RATES, IPC
-from gcl_sampler.profiles.names import demangle, family_key, function_key, instance_key, short_name
+from gcl_sampler.profiles.labels import variant_labels
+from gcl_sampler.profiles.pairing import Kernel, pair_kernels
 from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
-from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.tables import read_table
 
 LAUNCHES = "launches"
-_FINEST_FIRST: tuple[Callable[[str], str], ...] = (demangle, instance_key, function_key, family_key)
-
-
-@dataclass(frozen=True)
-class Kernel:
-    name: str
-    spellings: Sequence[Sequence[str]]  # the names that it goes by in each variant
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -40,16 +32,40 @@ class Comparison:
     def ratios(self, metric: str) -> NDArray[np.float64]:
         return _ratios(self.metrics[metric].values)
 
+    def differences(self, metric: str) -> NDArray[np.float64]:
+        """Each value less the baseline's. A kernel that a variant never launches counts as zero there."""
+        values = self.metrics[metric].values
+        if self.metrics[metric].additive:
+            values = np.where([[bool(own) for own in kernel.spellings] for kernel in self.kernels], values, 0)
+        return values - values[:, :1]
+
+    def rises_from_zero(self, metric: str) -> NDArray[np.bool_]:
+        """Where a value has no ratio only because the baseline's is zero."""
+        values = self.metrics[metric].values
+        return (values[:, :1] == 0) & (values > 0)
+
+    def in_place_of_ratios(self, metric: str) -> list[list[str | None]]:
+        """For each kernel and variant, the reason that there is no ratio: "new", "gone" or "from 0"."""
+        return [
+            [
+                presence if presence in ("new", "gone") else "from 0" if rose else None
+                for presence, rose in zip(kernel.presence, rises, strict=True)
+            ]
+            for kernel, rises in zip(self.kernels, self.rises_from_zero(metric).tolist(), strict=True)
+        ]
+
     def to_json(self) -> dict[str, Any]:
         values = {name: _nullable(metric.values) for name, metric in self.metrics.items()}
         ratios = {name: _nullable(self.ratios(name)) for name in self.metrics}
+        differences = {name: _nullable(self.differences(name)) for name in self.metrics}
         return {
             "profiles": [
                 {
                     "label": label,
                     "path": str(profile.path),
                     "tool": profile.tool,
-                    "launches": len(profile),
+                    "launches": profile.launch_count,
+                    "unmeasured_launches": profile.unmeasured_count,
                     "total_ns": _plain(profile.total_ns),
                 }
                 for label, profile in zip(self.labels, self.profiles, strict=True)
@@ -61,8 +77,10 @@ class Comparison:
                 {
                     "name": kernel.name,
                     "spellings": kernel.spellings,
+                    "presence": kernel.presence,
                     "values": {name: rows[index] for name, rows in values.items()},
                     "ratios": {name: rows[index] for name, rows in ratios.items()},
+                    "differences": {name: rows[index] for name, rows in differences.items()},
                 }
                 for index, kernel in enumerate(self.kernels)
             ],
@@ -73,7 +91,7 @@ def compare_profiles(
     profiles: Sequence[Profile], renames: Mapping[str, str] | None = None, notes: Sequence[str] = ()
 ) -> Comparison:
     """Pair kernels by normalised name, after `renames`, and total each metric per kernel."""
-    kernels = _pair_kernels([list(dict.fromkeys(profile.names)) for profile in profiles], renames or {})
+    kernels = pair_kernels([list(dict.fromkeys(profile.names)) for profile in profiles], renames or {})
     places = [
         {name: place for place, kernel in enumerate(kernels) for name in kernel.spellings[variant]}
         for variant in range(len(profiles))
@@ -84,73 +102,27 @@ def compare_profiles(
     tables = _tabulate(profiles, kernel_of_launch, len(kernels))
     is_unpaired = np.array([not all(kernel.spellings) for kernel in kernels])
     by_pairing = _tabulate(profiles, [is_unpaired[own].astype(np.int64) for own in kernel_of_launch], 2)
-    main = _main_metric(tables)
-    order = _largest_differences_first(tables[main].values)
-    if unpaired := int(is_unpaired.sum()):
-        lacking = f"Kernels missing from some variant: {unpaired:,} of {len(kernels):,}."
-        notes = [*notes, f"{lacking} If only the names differ, pair them with --map."]
-    labels = _labels([profile.path for profile in profiles])
-    for label, profile in zip(labels, profiles, strict=True):
-        if 0 < (untimed := int(np.isnan(profile.values(TIME)).sum())) < len(profile):
-            notes = [*notes, f"The total of {label} leaves out the launches that have no time: {untimed:,}."]
-    return Comparison(
-        labels=labels,
+    unranked = Comparison(
+        labels=variant_labels([profile.path for profile in profiles]),
         profiles=profiles,
-        kernels=[kernels[place] for place in order],
-        metrics={name: Metric(m.values[order], m.unit, m.additive) for name, m in tables.items()},
+        kernels=kernels,
+        metrics=tables,
         common={name: metric.values[0] for name, metric in by_pairing.items()},
-        main_metric=main,
-        notes=notes,
+        main_metric=_main_metric(profiles),
     )
-
-
-def read_renames(path: Path, profiles: Sequence[Profile]) -> dict[str, str]:
-    """From a table with the columns `kernel` and `as`: the new name of each profiled name that it covers."""
-    table = read_table(path, lambda keys: {"kernel", "as"} <= set(keys), "the columns kernel and as")
-    kernel_column, as_column = table.columns.index("kernel"), table.columns.index("as")
-    wanted: dict[str, str] = {}
-    for row in table.rows:
-        old, new = row.cells[kernel_column], row.cells[as_column]
-        if not old or not new:
-            raise InputError("needs both a kernel and a name to pair it under.", path, row.line)
-        if wanted.setdefault(instance_key(old), new) != new:
-            raise InputError(f"gives {old!r} a second name.", path, row.line)
-    names = {name for profile in profiles for name in profile.names}
-    keys = {name: (instance_key(name), function_key(name)) for name in names}
-    known = {key for pair in keys.values() for key in pair}
-    for row in table.rows:
-        if instance_key(old := row.cells[kernel_column]) not in known:
-            raise InputError(f"names the kernel {old!r}, which is in none of the profiles.", path, row.line)
-    renames = {name: wanted.get(instance) or wanted.get(bare) for name, (instance, bare) in keys.items()}
-    return {name: new for name, new in renames.items() if new}
-
-
-def _pair_kernels(names: Sequence[Sequence[str]], renames: Mapping[str, str]) -> list[Kernel]:
-    families: defaultdict[str, list[tuple[int, str, str]]] = defaultdict(list)
-    for variant, spellings in enumerate(names):
-        for spelling in spellings:
-            name = renames.get(spelling, spelling)
-            families[family_key(name)].append((variant, spelling, name))
-    kernels = []
-    for members in families.values():
-        # Tell a family's kernels apart as finely as all variants can follow.
-        key = max(_FINEST_FIRST, key=lambda key: _shared_keys(members, key))
-        groups: defaultdict[str, list[tuple[int, str, str]]] = defaultdict(list)
-        for member in members:
-            groups[key(member[2])].append(member)
-        for group in groups.values():
-            short_names = {short_name(name) for _, _, name in group}
-            title = short_names.pop() if len(short_names) == 1 else function_key(group[0][2])
-            by_variant = [[found for at, found, _ in group if at == variant] for variant in range(len(names))]
-            kernels.append(Kernel(title, by_variant))
-    return kernels
-
-
-def _shared_keys(members: Sequence[tuple[int, str, str]], key: Callable[[str], str]) -> int:
-    keys: defaultdict[int, set[str]] = defaultdict(set)
-    for variant, _, name in members:
-        keys[variant].add(key(name))
-    return len(set.intersection(*keys.values()))
+    order = _largest_differences_first(unranked)
+    ranked = replace(
+        unranked,
+        kernels=[kernels[place] for place in order],
+        metrics={name: replace(metric, values=metric.values[order]) for name, metric in tables.items()},
+    )
+    own_notes = [
+        *_profile_caveats(ranked),
+        *_unpaired_notes(ranked),
+        *_merged_notes(ranked),
+        *_rise_notes(ranked),
+    ]
+    return replace(ranked, notes=[*notes, *own_notes])
 
 
 def _tabulate(
@@ -159,7 +131,10 @@ def _tabulate(
     """Each metric as [count, variants], given the group of each variant's launches."""
     tables: dict[str, Metric] = {}
     for variant, profile in enumerate(profiles):
-        counted = {**profile.metrics, LAUNCHES: Metric(np.ones(len(profile)), "", additive=True)}
+        counted = {
+            **profile.metrics,
+            LAUNCHES: Metric(profile.launches_per_row.astype(np.float64), "", additive=True),
+        }
         for name, metric in counted.items():
             if name not in tables:
                 tables[name] = Metric(np.full((count, len(profiles)), np.nan), metric.unit, metric.additive)
@@ -180,18 +155,24 @@ def _per_kernel(
             np.bincount(kernels, minlength=count), np.bincount(kernels, metric.values, count), np.nan
         )
     times = profile.values(TIME)
-    weights = (times if (times > 0).all() else np.ones(len(profile))) * ~np.isnan(metric.values)
+    is_timed = times > 0
+    usual_time = times[is_timed].mean() if is_timed.any() else 1.0
+    weights = np.where(is_timed, times, usual_time) * ~np.isnan(metric.values)
     total = np.bincount(kernels, weights, count)
     return np.bincount(kernels, np.nan_to_num(metric.values) * weights, count) / np.where(
         total, total, np.nan
     )
 
 
-def _main_metric(tables: Mapping[str, Metric]) -> str:
+def _main_metric(profiles: Sequence[Profile]) -> str:
     """Time, or failing that the first metric that the most variants have."""
-    coverage = {name: int((~np.isnan(m.values)).any(axis=0).sum()) for name, m in tables.items()}
-    candidates = sorted((name for name in tables if name != LAUNCHES), key=lambda name: name != TIME)
-    return max(candidates, key=coverage.__getitem__, default=LAUNCHES)
+    coverage = Counter(
+        name
+        for profile in profiles
+        for name, metric in profile.metrics.items()
+        if not np.isnan(metric.values).all()
+    )
+    return max(coverage, key=lambda name: (coverage[name], name == TIME), default=LAUNCHES)
 
 
 def _ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -199,26 +180,75 @@ def _ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return values / np.where(baseline == 0, np.nan, baseline)
 
 
-def _largest_differences_first(values: NDArray[np.float64]) -> list[int]:
-    """Half and double differ alike. Kernels without a ratio come last, the largest first."""
-    distance = np.abs(np.log(np.maximum(_ratios(values)[:, 1:], 1e-300)))
-    difference = np.nan_to_num(distance, nan=-1).max(axis=1, initial=-1)
-    return [int(place) for place in np.lexsort((-np.nan_to_num(values).max(axis=1), -difference))]
+def _largest_differences_first(comparison: Comparison) -> list[int]:
+    """By the main metric: a rise from zero, then the difference. Other metrics' ratios break ties."""
+    main = comparison.main_metric
+    other_change = np.zeros(len(comparison.kernels))
+    for name in comparison.metrics:
+        distance = np.nan_to_num(np.abs(np.log(np.maximum(comparison.ratios(name), 1e-300))))
+        other_change = np.maximum(
+            other_change, np.where(comparison.rises_from_zero(name), np.inf, distance).max(axis=1)
+        )
+    keys = (
+        comparison.rises_from_zero(main).any(axis=1).astype(np.float64),
+        np.nan_to_num(np.abs(comparison.differences(main))).max(axis=1),
+        other_change,
+        np.nan_to_num(comparison.metrics[main].values).max(axis=1),
+    )
+    return [int(place) for place in np.lexsort([-key for key in reversed(keys)])]
 
 
-def _labels(paths: Sequence[Path]) -> list[str]:
-    """The shortest of file stem, file name and directory with name that tells all variants apart."""
-    whole = [path.absolute() for path in paths]
-    names = [f"{path.parent.name}/{path.name}" for path in whole]
-    for labels in (
-        [path.stem.removeprefix("results.") for path in whole],
-        [path.name for path in whole],
-        names,
-    ):
-        if len(set(labels)) == len(labels):
-            return labels
-    counts = Counter(names)
-    return [f"{name} ({place})" if counts[name] > 1 else name for place, name in enumerate(names, 1)]
+def _profile_caveats(comparison: Comparison) -> Iterator[str]:
+    for label, profile in zip(comparison.labels, comparison.profiles, strict=True):
+        yield from (f"{label}: {caveat}" for caveat in profile.caveats)
+
+
+def _unpaired_notes(comparison: Comparison) -> Iterator[str]:
+    """Name the kernels that have no partner, with their share of the variant that has them."""
+    kernels, main = comparison.kernels, comparison.main_metric
+    unpaired = [kernel for kernel in kernels if not all(kernel.spellings)]
+    if not unpaired:
+        return
+    yield (
+        f"Kernels missing from some variant: {len(unpaired):,} of {len(kernels):,}. "
+        "If only the names differ, pair them with --map."
+    )
+    for variant, (label, profile) in enumerate(zip(comparison.labels, comparison.profiles, strict=True)):
+        label_of = {name: kernel.name for kernel in unpaired for name in kernel.spellings[variant]}
+        if not label_of:
+            continue
+        costs = np.nan_to_num(profile.values(main))
+        held: defaultdict[str, float] = defaultdict(float)
+        for name, cost in zip(profile.names, costs.tolist(), strict=True):
+            if name in label_of:
+                held[label_of[name]] += cost
+        share = ""
+        if comparison.metrics[main].additive and costs.sum():
+            share = f", with {sum(held.values()) / costs.sum():.1%} of its {'time' if main == TIME else main}"
+        yield f"Unmatched in {label}{share}: {_listed(sorted(held, key=held.__getitem__, reverse=True))}."
+
+
+def _merged_notes(comparison: Comparison) -> Iterator[str]:
+    if merged := [kernel.name for kernel in comparison.kernels if kernel.is_merged]:
+        yield f"Kernels that some variant cannot tell apart are added up: {_listed(merged)}."
+
+
+def _rise_notes(comparison: Comparison) -> Iterator[str]:
+    """A count that was zero, such as of spills, has no ratio to draw attention to it."""
+    rises = [
+        (place, name)
+        for name, metric in comparison.metrics.items()
+        if metric.additive
+        for place in np.flatnonzero(comparison.rises_from_zero(name).any(axis=1)).tolist()
+    ]
+    if rises:
+        named = [f"{name} of {comparison.kernels[place].name}" for place, name in sorted(rises)]
+        yield f"Up from 0 in the baseline: {_listed(named)}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = "; ".join(names[:_MOST_NAMED])
+    return shown if len(names) <= _MOST_NAMED else f"{shown}; and {len(names) - _MOST_NAMED:,} more"
 
 
 def _plain(value: float | None) -> float | None:

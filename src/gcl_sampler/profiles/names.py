@@ -26,6 +26,7 @@ _CAST = re.compile(r"\([\w: ]+\)(?=-?\d)")
 _QUALIFIER = re.compile(r"\b(?:const|volatile|class|struct|enum)\b")
 _TOKEN = re.compile(r"::|[<>(),]|(?:[^<>(),:]|:(?!:))+")
 _PLAIN = re.compile(r"-?\d+|(?:(?:unsigned|long|short|int|char|bool|float|double)[ *&]*)+")
+_PLACEHOLDER = re.compile(r"\bT\d+\b")  # NVIDIA's tools print template parameters so
 _SYCL_WRAPPER = "__pf_kernel_wrapper"
 _LITERALS = {"true": "1", "false": "0"}
 
@@ -73,12 +74,30 @@ def instance_key(name: str) -> str:
     return _parse(name).spelt(_DEEPEST_TEMPLATE).replace(" ", "")
 
 
+def scopes(name: str) -> tuple[str, ...]:
+    """The namespaces and classes around the function, outermost first. Some tools print few or none."""
+    return () if _offload_region(name) else _parse(name).scopes
+
+
+def template_key(name: str) -> str:
+    """What `instance_key` has beyond the bare function; empty for a function that is no template."""
+    return instance_key(name).removeprefix(function_key(name).replace(" ", ""))
+
+
+def parameter_key(name: str) -> str:
+    """The parameter list, spelt the same whichever tool printed it; empty where a tool hides it."""
+    parameters = "" if _offload_region(name) else _parse(name).parameters
+    return "" if _PLACEHOLDER.search(parameters) else re.sub(r"\w+::|__restrict_*|\s", "", parameters)
+
+
 @dataclass
 class _Part:
     """The last component of a qualified name, with its template arguments."""
 
     word: str = ""
     arguments: list["_Part"] = field(default_factory=list)
+    scopes: tuple[str, ...] = ()
+    parameters: str = ""  # with their parentheses
 
     def spelt(self, depth: int) -> str:
         if not self.arguments or depth == 0:
@@ -91,6 +110,7 @@ class _Part:
         return _Part(self.word, telling)
 
 
+@lru_cache(maxsize=_CACHED_NAMES)
 def _parse(name: str) -> _Part:
     plain = demangle(name)
     text = plain.removeprefix(_TYPE_NAME_PREFIX)[:_LONGEST_PARSED]
@@ -113,9 +133,10 @@ def _read_part(tokens: Iterator[str], depth: int) -> tuple[_Part, str]:
                 return _named(part, owner), token
         elif token == "::":
             owner = owner if part.word.startswith(("operator", "lambda")) else part
-            part, closed = _Part(), False
+            scope = [word for word in part.word.split()[-1:] if word != "void"]
+            part, closed = _Part(scopes=(*part.scopes, *scope)[-_DEEPEST_TEMPLATE:]), False
         elif token == "(":
-            _skip_to(tokens, "(", ")")
+            part.parameters = f"({_skip_to(tokens, '(', ')')})"
             closed = True
         elif token == "<" and depth >= _DEEPEST_TEMPLATE:
             _skip_to(tokens, "<", ">")
@@ -128,7 +149,7 @@ def _read_part(tokens: Iterator[str], depth: int) -> tuple[_Part, str]:
         elif (word := token.strip(" )")) and not (closed and word.strip("*& ") == ""):
             # At the top a second word means that the first was the return type.
             is_function = depth == 0 and (closed or word.startswith(("void ", "type ")))
-            part = _Part(word.split()[-1] if is_function else _literal(word))
+            part = _Part(word.split()[-1]) if is_function else _Part(_literal(word), scopes=part.scopes)
             closed = False
     return _named(part, owner), ""
 
@@ -137,19 +158,22 @@ def _named(part: _Part, owner: _Part) -> _Part:
     """A lambda is known by the function that holds it, and its number there after the first."""
     if not (owner.word and (match := re.fullmatch(r"lambda(\d+)", part.word))):
         return part
-    return _Part(owner.word + ("" if match[1] == "1" else f"#{match[1]}"), owner.arguments)
+    return _Part(owner.word + ("" if match[1] == "1" else f"#{match[1]}"), owner.arguments, owner.scopes)
 
 
 def _literal(word: str) -> str:
     return _LITERALS.get(word) or re.sub(r"^(-?\d+)[ul]+$", r"\1", word)
 
 
-def _skip_to(tokens: Iterator[str], opening: str, closing: str) -> None:
-    level = 1
+def _skip_to(tokens: Iterator[str], opening: str, closing: str) -> str:
+    """Pass the bracket that closes an open one, and return the text before it."""
+    level, skipped = 1, []
     for token in tokens:
         level += (token == opening) - (token == closing)
         if level == 0:
-            return
+            break
+        skipped.append(token)
+    return "".join(skipped)
 
 
 def _offload_region(name: str) -> tuple[str, str] | None:

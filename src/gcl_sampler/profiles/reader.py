@@ -1,65 +1,87 @@
-"""Tell a profile's format from its content, and read it."""
+"""Tell a profile's format from its content, read it, and apply the rules that hold for every format."""
 
-import re
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from gcl_sampler.profiles import nsight_compute, nsight_systems, rocprof
-from gcl_sampler.profiles.profile import Profile
-from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import decode_text
-from gcl_sampler.support.tables import Table, column_key, read_table
+import numpy as np
 
-_FORMATS: tuple[tuple[Callable[[list[str]], bool], Callable[[Table], Profile]], ...] = (
-    (nsight_compute.is_long_header, nsight_compute.read_long),
-    (nsight_compute.is_wide_header, nsight_compute.read_wide),
-    (nsight_systems.is_header, nsight_systems.read_csv),
-    (rocprof.is_header, rocprof.read),
-)
-_EXPECTED = "the per-launch columns of Nsight Compute, Nsight Systems (cuda_gpu_trace) or rocprof"
+from gcl_sampler.profiles.formats import FORMATS
+from gcl_sampler.profiles.formats.containers import Candidate, ProfileFormat
+from gcl_sampler.profiles.profile import TIME, Profile, time_metric
+from gcl_sampler.support.errors import InputError
+
 _EXPORT_COMMANDS = {
     ".ncu-rep": "ncu --import FILE --csv --page raw > profile.csv",
     ".nsys-rep": "nsys export --type sqlite FILE",
     ".qdrep": "nsys export --type sqlite FILE",
+    ".nvvp": "nvprof --import-profile FILE --csv --print-gpu-trace --log-file profile.csv",
+    ".nvprof": "nvprof --import-profile FILE --csv --print-gpu-trace --log-file profile.csv",
 }
-_SQLITE_MAGIC = b"SQLite format 3\0"
-_SNIFFED_BYTES = 4 << 20
+_PER_LAUNCH_ADVICE = (
+    "Only `compare` takes a summary. Export each launch, with `nsys export --type sqlite`, "
+    "`rocprofv3 --kernel-trace` or `nvprof --csv --print-gpu-trace`."
+)
+# AMD's runtime makes copies and fills by launching kernels of its own.
+_RUNTIME_KERNEL_PREFIX = "__amd_rocclr_"
 
 
 def is_profile(path: Path) -> bool:
     """Whether this comes from a profiler, as opposed to being our own results or anything else."""
+    candidate = Candidate(path)
     try:
-        head = _head(path, _SNIFFED_BYTES)
-        if head.startswith(_SQLITE_MAGIC) or path.suffix in _EXPORT_COMMANDS:
+        if path.suffix in _EXPORT_COMMANDS and path.is_file():
             return True
-        lines = decode_text(head, path).splitlines()
+        return candidate.is_database or _format_of(candidate) is not None
     except InputError:
         return False
-    headers = (line for line in lines if "name" in line.lower())
-    return any(_is_header([column_key(title) for title in re.split(r"[,;\t|]", line)]) for line in headers)
 
 
-def read_profile(path: Path) -> Profile:
-    """Read an export of Nsight Compute, Nsight Systems or rocprof."""
-    if _head(path, len(_SQLITE_MAGIC)) == _SQLITE_MAGIC:
-        profile = nsight_systems.read_sqlite(path)
-    elif command := _EXPORT_COMMANDS.get(path.suffix):
-        raise InputError("is the profiler's own report, not an export.", path, hint=f"Run: {command}")
-    else:
-        table = read_table(path, _is_header, _EXPECTED)
-        profile = next(read for matches, read in _FORMATS if matches(table.columns))(table)
-    if not len(profile):
+def read_profile(path: Path, *, allow_summary: bool = False) -> Profile:
+    """Read a profiler's export, of any format in `FORMATS`, in time proportional to its size.
+
+    A summary by kernel is refused unless the caller can do without single launches.
+    """
+    profile = _recognise(path).read(path)
+    if profile.calls is not None and not allow_summary:
+        cause = "is a summary by kernel, and this command needs single launches."
+        raise InputError(cause, path, hint=_PER_LAUNCH_ADVICE)
+    if not all(isinstance(name, str) and name for name in profile.names):
+        raise InputError("has a kernel without a name.", path)
+    is_copy = np.array([name.startswith(_RUNTIME_KERNEL_PREFIX) for name in profile.names], bool)
+    if is_copy.all():
         raise InputError("holds no kernel launches.", path)
-    return profile
+    return _with_checked_times(profile.take(np.flatnonzero(~is_copy)) if is_copy.any() else profile)
 
 
-def _is_header(columns: list[str]) -> bool:
-    return any(matches(columns) for matches, _ in _FORMATS)
+def _format_of(candidate: Candidate) -> ProfileFormat | None:
+    return next((known for known in FORMATS if known.recognises(candidate)), None)
 
 
-def _head(path: Path, size: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise InputError(f"cannot read: {error.strerror or error}.", path) from error
+def _recognise(path: Path) -> ProfileFormat:
+    if path.exists() and not path.is_file() and not path.is_dir():
+        raise InputError("is a pipe or a device, and a profile must be a file.", path)
+    if path.is_file() and (command := _EXPORT_COMMANDS.get(path.suffix)):
+        raise InputError("is the profiler's own report, not an export.", path, hint=f"Run: {command}")
+    candidate = Candidate(path)
+    if found := _format_of(candidate):
+        return found
+    hint = f"These are read: {'; '.join(known.name for known in FORMATS)}."
+    if candidate.is_database or candidate.is_json:
+        container = "an SQLite database" if candidate.is_database else "JSON"
+        raise InputError(f"is {container}, but not a profile of a known format.", path, hint=hint)
+    if not candidate.text.strip():
+        raise InputError("is empty.", path, 1)
+    raise InputError("has no header row with the columns of a known profile format.", path, 1, hint)
+
+
+def _with_checked_times(profile: Profile) -> Profile:
+    """No kernel takes no time: a profiler writes zeros for a launch that it failed to measure."""
+    if TIME not in profile.metrics:
+        return profile
+    times = profile.values(TIME)
+    if (times < 0).any():
+        launch = int(np.argmax(times < 0)) + 1
+        raise InputError(f"launch {launch:,} ends before it starts.", profile.path)
+    return replace(
+        profile, metrics={**profile.metrics, TIME: time_metric(np.where(times == 0, np.nan, times))}
+    )

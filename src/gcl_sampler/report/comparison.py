@@ -13,6 +13,7 @@ from gcl_sampler.report.wording import card, clipped, counted, duration, metric_
 
 _MAX_SPELLINGS = 5
 _LONGEST_SPELLING = 600
+_DIGITS = 9  # the page subtracts values, which loses the digits that they share
 
 
 def write_comparison(path: Path, comparison: Comparison) -> None:
@@ -27,7 +28,11 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         "caveats": list(comparison.notes),
         "variants": list(labels),
         "kernels": [
-            {"name": kernel.name, "spellings": [_spellings(names) for names in kernel.spellings]}
+            {
+                "name": kernel.name,
+                "presence": kernel.presence,
+                "spellings": [_spellings(names) for names in kernel.spellings],
+            }
             for kernel in comparison.kernels
         ],
         "metrics": [
@@ -35,8 +40,8 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
                 "name": name,
                 "label": _label(name, metric.unit),
                 "additive": metric.additive,
-                "values": [numbers(row) for row in metric.values],
-                "common": numbers(comparison.common[name]),
+                "values": [numbers(row, _DIGITS) for row in metric.values],
+                "common": numbers(comparison.common[name], _DIGITS),
             }
             for name, metric in metrics
         ],
@@ -55,14 +60,14 @@ def _label(name: str, unit: str) -> str:
 
 def _card(comparison: Comparison, variant: int) -> Json:
     profile, main = comparison.profiles[variant], comparison.main_metric
-    note = f"{counted(len(profile), 'launch', 'launches')} · {profile.tool}"
+    note = f"{counted(profile.launch_count, 'launch', 'launches')} · {profile.tool}"
     metric = comparison.metrics[main]
     known = ~np.isnan(metric.values)
     if not metric.additive or not known[:, variant].any():
         time = "–" if profile.total_ns is None else duration(profile.total_ns)
         return card(comparison.labels[variant], time, note)
     total, baseline = (
-        len(one) if main == LAUNCHES else float(np.nansum(one.values(main)))
+        one.launch_count if main == LAUNCHES else float(np.nansum(one.values(main)))
         for one in (profile, comparison.profiles[0])
     )
     value = duration(total) if main == TIME else f"{total:,.0f}"

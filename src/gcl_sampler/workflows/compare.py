@@ -10,7 +10,8 @@ from gcl_sampler.plans.plan import PLAN_FILE
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.profiles import Metric, Profile, is_profile, read_profile
-from gcl_sampler.profiles.comparison import Comparison, compare_profiles, read_renames
+from gcl_sampler.profiles.comparison import Comparison, compare_profiles
+from gcl_sampler.profiles.kernel_map import read_renames
 from gcl_sampler.profiles.profile import TIME
 from gcl_sampler.report.comparison import write_comparison
 from gcl_sampler.report.stalls import PREFIX
@@ -18,7 +19,9 @@ from gcl_sampler.report.study import Study
 from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.simulation.provenance import results_path
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.workflows.runs import load_run, open_plan, refuse_overwriting
+from gcl_sampler.support.outputs import check_output, is_page, output_path
+from gcl_sampler.support.threads import one_library_thread
+from gcl_sampler.workflows.runs import load_run, open_plan
 
 _UNITS = {CYCLES: "cycle", TIME: "ns"}
 _SHARED_OUT = (
@@ -27,6 +30,7 @@ _SHARED_OUT = (
 )
 
 
+@one_library_thread()
 def compare(
     variants: Sequence[Path | str], output: Path | str | None = None, *, kernel_map: Path | str | None = None
 ) -> Comparison:
@@ -36,7 +40,8 @@ def compare(
     """
     if not variants:
         raise InputError("there is nothing to compare.")
-    refuse_overwriting(output, [*variants, kernel_map])
+    if output is not None:
+        check_output(output_path(output), is_page, [*variants, kernel_map])
     profiles, caveats = zip(*(_read_variant(Path(variant)) for variant in variants), strict=True)
     renames = {} if kernel_map is None else read_renames(Path(kernel_map), profiles)
     comparison = compare_profiles(
@@ -57,7 +62,7 @@ def _read_variant(path: Path) -> tuple[Profile, list[str]]:
         return _simulated(directory, results_path(directory), directory)
     if path.is_file() and (path.parent / PLAN_FILE).is_file() and not is_profile(path):
         return _simulated(path.parent, path, path)
-    return read_profile(path), []
+    return read_profile(path, allow_summary=True), []
 
 
 def _simulated(directory: Path, results: Path, name: Path) -> tuple[Profile, list[str]]:

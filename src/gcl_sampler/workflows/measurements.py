@@ -1,6 +1,6 @@
 """Per-launch results from wherever users have them: a CSV file, Accel-Sim's log or a hardware profile."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +11,10 @@ from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Integers
 from gcl_sampler.profiles import Alignment, Profile, align, is_profile, read_profile
+from gcl_sampler.profiles.profile import TIME
 from gcl_sampler.simulation.accel_sim.results import load_results
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
-
-TIME = "time_ns"
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Measurements:
     results: Results
     unit: str = CYCLES
     matching: str | None = None  # of a profile: how its launches matched the traces'
+    notes: Sequence[str] = ()  # of a profile: what it failed to measure
 
     @property
     def from_hardware(self) -> bool:
@@ -43,11 +43,14 @@ def load_measurements(
     rows, alignment = _align(profile, launches, only)
     matching = alignment.describe("launches" if len(rows) == len(launches) else "samples")
     notice(f"note: {matching}")
+    notes = [f"{path.name}: {caveat}" for caveat in profile.caveats]
+    for note in notes:
+        notice(f"warning: {note}")
     has_cycles = bool(np.isfinite(alignment.cycles).any())
     counters = dict(alignment.values) if has_cycles else {CYCLES: alignment.time_ns}
     counters.setdefault(CYCLES, alignment.cycles)
     results = Results(launches.launches[rows], counters, str(path))
-    return Measurements(results, CYCLES if has_cycles else TIME, matching)
+    return Measurements(results, CYCLES if has_cycles else TIME, matching, notes)
 
 
 def _align(

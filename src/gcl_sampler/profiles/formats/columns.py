@@ -1,4 +1,4 @@
-"""What the CSV readers share: finding columns, and reading names, sizes and counts from them."""
+"""What the CSV readers share: finding rows and columns, and reading names, sizes and times from them."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.profiles.formats.units import to_base
 from gcl_sampler.profiles.profile import Metric
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table
@@ -32,16 +33,27 @@ def text(table: Table, row: Row, column: int) -> str:
     return row.cells[column]
 
 
-def whole_number(table: Table, row: Row, column: int) -> int:
-    """An id, a size or a timestamp, exactly: a float would round a timestamp."""
+def is_notice(row: Row) -> bool:
+    """Whether this is a line of the profiler's or the program's own output, rather than a row."""
+    first = row.cells[0]
+    return first.startswith("==") or not (first[:1].isdigit() or row.cut or any(row.cells[1:]))
+
+
+def is_bracketed(name: str) -> bool:
+    """NVIDIA's tools list copies and fills among the kernels, under names such as `[CUDA memset]`."""
+    return name.startswith("[") and name.endswith("]")
+
+
+def timestamp(table: Table, row: Row, column: int) -> int | float:
+    """A whole number is kept exactly, since a float would round it. A mean of several runs has a fraction."""
     cell = row.cells[column]
     if cell.isascii() and cell.isdigit() and len(cell) <= 20:
         return int(cell)
     value = table.number(row, column, whole=True)
     if math.isnan(value):
         raise _empty(table, row, column)
-    if value < 0 or not value.is_integer():
-        raise InputError(f"{cell!r} in column {table.titles[column]} is not a count.", table.path, row.line)
+    if value < 0:
+        raise InputError(f"{cell!r} in column {table.titles[column]} is negative.", table.path, row.line)
     if value >= 2**53 or ("e" in cell.lower() and len(cell) < math.log10(value + 1) + 5):
         raise InputError(
             f"{cell[:40]!r} in column {table.titles[column]} has lost digits.",
@@ -49,7 +61,48 @@ def whole_number(table: Table, row: Row, column: int) -> int:
             row.line,
             "A spreadsheet rounds long numbers. Use the file as the profiler wrote it.",
         )
+    return value
+
+
+def whole_number(table: Table, row: Row, column: int) -> int:
+    """An id, a size or a count, exactly."""
+    value = timestamp(table, row, column)
+    if value != int(value):
+        cause = f"{row.cells[column]!r} in column {table.titles[column]} is not a count."
+        raise InputError(cause, table.path, row.line)
     return int(value)
+
+
+def numbers(table: Table, rows: Sequence[Row], column: int, whole: bool = False) -> NDArray[np.float64]:
+    """A column's numbers, NaN where a cell is empty."""
+    return np.array([table.number(row, column, whole) for row in rows], np.float64)
+
+
+def times_ns(table: Table, rows: Sequence[Row], column: int, units: Sequence[str]) -> NDArray[np.float64]:
+    """A column of durations, given the unit of each row."""
+    times = []
+    for row, unit in zip(rows, units, strict=True):
+        factor, base = to_base(unit)
+        if base != "ns":
+            found = f"the unit {unit!r}, which is not one of time" if unit else "no unit"
+            raise InputError(f"{table.titles[column]} has {found}.", table.path, row.line)
+        time = table.number(row, column, whole=factor == 1)
+        if time < 0:
+            raise InputError("has a negative duration.", table.path, row.line)
+        times.append(time * factor)
+    return np.array(times, np.float64).round(6)
+
+
+def in_launch_order(table: Table, rows: list[Row], keys: Sequence[str]) -> list[Row]:
+    """Sort by those of these columns that are there and filled.
+
+    Streams overtake each other on the GPU, while a tracer sees launches as the host makes them.
+    """
+    found = (
+        numbers(table, rows, table.columns.index(key), whole=True) for key in keys if key in table.columns
+    )
+    filled = [values for values in found if not np.isnan(values).any()]
+    return [rows[place] for place in np.lexsort(filled[::-1])] if filled else rows
 
 
 def sizes(table: Table, rows: Sequence[Row], *choices: Sequence[str]) -> NDArray[np.int64]:
@@ -59,11 +112,18 @@ def sizes(table: Table, rows: Sequence[Row], *choices: Sequence[str]) -> NDArray
     """
     keys = next((keys for keys in choices if set(keys) <= set(table.columns)), ())
     columns = [table.columns.index(key) for key in keys]
-    found = [[size for column in columns for size in _cell_sizes(table, row, column)] for row in rows]
-    for row, size in zip(rows, found, strict=True):
-        if size and (len(size) != len(found[0]) or not 0 < math.prod(size) < _LARGEST_SIZE):
-            cells = ", ".join(row.cells[column][:40] for column in columns)
-            raise InputError(f"{cells!r} is not a grid or block size.", table.path, row.line)
+    # A million launches have few distinct sizes, so each is parsed once.
+    parsed: dict[tuple[str, ...], list[int]] = {}
+    found: list[list[int]] = []
+    for row in rows:
+        cells = tuple([row.cells[column] for column in columns])
+        if (size := parsed.get(cells)) is None:
+            size = parsed[cells] = [size for column in columns for size in _cell_sizes(table, row, column)]
+            is_like_the_rest = not found or len(size) == len(found[0])
+            if not is_like_the_rest or not 0 < math.prod(size) < _LARGEST_SIZE:
+                shown = ", ".join(cell[:40] for cell in cells)
+                raise InputError(f"{shown!r} is not a grid or block size.", table.path, row.line)
+        found.append(size)
     return np.array(found, dtype=np.int64).reshape(len(rows), len(found[0]) if found else 0)
 
 

@@ -1,13 +1,18 @@
-"""rocprof v1 (a row per dispatch) and rocprofv3 (kernel trace, or a row per dispatch and counter)."""
+"""rocprof's CSV files, with a row for each dispatch or for each dispatch and counter.
+
+rocprof v1 to v3 write them, and so do `rocpd convert` and ROCm Compute Profiler (pmc_perf.csv).
+"""
 
 import math
 import re
 from collections import defaultdict
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from gcl_sampler.profiles import columns
-from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
+from gcl_sampler.profiles.formats import columns
+from gcl_sampler.profiles.formats.amd import dispatch_profile
+from gcl_sampler.profiles.formats.containers import TableFormat
+from gcl_sampler.profiles.profile import Profile
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table
 
@@ -17,43 +22,37 @@ _START = ("beginns", "start_timestamp")
 _END = ("endns", "end_timestamp")
 _GRIDS = (("grid_size_x", "grid_size_y", "grid_size_z"), ("grid_size",), ("grd",))
 _BLOCKS = (("workgroup_size_x", "workgroup_size_y", "workgroup_size_z"), ("workgroup_size",), ("wgr",))
+_DURATION_NS = ("duration_ns", "durationns", "duration_(ns)")
+# Ids, times and sizes. Where several passes were joined into one table, each comes again with a number.
 _NOT_A_COUNTER = re.compile(
-    r"kind|index|[pt]id|grd|wgr|lds|scr|fbar|sig|obj|(dispatch|begin|end|complete|duration)ns|kernel_?name"
+    r"(kind|index|guid|[npt]id|queue|stream|node|grd|wgr|lds|scr|fbar|sig|obj|unnamed:|kernel_?name"
+    r"|(dispatch|begin|start|end|complete|duration)(_?\(?[num]s\)?)?"
     r"|.*_(id|index|timestamp|per_workgroup|per_workitem)|.*gpr(_count)?"
-    r"|(grid|workgroup|wave|lds_block|scratch|.*_segment)_size(_[xyz])?"
+    r"|(grid|workgroup|wave|wavefront|(static_)?(lds|lds_block|scratch)|.*_segment)_size(_[xyz])?"
+    r")([_.]\d+)?"
 )
-_COMMON = {
-    CYCLES: ("grbm_gui_active",),
-    "dram_read_bytes": ("fetch_size", "fetchsize"),
-    "dram_write_bytes": ("write_size", "writesize"),
-}
-_IN_KIB = frozenset({*_COMMON["dram_read_bytes"], *_COMMON["dram_write_bytes"]})
 
 
-def is_header(keys: list[str]) -> bool:
+def _is_header(keys: list[str]) -> bool:
     describes_a_dispatch = {*_START, "dispatch_id", "grd"} & set(keys)
     return columns.find(keys, *_NAME) is not None and bool(describes_a_dispatch)
 
 
-def read(table: Table) -> Profile:
+def _read(table: Table) -> Profile:
     name = next(table.columns.index(key) for key in _NAME if key in table.columns)
     dispatches = _dispatches(table, name)
     rows = [group[0] for group in dispatches]
-    metrics = columns.with_common_names(_counters(table, dispatches), _COMMON)
-    start, end = columns.find(table.columns, *_START), columns.find(table.columns, *_END)
-    if start is not None and end is not None:
-        times = np.array([_duration(table, row, start, end) for row in rows])
-        metrics = {TIME: Metric(times, "ns", additive=True)} | metrics
+    names = [row.cells[name] for row in rows]
     threads, blocks = columns.sizes(table, rows, *_GRIDS), columns.sizes(table, rows, *_BLOCKS)
-    # AMD's grids count threads.
-    grids = -(-threads // blocks) if threads.shape == blocks.shape else threads[:, :0]
-    return Profile(table.path, "rocprof", [row.cells[name] for row in rows], grids, blocks, metrics)
+    return dispatch_profile(
+        table.path, names, threads, blocks, _times(table, rows), _counters(table, dispatches)
+    )
 
 
 def _dispatches(table: Table, name: int) -> list[list[Row]]:
     """Each dispatch's rows, in the order of dispatch."""
     id_column = columns.find(table.columns, *_ID, "correlation_id")
-    process_column = columns.find(table.columns, "process_id", "pid")
+    process_column = columns.find(table.columns, "guid", "process_id", "pid")
     has_row_per_counter = "counter_name" in table.columns
     groups: defaultdict[tuple[str, int, int], list[Row]] = defaultdict(list)
     for row in table.rows:
@@ -67,16 +66,27 @@ def _dispatches(table: Table, name: int) -> list[list[Row]]:
     return [groups[key] for key in sorted(groups)]
 
 
+def _times(table: Table, rows: list[Row]) -> ArrayLike | None:
+    start, end = columns.find(table.columns, *_START), columns.find(table.columns, *_END)
+    if start is not None and end is not None:
+        return [_duration(table, row, start, end) for row in rows]
+    if (duration := columns.find(table.columns, *_DURATION_NS)) is not None:
+        return columns.times_ns(table, rows, duration, ["ns"] * len(rows))
+    return None
+
+
 def _duration(table: Table, row: Row, start: int, end: int) -> float:
-    if not row.cells[start] and not row.cells[end]:
+    if not row.cells[start] and not row.cells[end] and not row.cut:
         return math.nan
-    elapsed = columns.whole_number(table, row, end) - columns.whole_number(table, row, start)
-    if elapsed < 0:
+    started, ended = columns.timestamp(table, row, start), columns.timestamp(table, row, end)
+    if ended == 0:
+        return math.nan
+    if ended < started:
         raise InputError("has a kernel that ends before it starts.", table.path, row.line)
-    return float(elapsed)
+    return float(ended - started)
 
 
-def _counters(table: Table, dispatches: list[list[Row]]) -> dict[str, Metric]:
+def _counters(table: Table, dispatches: list[list[Row]]) -> dict[str, list[float]]:
     values: defaultdict[str, list[float]] = defaultdict(lambda: [math.nan] * len(dispatches))
     if {"counter_name", "counter_value"} <= set(table.columns):
         name, value = table.columns.index("counter_name"), table.columns.index("counter_value")
@@ -87,15 +97,10 @@ def _counters(table: Table, dispatches: list[list[Row]]) -> dict[str, Metric]:
                 found[launch] = reading if math.isnan(found[launch]) else found[launch] + reading
     else:
         for column, key in enumerate(table.columns):
-            if not _NOT_A_COUNTER.fullmatch(key):
+            if key and not _NOT_A_COUNTER.fullmatch(key):
                 readings = [columns.optional_number(table, rows[0], column) for rows in dispatches]
                 values[table.titles[column]] = readings
-    return {name: _metric(name, readings) for name, readings in values.items()}
+    return values
 
 
-def _metric(name: str, readings: list[float]) -> Metric:
-    if name.lower() in _IN_KIB:
-        return Metric(np.array(readings) * 1024, "byte", additive=True)
-    # Raw counters are named after their block (SQ_WAVES); derived ones (VALUBusy) are mostly ratios.
-    is_count = re.match(r"[A-Z]+_[A-Z]|Wavefronts", name) and not name.endswith(("_avr", "_min", "_max"))
-    return Metric(np.array(readings), "cycle" if name.lower() in _COMMON[CYCLES] else "", bool(is_count))
+FORMAT = TableFormat("rocprof's CSV", _is_header, _read)

@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.profiles import columns
+from gcl_sampler.profiles.formats import columns
+from gcl_sampler.profiles.formats.containers import TableFormat
+from gcl_sampler.profiles.formats.units import to_base
 from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
-from gcl_sampler.profiles.units import to_base
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table
 
@@ -51,16 +52,21 @@ _Launch = tuple[str, int]  # process and id
 _Readings = defaultdict[tuple[str, str], dict[_Launch, float]]  # by metric and base unit
 
 
-def is_long_header(keys: list[str]) -> bool:
-    return {"id", "metric_name", "metric_value"} <= set(keys) and any(key in keys for key in _NAME_COLUMNS)
+def _is_header(keys: list[str]) -> bool:
+    names_launches = "id" in keys and any(key in keys for key in _NAME_COLUMNS)
+    return names_launches and (_is_long(keys) or any("__" in key for key in keys))
 
 
-def is_wide_header(keys: list[str]) -> bool:
-    return "id" in keys and any(key in keys for key in _NAME_COLUMNS) and any("__" in key for key in keys)
+def _is_long(keys: list[str]) -> bool:
+    return {"metric_name", "metric_value"} <= set(keys)
 
 
-def read_long(table: Table) -> Profile:
-    table = _without_log_lines(table)
+def _read(table: Table) -> Profile:
+    table = replace(table, rows=[row for row in table.rows if not row.cells[0].startswith("==")])
+    return _read_long(table) if _is_long(table.columns) else _read_wide(table)
+
+
+def _read_long(table: Table) -> Profile:
     name_column, value_column = table.columns.index("metric_name"), table.columns.index("metric_value")
     unit_column = columns.find(table.columns, "metric_unit")
     numbers = columns.only(table, [value_column])
@@ -75,8 +81,7 @@ def read_long(table: Table) -> Profile:
     return _profile(table, first_rows, readings)
 
 
-def read_wide(table: Table) -> Profile:
-    table = _without_log_lines(table)
+def _read_wide(table: Table) -> Profile:
     id_column = table.columns.index("id")
     measured = [column for column, key in enumerate(table.columns) if "__" in key]
     numbers = columns.only(table, measured)
@@ -91,10 +96,6 @@ def read_wide(table: Table) -> Profile:
         for column, (name, unit) in enumerate(zip(numbers.titles, units, strict=True)):
             _record(readings, launch, name, unit, numbers, number_row, column)
     return _profile(table, first_rows, readings)
-
-
-def _without_log_lines(table: Table) -> Table:
-    return replace(table, rows=[row for row in table.rows if not row.cells[0].startswith("==")])
 
 
 def _name_column(table: Table) -> int:
@@ -175,3 +176,6 @@ def _sizes(table: Table, rows: Sequence[Row], metrics: Mapping[str, Metric], kin
             if all(name in metrics and (metrics[name].values >= 1).all() for name in names):
                 return np.column_stack([metrics[name].values for name in names]).astype(np.int64)
     return columns.sizes(table, rows, [f"{kind}_size"])
+
+
+FORMAT = TableFormat("Nsight Compute's CSV", _is_header, _read)

@@ -1,0 +1,96 @@
+"""A row for each kernel with its calls and total time, as Nsight Systems, rocprof and nvprof print it.
+
+These are `nsys stats` with the report cuda_gpu_kern_sum, cuda_gpu_kern_gb_sum or cuda_gpu_sum,
+`rocprof --stats`, `rocpd summary`, and `nvprof --csv`.
+"""
+
+import re
+from itertools import takewhile
+
+import numpy as np
+
+from gcl_sampler.profiles.formats import columns, nvprof
+from gcl_sampler.profiles.formats.containers import TableFormat
+from gcl_sampler.profiles.profile import TIME, Profile, time_metric
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.tables import Row, Table
+
+_TOTAL = re.compile(r"(?:total_?time|total_?duration|duration(?=_?\())_?\(?(\w*)\)?")
+_NVPROF_COLUMNS = {"time", "calls", "avg", "name"}
+_KERNEL_CATEGORIES = ("gpu activities", "cuda_kernel")
+_MOST_CALLS = 1 << 48
+# rocprof summarises API calls and copies under the same header as kernels.
+_NOT_A_KERNEL = re.compile(
+    r"(__)?hip[A-Z]\w+|hsa_\w+|MEMORY_COPY\w*|Copy\w+To\w+|KERNEL_DISPATCH|[A-Z_]+_API\w*|MEMORY_ALLOCATION\w*"
+)
+
+
+def _is_header(keys: list[str]) -> bool:
+    # Nsight Systems counts API calls under "Num Calls", and has no Category in its summary of copies.
+    names_kernels = "name" in keys or {"category", "operation"} <= set(keys)
+    has_totals = any(map(_TOTAL.fullmatch, keys)) and ("instances" in keys or "calls" in keys)
+    return names_kernels and (has_totals or set(keys) >= _NVPROF_COLUMNS)
+
+
+def _read(table: Table) -> Profile:
+    name = table.columns.index("name" if "name" in table.columns else "operation")
+    calls = table.columns.index("instances" if "instances" in table.columns else "calls")
+    rows: list[Row] = []
+    units: list[str] = []
+    notes = []
+    if set(table.columns) >= _NVPROF_COLUMNS:
+        tool, total, notes = nvprof.TOOL, table.columns.index("time"), nvprof.lost_record_notes(table)
+        for result in nvprof.results(table):
+            kernels = _kernel_rows(table, result.rows, name)
+            rows += kernels
+            units += [result.units[total]] * len(kernels)
+    else:
+        tool = "Nsight Systems" if "instances" in table.columns else "rocprof"
+        total, unit = next(
+            (column, match[1]) for column, key in enumerate(table.columns) if (match := _TOTAL.fullmatch(key))
+        )
+        # `nsys stats` prints one report after another, and its first versions gave nanoseconds unlabelled.
+        own = takewhile(lambda row: not _starts_another_report(row, total), table.rows)
+        rows = _kernel_rows(table, [row for row in own if not columns.is_notice(row)], name)
+        units = [unit or ("ns" if "instances" in table.columns else "")] * len(rows)
+    names = [row.cells[name] for row in rows]
+    if names and all(map(_NOT_A_KERNEL.fullmatch, names)):
+        hint = "Give the summary of kernels: results.stats.csv, or the file that ends in kernel_stats.csv."
+        raise InputError("summarises API calls or copies, not kernels.", table.path, hint=hint)
+    no_sizes = np.empty((len(rows), 0), np.int64)
+    return Profile(
+        path=table.path,
+        tool=f"{tool}, summary",
+        names=names,
+        grids=no_sizes,
+        blocks=no_sizes,
+        metrics={TIME: time_metric(columns.times_ns(table, rows, total, units))},
+        notes=notes,
+        calls=np.array([_calls(table, row, calls) for row in rows], np.int64),
+    )
+
+
+def _starts_another_report(row: Row, total: int) -> bool:
+    return row.cells[0].startswith("Processing [") or row.cells[total].lower().startswith(("total", "count"))
+
+
+def _kernel_rows(table: Table, rows: list[Row], name: int) -> list[Row]:
+    category = columns.find(table.columns, "type", "category")
+    return [
+        row
+        for row in rows
+        if not columns.is_bracketed(columns.text(table, row, name))
+        and (category is None or row.cells[category].lower().rstrip(":") in _KERNEL_CATEGORIES)
+        # A spreadsheet's user may have added the columns up.
+        and row.cells[name].lower() != "total"
+    ]
+
+
+def _calls(table: Table, row: Row, column: int) -> int:
+    calls = columns.whole_number(table, row, column)
+    if not 0 < calls < _MOST_CALLS:
+        raise InputError(f"{calls:,} is not a number of launches.", table.path, row.line)
+    return calls
+
+
+FORMAT = TableFormat("a summary by kernel", _is_header, _read)
