@@ -10,7 +10,8 @@ from typing import Any
 from gcl_sampler.registry.score import Score
 from gcl_sampler.registry.store import Run, Store, open_store
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write, cache_directory, file_digest
+from gcl_sampler.support.files import file_digest
+from gcl_sampler.support.store import cached_file
 
 MODEL = "gcl-encoder"
 CHAMPION = "champion"
@@ -137,10 +138,7 @@ class Registry:
             digest = file_digest(copy)
             if digest != entry.tags.get("digest", digest):
                 raise InputError("the stored encoder is not the one that was registered.", uri)
-            path = cache_directory("encoders") / f"{digest}.onnx"
-            with atomic_write(path, "wb") as file:
-                file.write(copy.read_bytes())
-        return path
+            return cached_file("encoders", f"{digest}.onnx", copy.read_bytes())
 
     def _explain(self, entry: Any, sentence: str) -> None:
         self._client.update_model_version(

@@ -34,10 +34,10 @@ class Measurements:
 def load_measurements(
     path: Path, launch_count: int, table: Callable[[], LaunchTable], only: Collection[int] | None = None
 ) -> Measurements:
-    """`table` is called only for a profile, whose launches must be matched with the traces'."""
+    """`table` is called only for a profile or a log, whose launches must be matched with the traces'."""
     # A look at a pipe would empty it.
     if not (path.is_file() and is_profile(path)):
-        return Measurements(load_results(path, launch_count, only))
+        return Measurements(load_results(path, launch_count, only, table))
     launches = table()
     profile = read_profile(path)
     rows, alignment = _align(profile, launches, only)

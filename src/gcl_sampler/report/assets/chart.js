@@ -84,9 +84,10 @@ function ratioTicks(span) {
 function ratioBars(chart, rows, series, title) {
   const [labelHeight, barHeight] = [26, 14];
   const rowHeight = labelHeight + barHeight * series.length;
-  const logs = rows.flatMap((row) => row.ratios.filter((ratio) => ratio > 0).map(Math.log2));
+  const logs = rows.flatMap((row) => row.ratios.filter((ratio) => ratio > 0 && ratio < Infinity).map(Math.log2));
   const reach = Math.max(0.05, ...logs.map(Math.abs));
-  const length = (ratio) => (ratio == null ? 0 : ratio > 0 ? Math.log2(ratio) : -reach);
+  const length = (ratio) => (ratio == null ? 0 : ratio > 0 ? Math.min(Math.log2(ratio), reach) : -reach);
+  const said = (row, place) => row.words?.[place] ?? (row.ratios[place] == null ? "missing" : times(row.ratios[place]));
   const lengths = rows.flatMap((row) => row.ratios.map(length));
   const [left, right] = [Math.min(0, ...lengths), Math.max(0, ...lengths)];
   const span = Math.max(reach, right - left);
@@ -94,7 +95,7 @@ function ratioBars(chart, rows, series, title) {
     type: "bar", orientation: "h", name: plain(clip(name, 40)), marker: { color: fill }, width: (barHeight - 3) / rowHeight,
     y: rows.map((_, y) => y - 0.5 + (labelHeight - 5 + barHeight * (place + 0.5)) / rowHeight),
     x: rows.map((row) => length(row.ratios[place])),
-    text: rows.map((row) => (row.ratios[place] == null ? "missing" : times(row.ratios[place]))),
+    text: rows.map((row) => said(row, place)),
     hoverinfo: "skip", textposition: "outside", constraintext: "none", cliponaxis: false, textfont: { size: 10.5 },
   }));
   const tickvals = ratioTicks(span).map(Math.log2);
@@ -107,7 +108,7 @@ function ratioBars(chart, rows, series, title) {
     type: "bar", orientation: "h", showlegend: false, width: 1, marker: { color: "rgba(0,0,0,0)" },
     y: rows.map((_, y) => y), base: limits[0], x: rows.map(() => limits[1] - limits[0]), customdata: rows.map((row) => row.key),
     hovertext: rows.map((row) => tip(clip(row.text, chart.characters()),
-      ...series.map(({ name }, place) => `${clip(name, 30)}: ${times(row.ratios[place])} ${row.details?.[place] ?? ""}`))),
+      ...series.map(({ name }, place) => `${clip(name, 30)}: ${said(row, place)} ${row.details?.[place] ?? ""}`))),
   };
   chart.draw([...traces, targets], {
     ...layout, height: layout.height + 30, barmode: "overlay", showlegend: true,
