@@ -1,6 +1,5 @@
 """Plans, estimates and scores as the terminal shows them."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,6 @@ from gcl_sampler.support.console import print_table, printable
 
 if TYPE_CHECKING:
     from gcl_sampler.plans import Plan
-    from gcl_sampler.sampling import Score
     from gcl_sampler.workflows.estimate import Estimates
 
 
@@ -56,23 +54,3 @@ def print_estimates(estimates: "Estimates") -> None:
         print("Low and high are a 95% interval of the sampling error; it does not cover the simulator's.")
     for note in estimates.notes:
         print(printable(note))
-
-
-def print_scores(scores: Mapping[str, "Score"]) -> None:
-    from gcl_sampler.sampling import METHODS
-
-    rows = [
-        [
-            method + "*" * METHODS[method].needs_times,
-            f"{one.error_percent:.2f}%",
-            f"{one.worst_error_percent:.2f}%",
-            times(one.speedup),
-            f"{one.samples:,.0f}",
-            "-" if one.half_width_percent is None else f"±{one.half_width_percent:.2f}%",
-            "-" if one.coverage is None else f"{one.coverage:.0%}",
-        ]
-        for method, one in scores.items()
-    ]
-    print_table(["method", "error", "worst", "speedup", "samples", "interval", "held truth"], rows)
-    if any(METHODS[method].needs_times for method in scores):
-        print("* Looks at measured times when it chooses; the others do not.")

@@ -11,7 +11,8 @@ from gcl_sampler.pipeline.table import Row, print_rows, save_rows, summarise
 from gcl_sampler.pipeline.tracking import evaluation_run
 from gcl_sampler.registry import open_store
 from gcl_sampler.sampling import METHODS, Score, mean_score, score
-from gcl_sampler.support.console import notice, print_table
+from gcl_sampler.sampling.scoring import SPEEDUP_NOTE, partial_warning
+from gcl_sampler.support.console import notice, print_table, printable
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.workflows.carry import Mismatch, carry
 from gcl_sampler.workflows.evaluate import evaluate, write_evaluation
@@ -111,5 +112,10 @@ def print_scores(scores: Scores, rows: list[Row]) -> None:
         for method, one in _by_method(scores).items()
     )
     print_table(["method", "mean error", "geometric mean speedup"], lines)
-    print("* Looks at measured times when it chooses.\n")
+    print("* Looks at measured times when it chooses.")
+    print(SPEEDUP_NOTE)
+    for name, own in scores.items():
+        if (first := next(iter(own.values()))).partial:
+            print(printable(f"{name}: {partial_warning(first.scored_launches, first.launch_count)}"))
+    print()
     print_rows(rows)

@@ -12,6 +12,11 @@ from gcl_sampler.plans.plan import NO_CLUSTER, Plan
 from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.support.errors import InputError
 
+SPEEDUP_NOTE = (
+    "Speedup is the field's: the truth's cycles over those of the sampled launches. "
+    "It leaves out the primers, which a real run simulates too."
+)
+
 
 @dataclass(frozen=True)
 class Score:
@@ -19,6 +24,7 @@ class Score:
 
     Speedup is the truth's cycles over those of the sampled launches. `coverage` is the share of plans whose
     interval held the true cycles; it and the half-width are None for a method without intervals.
+    All of them speak only of the `scored_launches`, among the workload's `launch_count`.
     """
 
     error_percent: float
@@ -28,6 +34,20 @@ class Score:
     coverage: float | None
     half_width_percent: float | None
     metric_errors: Mapping[str, float]
+    scored_launches: int = 0
+    launch_count: int = 0
+
+    @property
+    def partial(self) -> bool:
+        """Whether launches were left out, because the truth lacks them or their traces are damaged."""
+        return self.scored_launches < self.launch_count
+
+
+def partial_warning(scored_launches: int, launch_count: int) -> str:
+    return (
+        f"Only {scored_launches:,} of {launch_count:,} launches are scored, because the others have no truth "
+        "or no whole trace. The figures do not speak of the whole workload."
+    )
 
 
 def score(plan: Plan, truth: Results) -> Score:
@@ -54,6 +74,8 @@ def score(plan: Plan, truth: Results) -> Score:
         coverage=None if margin is None else float(covered),
         half_width_percent=None if margin is None else margin * 100,
         metric_errors=metric_errors,
+        scored_launches=plan.launch_count - len(plan.skipped),
+        launch_count=plan.launch_count,
     )
 
 
@@ -71,4 +93,6 @@ def mean_score(scores: Sequence[Score]) -> Score:
         coverage=mean("coverage") if has_interval else None,
         half_width_percent=mean("half_width_percent") if has_interval else None,
         metric_errors={name: fmean(one.metric_errors[name] for one in scores) for name in metrics},
+        scored_launches=scores[0].scored_launches,
+        launch_count=scores[0].launch_count,
     )

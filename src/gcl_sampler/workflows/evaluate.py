@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.plans.estimates import IPC
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.tradeoff import Point, write_tradeoff
 from gcl_sampler.sampling import METHODS, Score, Settings, make_plan, mean_score, score
@@ -14,6 +16,7 @@ from gcl_sampler.sampling.methods import find_method
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.outputs import check_output, is_page, output_path, table_starting_with
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import open_workload
@@ -22,6 +25,7 @@ from gcl_sampler.workflows.measurements import Measurements, load_measurements, 
 
 PLOT_FILE = "evaluation.html"
 TABLE_FILE = "evaluation.csv"
+_FIRST_COLUMNS = ("workload", "method", "uses_measured_times")
 
 
 @one_library_thread()
@@ -40,28 +44,47 @@ def evaluate(
     jobs: int | None = None,
 ) -> dict[str, Score]:
     """Each method's mean score. Methods that choose by measured times get `profile`'s, or the truth's."""
-    chosen = [find_method(name) for name in methods]
+    chosen = list(dict.fromkeys(find_method(name) for name in methods))
+    if not chosen:
+        raise InputError("there is no method to score.", hint=f"The methods are {', '.join(METHODS)}.")
+    _check_seeds(seeds)
     Settings(target_error=target_error)
     if not Path(truth).is_file():
         raise InputError("is not a file.", truth)
+    if output is not None:
+        files = [
+            choice for choice in (traces, truth, profile, encoder, gpu) if isinstance(choice, Path | str)
+        ]
+        _check_outputs(output_path(output), files)
     workload, embedder = open_workload(traces), choose_encoder(encoder)
-    table = analyse(workload, embedder, gpu, skip_damaged=skip_damaged, jobs=jobs)
-    results, unmeasured = load_truth(Path(truth), table)
-    times = None if profile is None else measured_times(Path(profile), table.without(unmeasured))
+    analysed = partial(analyse, workload, embedder, gpu, skip_damaged=skip_damaged, jobs=jobs)
+    whole = analysed()
+    results, unmeasured = load_truth(Path(truth), whole)
+    table = whole.without(unmeasured)
+    times = None if profile is None else measured_times(Path(profile), table)
     scores = {}
     with progress("Evaluating", len(chosen)) as advance:
         for method in chosen:
-            own = table
-            if method.uses_values:
-                own = analyse(workload, embedder, gpu, use_values=True, skip_damaged=skip_damaged, jobs=jobs)
-            scores[method.name] = score_method(
-                own.without(unmeasured), results, method.name, seeds, target_error, times
-            )
+            own = analysed(use_values=True).without(unmeasured) if method.uses_values else table
+            scores[method.name] = score_method(own, results, method.name, seeds, target_error, times)
             advance(1)
     if output is not None:
         note = f"Truth: {Path(truth).name}. Means over {seeds} seeds."
         write_evaluation(Path(output), {workload.path.resolve().name: scores}, note)
     return scores
+
+
+def _check_seeds(seeds: int) -> None:
+    if seeds < 1:
+        raise InputError(f"the number of seeds is {seeds}, but must be at least 1.")
+
+
+def _check_outputs(directory: Path, inputs: list[Path | str]) -> None:
+    nearest = next(place for place in (directory, *directory.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise InputError("is a file, but an evaluation is written to a directory.", nearest)
+    check_output(directory / TABLE_FILE, table_starting_with(*_FIRST_COLUMNS), inputs)
+    check_output(directory / PLOT_FILE, is_page, inputs)
 
 
 def load_truth(path: Path, table: LaunchTable) -> tuple[Results, dict[int, str]]:
@@ -93,8 +116,7 @@ def score_method(
     times: np.ndarray | None = None,
 ) -> Score:
     """The mean over seeds 0 to `seeds` - 1."""
-    if seeds < 1:
-        raise InputError(f"the number of seeds is {seeds}, but must be at least 1.")
+    _check_seeds(seeds)
     measured = truth.take(table.launches)[CYCLES] if times is None else times
     chosen = find_method(method)
     settings = (
@@ -106,7 +128,12 @@ def score_method(
 
 def score_rows(scores: Mapping[str, Score]) -> list[dict[str, object]]:
     return [
-        {"method": method, "uses_measured_times": METHODS[method].needs_times, **asdict(one)}
+        {
+            "method": method,
+            "uses_measured_times": METHODS[method].needs_times,
+            **asdict(one),
+            "partial": one.partial,
+        }
         for method, one in scores.items()
     ]
 
@@ -116,16 +143,29 @@ def write_evaluation(directory: Path, scores: Mapping[str, Mapping[str, Score]],
     flat = [
         (workload, method, one) for workload, methods in scores.items() for method, one in methods.items()
     ]
-    fields = [field for field in asdict(flat[0][2]) if field != "metric_errors"]
     metrics = list(dict.fromkeys(name for _, _, one in flat for name in one.metric_errors))
-    write_table(
-        directory / TABLE_FILE,
-        ["workload", "method", "uses_measured_times", *fields, *(f"{name}_error" for name in metrics)],
-        (
-            [workload, method, METHODS[method].needs_times, *(getattr(one, field) for field in fields)]
-            + [one.metric_errors.get(name) for name in metrics]
-            for workload, method, one in flat
-        ),
-    )
+    rows = [_table_row(workload, method, one, metrics) for workload, method, one in flat]
+    write_table(directory / TABLE_FILE, list(rows[0]), (list(row.values()) for row in rows))
     points = [Point.of(method, workload, one, METHODS[method].needs_times) for workload, method, one in flat]
     write_tradeoff(directory / PLOT_FILE, points, note)
+
+
+def _table_row(workload: str, method: str, one: Score, metrics: list[str]) -> dict[str, object]:
+    errors = {name: one.metric_errors.get(name) for name in metrics}
+    return {
+        **dict(zip(_FIRST_COLUMNS, (workload, method, METHODS[method].needs_times), strict=True)),
+        "error_percent": one.error_percent,
+        "worst_error_percent": one.worst_error_percent,
+        "speedup": one.speedup,
+        "samples": one.samples,
+        "coverage": one.coverage,
+        "half_width_percent": one.half_width_percent,
+        **{f"{name}_error": error for name, error in errors.items()},
+        # Scripts read the columns above, by name or by place. Those that name no unit are repeated with one.
+        "speedup_without_primers": one.speedup,
+        "coverage_percent": None if one.coverage is None else one.coverage * 100,
+        **{f"{name}_error_{'percent' if name == IPC else 'points'}": error for name, error in errors.items()},
+        "scored_launches": one.scored_launches,
+        "launch_count": one.launch_count,
+        "partial": one.partial,
+    }

@@ -58,17 +58,24 @@ function errorAgainstSpeedup() {
         text: plain(mark.method), x: Math.log10(mark.speedup), y: Math.log10(height(mark)),
         xshift: shifts[place][0], yshift: -shifts[place][1], showarrow: false, font: { color: themed("text") },
       })),
-      xaxis: { title: "Speedup", ...logAxis(left, right, (tick) => `${brief(tick)}×`) },
+      xaxis: { title: "Speedup, without primers", ...logAxis(left, right, (tick) => `${brief(tick)}×`) },
       yaxis: { title: "Error", ...logAxis(low, high, (tick) => (tick < 0.99 * ERROR_FLOOR ? "" : `${tick < 1.01 * ERROR_FLOOR ? "≤ " : ""}${brief(100 * tick)}%`)) },
     });
   });
 
+  // The exported file has only the titles to give its units.
+  const percentColumn = (title, key) => ({
+    title: `${title} (%)`,
+    value: (point) => (point[key] == null ? null : Number((100 * point[key]).toPrecision(6))),
+    format: (_, point) => finePercent(point[key]),
+  });
   table(panel("methods"), { pageSize: 11 })([
     { title: "Method", text: true, value: ({ method }) => method, format: (method) => [swatch(fillOf(method)), method] },
     ...(several ? [{ title: "Workload", text: true, wide: true, value: ({ workload }) => workload }] : []),
-    { title: "Speedup", value: ({ speedup }) => speedup, format: times },
-    { title: "Error", value: ({ error }) => error, format: finePercent },
-    ...(points.some(({ worst }) => worst != null) ? [{ title: "Worst seed", value: ({ worst }) => worst, format: finePercent }] : []),
+    { title: "Speedup (×)", help: "Without primers", value: ({ speedup }) => speedup, format: times },
+    percentColumn("Error", "error"),
+    ...(points.some(({ worst }) => worst != null) ? [percentColumn("Worst seed", "worst")] : []),
+    ...(points.some(({ scored }) => scored) ? [{ title: "Launches scored", text: true, value: ({ scored }) => scored ?? "all" }] : []),
   ], points);
 }
 
