@@ -45,7 +45,6 @@ def test_the_program_gets_the_tool_its_own_arguments_and_the_gpus_sm_count(
         (("--sm", "4"), "SMs are 0 to 3"),
         (("--sm", "1", "--whole"), "give one of them"),
         (("--plan", "plan", "--one-sm"), "--plan decides"),
-        (("--emulate", "--profiler-range"), "cannot start a profiler"),
         ((), "true: launched no kernel"),
     ],
 )

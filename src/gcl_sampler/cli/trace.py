@@ -17,10 +17,11 @@ def command(
     program: Annotated[
         list[str],
         typer.Argument(
-            metavar="-- PROGRAM [ARGUMENT]...", help="A command, or with --emulate a Python driver."
+            metavar="-- PROGRAM [ARGUMENT]...",
+            help="A command. With --emulate also a .cu file, or a Python driver.",
         ),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty directory.")],
+    output: Annotated[Path, options.output_option("DIR", "A new or empty directory.")],
     plan: Annotated[
         Path | None,
         typer.Option("--plan", metavar="PLAN", help="Second pass: record this plan's samples, whole."),
@@ -71,8 +72,6 @@ def command(
         )
     if whole and sm is not None:
         raise InputError("--sm records one SM and --whole records all: give one of them.")
-    if emulate and profiler_range:
-        raise InputError("an emulated driver cannot start a profiler.", hint="Use --launches.")
     target = resolve_gpu(gpu) if gpu else None
 
     if plan:

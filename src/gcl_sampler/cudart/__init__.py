@@ -1,9 +1,9 @@
 """Run an unmodified CUDA program on the emulator, by giving it a CUDA runtime of our own.
 
 `library/` is that runtime. `build` compiles it, `program` starts the program with it, and `server` answers
-its requests with an emulated device.
+each process's requests with an emulated device.
 """
 
-from gcl_sampler.cudart.program import run_program
+from gcl_sampler.cudart.program import Ending, run_program
 
-__all__ = ["run_program"]
+__all__ = ["Ending", "run_program"]

@@ -2,60 +2,112 @@
 
 import os
 import secrets
-import selectors
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from gcl_sampler.cudart import protocol
 from gcl_sampler.cudart.build import build_library
-from gcl_sampler.cudart.server import Server
-from gcl_sampler.emulator import EmulatedDevice, LaunchSink
+from gcl_sampler.cudart.connections import serve
+from gcl_sampler.cudart.refusals import check_executable
+from gcl_sampler.cudart.server import Server, SinkChooser
+from gcl_sampler.emulator import EmulatedDevice
+from gcl_sampler.emulator.loader import KernelFault
 from gcl_sampler.emulator.toolchain import compile_program
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.threads import users_environment
 
-_POLL_SECONDS = 0.05
+_STDERR = 2
 
 
-def run_program(command: Sequence[str], gpu: Gpu, sink: LaunchSink, keep_stdout: bool = True) -> int:
-    """Run an executable or a .cu file to its end, and return its status as `subprocess` gives it."""
-    program = Path(command[0])
-    device = EmulatedDevice(gpu, sink)
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        library = build_library(scratch)
+@dataclass(frozen=True)
+class Ending:
+    status: int  # as `subprocess` gives it: negative for a signal
+    fault: KernelFault | None  # the first that the program was told of
+
+
+def run_program(
+    command: Sequence[str], gpu: Gpu, choose_sink: SinkChooser, keep_stdout: bool = True
+) -> Ending:
+    """Run an executable, a script or a .cu file to its end. Without `keep_stdout` it prints to stderr."""
+    program, binary_version = Path(command[0]), EmulatedDevice(gpu, choose_sink({})).binary_version
+    is_source = program.suffix == ".cu"
+    if not is_source:
+        check_executable(command[0], binary_version)
+    with (
+        tempfile.TemporaryDirectory(prefix="gcl-sampler-") as scratch,
+        socket.socket(socket.AF_UNIX) as listener,
+    ):
+        library = build_library(Path(scratch))
         executable = None
-        if program.suffix == ".cu":
-            (scratch / "program").mkdir()
-            executable = compile_program(program, device.binary_version, library, scratch / "program")
+        if is_source:
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            executable = compile_program(program, binary_version, library, folder)
+        # An abstract name has no limit from the length of TMPDIR, and leaves no file if we are killed.
         name = f"gcl-sampler-{secrets.token_hex(16)}"
-        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(f"\0{name}")
         listener.listen()
-        environment = os.environ | {protocol.SOCKET_VARIABLE: name, "LD_PRELOAD": str(library)}
-        try:
-            process = subprocess.Popen(
-                command, executable=executable, env=environment, stdout=None if keep_stdout else sys.stderr
-            )
-        except OSError as error:
-            raise InputError(f"cannot run: {error.strerror}.", program) from error
-        stack.callback(process.wait)
-        stack.callback(process.kill)
-        selector = stack.enter_context(selectors.DefaultSelector())
-        selector.register(listener, selectors.EVENT_READ)
-        while process.poll() is None:
-            for key, _ in selector.select(_POLL_SECONDS):
-                if key.fileobj is listener:
-                    connection = stack.enter_context(listener.accept()[0])
-                    selector.register(connection, selectors.EVENT_READ, Server(gpu, device, program))
-                    continue
-                try:
-                    protocol.send(connection, key.data.answer(protocol.receive(connection)))
-                except ConnectionError:
-                    selector.unregister(connection)
-        return process.returncode
+        with _started(command, executable, _environment(library, name), keep_stdout) as process:
+            fault = serve(listener, process, partial(Server, program, gpu, choose_sink))
+            return Ending(process.returncode, fault)
+
+
+def _environment(library: Path, socket_name: str) -> dict[str, str]:
+    """Preloading takes precedence over an RPATH to NVIDIA's runtime, and passes through scripts."""
+    if {" ", ":"} & set(str(library)):
+        raise InputError(
+            "cannot be preloaded from a path with a space or colon.", library, hint="Set TMPDIR."
+        )
+    # The library also stands in for the driver, so that a program which needs that gets a message.
+    library.with_name("libcuda.so.1").symlink_to(library.name)
+    environment = users_environment() | {protocol.SOCKET_VARIABLE: socket_name}
+    for variable, ours in (("LD_PRELOAD", library), ("LD_LIBRARY_PATH", library.parent)):
+        environment[variable] = ":".join(filter(None, [str(ours), environment.get(variable)]))
+    return environment
+
+
+@contextmanager
+def _started(
+    command: Sequence[str], executable: Path | None, environment: dict[str, str], keep_stdout: bool
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """The running program. If the block fails or is interrupted, none of its processes is left."""
+    sys.stdout.flush()
+    try:
+        # MPI launchers hand their ranks open descriptors.
+        process = subprocess.Popen(
+            command,
+            executable=executable,
+            env=environment,
+            stdout=None if keep_stdout else _STDERR,
+            close_fds=False,
+        )
+    except OSError as error:
+        raise InputError(f"cannot run: {error.strerror}.", command[0]) from error
+    try:
+        yield process
+    except BaseException:
+        process.kill()
+        _kill_descendants(environment[protocol.SOCKET_VARIABLE])
+        raise
+    finally:
+        process.wait()
+
+
+def _kill_descendants(socket_name: str) -> None:
+    """They are known by the variable that they inherited.
+
+    A process group of their own would be simpler, but would cut the program off from the terminal's input.
+    """
+    mark = f"{protocol.SOCKET_VARIABLE}={socket_name}\0".encode()
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if mark in environment.read_bytes():
+                os.kill(int(environment.parent.name), signal.SIGKILL)

@@ -3,7 +3,7 @@
 import socket
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 
 SOCKET_VARIABLE = "GCL_EMULATOR_SOCKET"
@@ -15,17 +15,19 @@ _HEADING = struct.Struct("=IIQ")
 class Kind(IntEnum):
     """What a request carries, and after the arrow what its reply does."""
 
-    HELLO = 0  # the descriptor of the memory file -> the GPU's sizes; its name
+    HELLO = 0  # the process's environment, and the descriptor of its memory file -> the GPU's sizes; its name
     MAP = 1  # address, size, offset in the memory file
     UNMAP = 2  # address
-    LOAD = 3  # a fatbin -> module
+    LOAD = 3  # managed variables' addresses; their names, each ended by a zero, and a fatbin -> module
     FIND_KERNEL = 4  # module; name -> kernel, its resources, the size of each parameter
     FIND_VARIABLE = 5  # module; name -> address, size
     READ = 6  # address, size -> data
     WRITE = 7  # address; data
-    LAUNCH = 8  # kernel, grid, block, dynamic shared bytes, stream; arguments -> what the kernel printed
+    LAUNCH = 8  # kernel, grid, block, dynamic shared bytes, stream, stack bytes; arguments -> what it printed
     PROFILE = 9  # 1 to start, 0 to stop
-    LACKS = 10  # what the program used that the library does not have
+    REFUSED = 10  # kernel, grid, block, dynamic shared bytes; the error that the library returned for it
+    LACKS = 11  # the name of a call that the library does not have
+    DRIVER = 12  # the path of the file whose code called CUDA's driver
 
 
 class Status(IntEnum):
@@ -33,6 +35,11 @@ class Status(IntEnum):
 
     SUCCESS = 0
     SYMBOL_NOT_FOUND = 500
+    ILLEGAL_ADDRESS = 700
+    ASSERT = 710
+    MISALIGNED_ADDRESS = 716
+    INVALID_PC = 718
+    LAUNCH_FAILURE = 719
     STOP = 0xFFFF_FFFF
 
 
@@ -46,7 +53,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    numbers: Sequence[int] = field(default=())
+    numbers: Sequence[int] = ()
     data: bytes = b""
     status: Status = Status.SUCCESS
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,16 +13,27 @@ from pathlib import Path
 from gcl_sampler.emulator.cubin import Code, Cubin
 from gcl_sampler.support.errors import InputError
 
+# NVIDIA's libraries that bring kernels of their own and launch them through the driver.
+CLOSED_LIBRARIES = "cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nccl|npp|nvrtc"
+CLOSED_LIBRARY_HINT = (
+    "Use kernels that are compiled from source, as CUB's are, or trace on a GPU without --emulate."
+)
+_BUILD_IT_YOURSELF = (
+    "Build a program of several files or with libraries yourself, with `nvcc -cudart shared`, and trace that."
+)
 _COMPILER_ERROR = re.compile(r"^(.+?)(?:\((\d+)\)|:(\d+):\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
+_UNDEFINED = re.compile(r"(?:undefined reference to|Unresolved extern function) [`'‘]([^'’]+)")
+_CLOSED_HEADER = re.compile(rf"({CLOSED_LIBRARIES})\w*\.h: ")
 _INCLUDES = re.compile(r'INCLUDES="-I([^"]+)"')
 _PLAIN_NAME = re.compile(r"\w[\w.-]{0,100}\.cu", re.ASCII)
 _FOLDER = "source_folder"
-_INSTALL_EXTRA = "Run `pip install '.[emulate]'` in the checkout."
+INSTALL_EXTRA = "Run `pip install '.[emulate]'` in the checkout."
 _HINTS = {
-    "nvcc": "Install the CUDA toolkit, and put nvcc on PATH or set CUDA_HOME. No GPU or driver is needed.",
-    "cuobjdump": _INSTALL_EXTRA,
-    "nvdisasm": _INSTALL_EXTRA,
+    "nvcc": f"{INSTALL_EXTRA} Or put a CUDA toolkit's nvcc on PATH, or set CUDA_HOME. No GPU is needed.",
+    "cuobjdump": INSTALL_EXTRA,
+    "nvdisasm": INSTALL_EXTRA,
     "c++filt": "It is part of GNU binutils.",
+    "readelf": "It is part of GNU binutils.",
     "g++": "nvcc needs a C++ compiler, and so does the emulator's CUDA runtime.",
 }
 
@@ -43,7 +55,7 @@ def toolkit_headers() -> Path:
     for folder in [*_INCLUDES.findall(steps), "/usr/include"]:
         if Path(folder, "cuda_runtime_api.h").is_file():
             return Path(folder).resolve()
-    raise InputError("comes without the CUDA runtime's headers.", nvcc, hint=_INSTALL_EXTRA)
+    raise InputError("comes without the CUDA runtime's headers.", nvcc, hint=INSTALL_EXTRA)
 
 
 def compile_cuda(source: Path, binary_version: int, options: Sequence[str] = ()) -> Code:
@@ -78,19 +90,25 @@ def _run_nvcc(source: Path, copy: Path, options: Sequence[str], inside_scratch: 
     # Both passes must see the same kernel names, and in an anonymous namespace those depend on the path.
     same_names = ["-Xcudafe", f"--orig_src_path_name={copy.name}", "--frandom-seed=1"]
     seen_source, seen_folder = (copy.name, folder.name) if inside_scratch else (str(copy), str(folder))
-    result = subprocess.run(
+    with subprocess.Popen(
         [find_tool("nvcc"), *same_names, *options, seen_source],
         cwd=copy.parent if inside_scratch else None,
+        env=os.environ | {"TMPDIR": str(copy.parent)},
         stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if result.returncode:
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as nvcc:
+        try:
+            output = nvcc.communicate()[0].decode(errors="replace")
+        finally:
+            # After an interrupt, the compilers that nvcc started must end with it.
+            if nvcc.returncode is None:
+                os.killpg(nvcc.pid, signal.SIGKILL)
+    if nvcc.returncode:
         real_names = {seen_source: str(source), seen_folder: str(source.parent)}
         seen_names = re.compile("^(" + "|".join(map(re.escape, real_names)) + ")", re.MULTILINE)
-        output = seen_names.sub(lambda seen: real_names[seen[0]], result.stderr + result.stdout)
-        raise _compiler_error(output, source)
+        raise _compiler_error(seen_names.sub(lambda seen: real_names[seen[0]], output), source)
 
 
 def disassemble(cubin: Cubin, kernel: str | None = None) -> dict[str, str]:
@@ -112,6 +130,13 @@ def demangle(names: Sequence[str]) -> list[str]:
     return [line.removeprefix("void ") for line in lines]
 
 
+def dynamic_imports(path: Path) -> tuple[list[str], list[str]]:
+    """The libraries and the symbols that an executable or a shared library needs. A script needs none."""
+    command: list[Path | str] = [find_tool("readelf"), "--wide", "--dynamic", "--dyn-syms", path.absolute()]
+    listing = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", listing), re.findall(r" UND (\w+)", listing)
+
+
 def compiler_version() -> str:
     return _output([find_tool("nvcc"), "--version"]).partition(", V")[2].split()[0]
 
@@ -125,5 +150,10 @@ def _output(command: Sequence[Path | str], text: str = "", **environment: str) -
 
 def _compiler_error(output: str, source: Path) -> InputError:
     if match := _COMPILER_ERROR.search(output):
-        return InputError(f"does not compile: {match[4]}", match[1], int(match[2] or match[3]))
+        hint = CLOSED_LIBRARY_HINT if _CLOSED_HEADER.match(match[4]) else None
+        return InputError(f"does not compile: {match[4]}", match[1], int(match[2] or match[3]), hint)
+    if match := _UNDEFINED.search(output):
+        if match[1] == "main":
+            return InputError("has no main().", source, hint="Kernels alone are run by a Python driver.")
+        return InputError(f"does not link: {match[1]} is not defined.", source, hint=_BUILD_IT_YOURSELF)
     return InputError(f"does not compile: {output.strip()[:500]}", source)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from gcl_sampler.traces.status import Status
 from gcl_sampler.tracing.schedule import RankSchedule
-from gcl_sampler.tracing.status import Status
 
 # Races and spin-waits move a launch's count a little from run to run. Other input moves it a lot.
 NOTABLE_CHANGE = 0.01

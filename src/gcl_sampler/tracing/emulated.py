@@ -1,6 +1,9 @@
 """Run a program on the emulator in place of a GPU."""
 
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +11,10 @@ from gcl_sampler.cudart import run_program
 from gcl_sampler.emulator import EmulatedDevice, run_driver
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.plans.plan import Plan
+from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload
 from gcl_sampler.traces.survey import default_gpu
+from gcl_sampler.tracing.failure import Failure
 from gcl_sampler.tracing.settings import Settings
 from gcl_sampler.tracing.sink import TracerSink
 
@@ -22,15 +27,48 @@ class Emulation:
     def sm_count(self) -> int:
         return self.gpu.sm_count
 
-    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> str | None:
-        """A driver's failure is raised, with its line. What it prints always goes to stderr."""
-        sink = TracerSink(settings)
-        if command[0].endswith(".py"):
+    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
+        """A Python driver's failure and a kernel's fault are raised. A driver always prints to stderr."""
+        with _termination_as_interrupt():
+            if not command[0].endswith(".py"):
+                return self._run_program(command, settings, keep_stdout)
+            if settings.selection.profiler_range:
+                raise InputError("an emulated driver cannot start a profiler.", hint="Use --launches.")
+            sink = TracerSink(settings)
             run_driver(Path(command[0]), EmulatedDevice(self.gpu, sink), command[1:])
-        elif status := run_program(command, self.gpu, sink, keep_stdout):
-            return f"exited with status {status}"
-        sink.close()
-        return None
+            sink.close()
+            return None
+
+    def _run_program(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
+        sinks: dict[int | None, TracerSink] = {}
+
+        def sink_of_rank(environment: Mapping[str, str]) -> TracerSink:
+            return sinks.setdefault(None, TracerSink(settings))
+
+        ending = run_program(command, self.gpu, sink_of_rank, keep_stdout)
+        failure = Failure(ending.status, passes_through=True) if ending.status else None
+        if ending.fault:
+            if failure:
+                ending.fault.exit_status = failure.shell_status
+            raise ending.fault
+        # Closing marks the traces as complete.
+        if not failure or not failure.was_killed:
+            for sink in sinks.values():
+                sink.close()
+        return failure
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let `kill`, or a batch system's time limit, stop the program and tidy the traces as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def generation_of(plan: Plan) -> Gpu:

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from gcl_sampler.emulator.toolchain import find_tool
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.threads import users_environment
 from gcl_sampler.tracing.cuda import Driver
+from gcl_sampler.tracing.failure import Failure
 from gcl_sampler.tracing.settings import Settings
 
 TOOL_VARIABLE = "GCL_SAMPLER_TRACER"
@@ -26,10 +28,10 @@ class Hardware:
     disassemblers: tuple[Path, ...]
     sm_count: int
 
-    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> str | None:
+    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
         """Wait for the program, and say how it failed if it did."""
         environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("GCL_TRACER_")
+            name: value for name, value in users_environment().items() if not name.startswith("GCL_TRACER_")
         }
         environment |= settings.variables() | {
             # Unlike LD_PRELOAD, this passes through shells and launchers to whatever starts CUDA.
@@ -45,9 +47,7 @@ class Hardware:
         except OSError as error:
             raise InputError(f"cannot run: {error.strerror}.", command[0]) from error
         status = _wait(process)
-        if status < 0:
-            return f"was killed by signal {-status} ({signal.strsignal(-status)})"
-        return f"exited with status {status}" if status else None
+        return Failure(status) if status else None
 
 
 def _wait(process: "subprocess.Popen[bytes]") -> int:
@@ -67,6 +67,8 @@ def find_hardware(program: str) -> Hardware:
     """Refuse with everything that is missing, not only the first thing."""
     if shutil.which(program) is None:
         hint = "Start a Python program with `-- python FILE`, or add --emulate if it is an emulator's driver."
+        if program.endswith(".cu"):
+            raise InputError("is not an executable program.", program, hint="Build it, or add --emulate.")
         cause = "is not an executable program." if Path(program).exists() else "no such program."
         raise InputError(cause, program, hint=hint if program.endswith(".py") else None)
     missing, disassemblers, sm_count = [], [], 0

@@ -12,8 +12,9 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write
 from gcl_sampler.traces import Launch, open_workload
 from gcl_sampler.traces.facts import Facts
+from gcl_sampler.traces.status import read_status
 from gcl_sampler.traces.survey import Survey, open_survey
-from gcl_sampler.tracing.status import rank_of_directory, read_status
+from gcl_sampler.tracing.status import rank_of_directory
 
 SAMPLE, HISTORY, CHECK = "s", "h", "c"
 # Our tracer counts contexts from 0. The stock one names them by their handles, which change from run to run.

@@ -1,33 +1,14 @@
-"""The status.txt in which the tracer says what became of one process."""
+"""Find the directories that one `trace` command filled, and tidy them once its program has ended."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from gcl_sampler.emulator.driver import KERNEL_LIST
-from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import read_text, require_version
-
-STATUS_FILE = "status.txt"
-STATUS_VERSION = 1
-MAX_STATUS_BYTES = 1 << 28
+from gcl_sampler.traces.status import STATUS_FILE, Status, read_status
 
 _RANK = re.compile(r"rank-(\d{1,18})", re.ASCII)
-_FIRST_LINE = re.compile(r"gcl-tracer (\d{1,9}) ?(\w*)", re.ASCII)
-_NUMBERS = re.compile(r"(\d{1,20}) (\d{1,20})", re.ASCII)
 _TRACE = re.compile(r"kernel-(\d+)(-ctx_0x[0-9a-f]+)?\.traceg\.xz")
-
-
-@dataclass(frozen=True)
-class Status:
-    directory: Path
-    run: str
-    launches: dict[int, int]  # how many each context made; absent if the process died first
-    samples: dict[int, int]  # warp instructions, by number in the plan
-    warnings: list[str]
-    errors: list[str]
-    differences: list[str]  # from the first pass
 
 
 def rank_of_directory(directory: Path) -> int | None:
@@ -37,34 +18,6 @@ def rank_of_directory(directory: Path) -> int | None:
 
 def rank_directory(output: Path, rank: int | None) -> Path:
     return output if rank is None else output / f"rank-{rank}"
-
-
-def read_status(directory: Path) -> Status | None:
-    """None if our tracer did not fill this directory."""
-    path = directory / STATUS_FILE
-    first, *lines = (read_text(path, MAX_STATUS_BYTES) if path.is_file() else "").strip().split("\n")
-    if not (match := _FIRST_LINE.fullmatch(first.strip())):
-        return None
-    require_version(int(match[1]), STATUS_VERSION, "a tracer's status", path)
-    texts: dict[str, list[str]] = defaultdict(list)
-    numbers: dict[str, dict[int, int]] = {"launches": {}, "sample": {}}
-    for number, line in enumerate(lines, 2):
-        kind, _, text = line.strip().partition(" ")
-        if kind in numbers and (pair := _NUMBERS.fullmatch(text)):
-            numbers[kind][int(pair[1])] = int(pair[2])
-        elif kind in ("warning", "error", "differs"):
-            texts[kind].append(text)
-        elif kind:
-            raise InputError(f"{line[:40]!r} is not a line of a tracer's status.", path, number)
-    return Status(
-        directory,
-        match[2],
-        numbers["launches"],
-        numbers["sample"],
-        texts["warning"],
-        texts["error"],
-        texts["differs"],
-    )
 
 
 def statuses_of_run(output: Path, run: str) -> list[Status]:
@@ -80,6 +33,12 @@ def statuses_of_run(output: Path, run: str) -> list[Status]:
         ):
             own.append(status)
     return own
+
+
+def report(directory: Path, kind: Literal["warning", "error"], text: str) -> None:
+    """Add to the status of a process that has ended."""
+    with (directory / STATUS_FILE).open("a") as file:
+        file.write(f"{kind} {text}\n")
 
 
 def tidy(directory: Path) -> int:

@@ -11,15 +11,16 @@ from gcl_sampler.plans.plan import Plan
 from gcl_sampler.simulation.priming import history_bytes
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError
+from gcl_sampler.traces.status import STATUS_FILE, Status
 from gcl_sampler.traces.touched import write_manifest
 from gcl_sampler.tracing import differences
+from gcl_sampler.tracing.failure import Failure
 from gcl_sampler.tracing.schedule import RankSchedule, Schedule, make_schedule, write_schedule
 from gcl_sampler.tracing.settings import Selection, Settings
 from gcl_sampler.tracing.status import (
-    STATUS_FILE,
-    Status,
     rank_directory,
     rank_of_directory,
+    report,
     statuses_of_run,
     tidy,
     vacate,
@@ -34,7 +35,7 @@ class Machine(Protocol):
     @property
     def sm_count(self) -> int: ...
 
-    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> str | None:
+    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
         """Run the program to its end, and say how it failed if it did."""
 
 
@@ -48,13 +49,13 @@ class Traced:
 @dataclass(frozen=True)
 class _Run:
     program: str
-    failure: str | None
+    failure: Failure | None
     statuses: list[Status]
     traced: Traced
 
     def raise_failures(self) -> None:
         if self.failure:
-            raise GclError(f"{self.failure}.", self.program, hint=self.kept)
+            raise self.failure.as_error(self.program, self.kept)
         for status in self.statuses:
             if status.errors:
                 more = f", and {STATUS_FILE} has {len(status.errors) - 1:,} more" if status.errors[1:] else ""
@@ -147,7 +148,7 @@ def _run(command: Sequence[str], machine: Machine, settings: Settings, keep_stdo
     return _collect(command[0], failure, settings)
 
 
-def _collect(program: str, failure: str | None, settings: Settings) -> _Run:
+def _collect(program: str, failure: Failure | None, settings: Settings) -> _Run:
     statuses = statuses_of_run(settings.output, settings.run)
     launches = sum(tidy(status.directory) for status in statuses)
     size = sum(path.stat().st_size for status in statuses for path in status.directory.glob("kernel*"))
@@ -157,6 +158,8 @@ def _collect(program: str, failure: str | None, settings: Settings) -> _Run:
         # With nothing to keep and nothing more to tell, the next try can use the same directory.
         if not launches and len(status.errors) <= 1:
             vacate(status.directory)
+        elif failure:
+            report(status.directory, "error" if failure.was_killed else "warning", f"the program {failure}")
     return _Run(program, failure, statuses, Traced(settings.output, launches, size))
 
 

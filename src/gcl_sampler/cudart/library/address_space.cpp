@@ -7,6 +7,16 @@
 #include <cstring>
 
 namespace gcl::cudart {
+namespace {
+
+const Allocation* holder(const std::map<uint64_t, Allocation>& allocations, const void* pointer) {
+  auto after = allocations.upper_bound(address_of(pointer));
+  if (after == allocations.begin()) return nullptr;
+  const Allocation& allocation = (--after)->second;
+  return allocation.holds(address_of(pointer), 1) ? &allocation : nullptr;
+}
+
+}  // namespace
 
 std::optional<uint64_t> FirstFit::take(size_t size) {
   if (size > free_bytes_) return std::nullopt;
@@ -73,7 +83,8 @@ void AddressSpace::release(Allocation allocation) {
   // The hole reads as zeros and takes no memory.
   const size_t size = round_up(allocation.size, FirstFit::kAlignment);
   if (fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, file_offset(address), size)) {
-    std::memset(host_view(pointer_to(address)), 0, size);
+    std::memset(allocation.kind == MemoryKind::kDevice ? device_view_ + file_offset(address) : pointer_to(address), 0,
+                size);
   }
   (allocation.kind == MemoryKind::kDevice ? device_ : host_visible_).give_back(address, allocation.size);
   allocations_.erase(address);
@@ -81,29 +92,71 @@ void AddressSpace::release(Allocation allocation) {
 
 void AddressSpace::release_all() {
   for (const auto& [address, allocation] : std::map(allocations_)) {
-    if (allocation.kind != MemoryKind::kVariable) release(allocation);
+    if (allocation.kind == MemoryKind::kVariable) {
+      allocations_.erase(address);
+    } else if (allocation.kind != MemoryKind::kManagedVariable) {
+      release(allocation);
+    }
   }
-  allocations_.clear();
+  registered_.clear();
+  mirrors_.clear();
 }
 
 void AddressSpace::add_variable(uint64_t address, size_t size) {
   allocations_[address] = {address, size, MemoryKind::kVariable, 0};
 }
 
-const Allocation* AddressSpace::find(const void* pointer) const {
-  auto after = allocations_.upper_bound(address_of(pointer));
-  if (after == allocations_.begin()) return nullptr;
-  const Allocation& allocation = (--after)->second;
-  return allocation.holds(address_of(pointer), 1) ? &allocation : nullptr;
+cudaError_t AddressSpace::register_host(void* pointer, size_t size, unsigned flags) {
+  const uint64_t address = address_of(pointer);
+  if (!size || find(pointer) || !is_accessible(pointer, size)) return cudaErrorInvalidValue;
+  const auto next = registered_.lower_bound(address);
+  if (find_registered(pointer) || (next != registered_.end() && next->first - address < size)) {
+    return cudaErrorHostMemoryAlreadyRegistered;
+  }
+  registered_[address] = {address, size, MemoryKind::kPinned, flags};
+  return cudaSuccess;
 }
+
+cudaError_t AddressSpace::unregister_host(void* pointer) {
+  if (!registered_.erase(address_of(pointer))) return cudaErrorHostMemoryNotRegistered;
+  if (const auto mirror = mirrors_.extract(address_of(pointer))) release(allocations_[mirror.mapped()]);
+  return cudaSuccess;
+}
+
+cudaError_t AddressSpace::mirror(void** mirrored, const void* registered) {
+  const Allocation& range = *find_registered(registered);
+  if (!mirrors_.count(range.address)) {
+    if (const cudaError_t error = allocate(mirrored, range.size, MemoryKind::kMirror)) return error;
+    mirrors_[range.address] = address_of(*mirrored);
+    allocations_[address_of(*mirrored)].original = static_cast<char*>(pointer_to(range.address));
+  }
+  *mirrored = pointer_to(mirrors_[range.address] + (address_of(registered) - range.address));
+  return cudaSuccess;
+}
+
+void AddressSpace::fill_mirrors() {
+  for (const auto [original, mirror] : mirrors_) {
+    std::memcpy(pointer_to(mirror), pointer_to(original), registered_[original].size);
+  }
+}
+
+void AddressSpace::copy_mirrors_back() {
+  for (const auto [original, mirror] : mirrors_) {
+    // Memory that the kernel left alone may be read-only.
+    const size_t size = registered_[original].size;
+    if (std::memcmp(pointer_to(original), pointer_to(mirror), size)) {
+      std::memcpy(pointer_to(original), pointer_to(mirror), size);
+    }
+  }
+}
+
+const Allocation* AddressSpace::find(const void* pointer) const { return holder(allocations_, pointer); }
+
+const Allocation* AddressSpace::find_registered(const void* pointer) const { return holder(registered_, pointer); }
 
 bool AddressSpace::is_variable(const void* pointer) const {
   const Allocation* allocation = find(pointer);
   return allocation && allocation->kind == MemoryKind::kVariable;
-}
-
-bool AddressSpace::is_device_only(const void* pointer) const {
-  return in_region(kDeviceBase, address_of(pointer)) || is_variable(pointer);
 }
 
 bool AddressSpace::is_accessible(const void* pointer, size_t size) const {
@@ -114,8 +167,10 @@ bool AddressSpace::is_accessible(const void* pointer, size_t size) const {
 
 char* AddressSpace::host_view(const void* pointer) const {
   const uint64_t address = address_of(pointer);
-  return in_region(kDeviceBase, address) ? device_view_ + file_offset(address)
-                                         : static_cast<char*>(pointer_to(address));
+  if (in_region(kDeviceBase, address)) return device_view_ + file_offset(address);
+  const Allocation* allocation = find(pointer);
+  if (allocation && allocation->original) return allocation->original + (address - allocation->address);
+  return static_cast<char*>(pointer_to(address));
 }
 
 cudaError_t AddressSpace::copy(void* destination, const void* source, size_t size) {
@@ -132,7 +187,7 @@ cudaError_t AddressSpace::copy(void* destination, const void* source, size_t siz
 }
 
 cudaError_t AddressSpace::fill(void* destination, int value, size_t size) {
-  if (!find(destination) || !is_accessible(destination, size)) return cudaErrorInvalidValue;
+  if (!is_known(destination) || !is_accessible(destination, size)) return cudaErrorInvalidValue;
   if (is_variable(destination)) return copy(destination, std::string(size, value).data(), size);
   std::memset(host_view(destination), value, size);
   return cudaSuccess;

@@ -14,7 +14,9 @@ enum class MemoryKind {
   kDevice,
   kPinned,
   kManaged,
+  kManagedVariable,
   kVariable,  // __device__ or __constant__ data, which the emulator keeps with its module
+  kMirror,    // what kernels see of registered host memory
 };
 
 struct Allocation {
@@ -22,6 +24,7 @@ struct Allocation {
   size_t size;
   MemoryKind kind;
   unsigned flags;
+  char* original = nullptr;  // of a mirror
 
   bool holds(uint64_t start, size_t bytes) const { return bytes <= size && start - address <= size - bytes; }
 };
@@ -56,12 +59,24 @@ class AddressSpace {
   // New memory holds zeros.
   cudaError_t allocate(void** pointer, size_t size, MemoryKind kind, unsigned flags = 0);
   void release(Allocation allocation);
+  // All but managed variables, whose addresses the program asks for only once.
   void release_all();
   void add_variable(uint64_t address, size_t size);
 
+  // The program's own memory cannot be shared with the emulator, and its addresses change from run to run.
+  // Kernels therefore use a mirror of it, which is filled before each launch and copied back after it.
+  cudaError_t register_host(void* pointer, size_t size, unsigned flags);
+  cudaError_t unregister_host(void* pointer);
+  const Allocation* find_registered(const void* pointer) const;
+  cudaError_t mirror(void** mirrored, const void* registered);
+  void fill_mirrors();
+  void copy_mirrors_back();
+
   const Allocation* find(const void* pointer) const;
-  // Whether only the device may follow this pointer, be it valid or not.
-  bool is_device_only(const void* pointer) const;
+  bool is_known(const void* pointer) const { return find(pointer) || find_registered(pointer); }
+
+  // Where this process finds the bytes at an address, unless they belong to a module's variable.
+  char* host_view(const void* pointer) const;
 
   // Each side is host memory or lies within one allocation.
   cudaError_t copy(void* destination, const void* source, size_t size);
@@ -72,13 +87,13 @@ class AddressSpace {
   static size_t file_offset(uint64_t address);
   bool is_accessible(const void* pointer, size_t size) const;
   bool is_variable(const void* pointer) const;
-  char* host_view(const void* pointer) const;
 
   Channel& channel_;
   int file_;
   char* device_view_;
   FirstFit device_{kDeviceBase, kRegionBytes}, host_visible_{kHostVisibleBase, kRegionBytes};
-  std::map<uint64_t, Allocation> allocations_;
+  std::map<uint64_t, Allocation> allocations_, registered_;
+  std::map<uint64_t, uint64_t> mirrors_;  // by the address of the registered range
 };
 
 }  // namespace gcl::cudart

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 namespace gcl::cudart {
 namespace {
@@ -58,6 +59,8 @@ Reply Channel::ask(Request request, const std::vector<uint64_t>& numbers, std::s
   receive_all(reply.bytes.data(), reply.bytes.size());
   return reply;
 }
+
+void Channel::close() { ::close(std::exchange(socket_, -1)); }
 
 void Channel::send_all(std::string_view bytes, int file) {
   while (!bytes.empty()) {

@@ -22,7 +22,9 @@ enum class Request : uint32_t {
   kWrite,
   kLaunch,
   kProfile,
+  kRefused,
   kLacks,
+  kDriver,
 };
 
 struct Reply {
@@ -39,6 +41,9 @@ class Channel {
   // Does not return if `trace` has gone or tells the program to stop. `file` is a descriptor to hand over.
   Reply ask(Request request, const std::vector<uint64_t>& numbers = {}, std::string_view bytes = {},
             int file = -1);
+
+  // For a forked process, whose requests would mix with its parent's.
+  void close();
 
  private:
   void send_all(std::string_view bytes, int file);

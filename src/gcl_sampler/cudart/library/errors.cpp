@@ -1,4 +1,4 @@
-// The last error of each thread, and the names and descriptions of errors.
+// The last error of each thread, the reset that clears it, and the names and descriptions of errors.
 #include <utility>
 
 #include "context.hpp"
@@ -19,7 +19,19 @@ extern "C" {
 
 cudaError_t cudaPeekAtLastError() { return last_error; }
 
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+// Reading does not clear a kernel's fault.
+cudaError_t cudaGetLastError() {
+  if (!last_error) return cudaSuccess;
+  const Lock lock;
+  return std::exchange(last_error, context().fault);
+}
+
+cudaError_t cudaDeviceReset() {
+  return query([](Context& c) {
+    c.reset();
+    return last_error = cudaSuccess;
+  });
+}
 
 const char* cudaGetErrorName(cudaError_t error) {
   switch (error) {
@@ -56,6 +68,7 @@ const char* cudaGetErrorString(cudaError_t error) {
     case cudaErrorHostMemoryAlreadyRegistered: return "part or all of the requested memory range is already mapped";
     case cudaErrorHostMemoryNotRegistered: return "pointer does not correspond to a registered memory region";
     case cudaErrorMisalignedAddress: return "misaligned address";
+    case cudaErrorInvalidPc: return "invalid program counter";
     case cudaErrorLaunchFailure: return "unspecified launch failure";
     case cudaErrorCooperativeLaunchTooLarge: return "too many blocks in cooperative launch";
     case cudaErrorNotSupported: return "operation not supported";

@@ -16,8 +16,7 @@ struct FatbinHeading {
 
 Module* module_of(void** handle) { return reinterpret_cast<Module*>(handle); }
 
-template <typename Symbols>
-void forget(Symbols& symbols, const Module* module) {
+void forget(std::map<const void*, Symbol>& symbols, const Module* module) {
   for (auto entry = symbols.begin(); entry != symbols.end();) {
     entry = entry->second.module == module ? symbols.erase(entry) : std::next(entry);
   }
@@ -37,7 +36,7 @@ extern "C" {
 void** __cudaRegisterFatBinary(void* wrapper) {
   const auto* heading = reinterpret_cast<const FatbinHeading*>(static_cast<__fatBinC_Wrapper_t*>(wrapper)->data);
   const size_t size = heading->heading_bytes + heading->content_bytes;
-  return reinterpret_cast<void**>(new Module{{reinterpret_cast<const char*>(heading), size}});
+  return reinterpret_cast<void**>(new Module{{reinterpret_cast<const char*>(heading), size}, {}});
 }
 
 void __cudaRegisterFatBinaryEnd(void**) {}
@@ -58,6 +57,22 @@ void __cudaRegisterVar(void** handle, char* stand_in, char*, const char* name, i
   const Lock lock;
   registry().variables.insert({stand_in, {module_of(handle), name}});
 }
+
+void __cudaRegisterManagedVar(void** handle, void** pointer, char*, const char* name, int, size_t size, int, int) {
+  const Lock lock;
+  module_of(handle)->managed_variables.push_back({pointer, name, size});
+}
+
+// Called before the host first touches a managed variable.
+char __cudaInitModule(void** handle) {
+  const Lock lock;
+  context().load(module_of(handle));
+  return true;
+}
+
+// These serve features of later GPUs and of other compilers.
+void __cudaRegisterHostVar(void**, const char*, char*, size_t) {}
+void __cudaRegisterUnifiedTable(void**, void*, size_t, void*, size_t) {}
 
 // A kernel's handle is its stand-in's address, so every call that takes a kernel accepts either.
 cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* stand_in) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "channel.hpp"
 
@@ -10,23 +9,24 @@ namespace gcl::cudart {
 
 // A translation unit's device code, or with -rdc all that was linked together.
 struct Module {
+  struct ManagedVariable {
+    void** pointer;  // through which the host reaches it
+    std::string name;
+    size_t size;
+  };
+
   std::string_view fatbin;
+  std::vector<ManagedVariable> managed_variables;
 };
 
-struct KernelSymbol {
-  const Module* module;
-  std::string name;
-};
-
-struct VariableSymbol {
+struct Symbol {
   const Module* module;
   std::string name;
 };
 
 // Kernels and variables are known by the address of their stand-in on the host.
 struct Registry {
-  std::map<const void*, KernelSymbol> kernels;
-  std::map<const void*, VariableSymbol> variables;
+  std::map<const void*, Symbol> kernels, variables;
 };
 
 Registry& registry();
