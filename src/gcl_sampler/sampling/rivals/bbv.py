@@ -19,9 +19,8 @@ def bbv(table: LaunchTable, settings: Settings) -> Selection:
     representatives = _representatives(vectors, [int(rows[0]) for rows in repeats])
     reused = np.zeros(len(table), np.int64)
     for rows in repeats:
-        close, distances = _close_to(vectors, rows[0], representatives)
-        # Of those equally close in warps, the nearest vector serves best.
-        preferred = close[np.lexsort((distances, np.abs(warps[close] - warps[rows[0]])))]
+        close = _close_to(vectors, rows[0], representatives)
+        preferred = close[np.argsort(np.abs(warps[close] - warps[rows[0]]), kind="stable")]
         # A repeat may find a better representative than the launch that it repeats did, so the better ones
         # overwrite the worse, from the launch at which they exist.
         for representative in preferred[::-1]:
@@ -33,15 +32,13 @@ def _representatives(vectors: NDArray[np.float32], candidates: list[int]) -> Int
     """Those of the ascending rows that are close to no earlier representative."""
     found, count = np.zeros(len(candidates), np.int64), 0
     for row in candidates:
-        if not len(_close_to(vectors, row, found[:count])[0]):
+        if not len(_close_to(vectors, row, found[:count])):
             found[count], count = row, count + 1
     return found[:count]
 
 
-def _close_to(
-    vectors: NDArray[np.float32], row: int, others: Integers
-) -> tuple[Integers, NDArray[np.float32]]:
-    """Those of the other rows whose vectors are within `MAX_DISTANCE` of this row's, and their distances."""
+def _close_to(vectors: NDArray[np.float32], row: int, others: Integers) -> Integers:
+    """Those of the other rows whose vectors are within `MAX_DISTANCE` of this row's."""
     distances = np.linalg.norm(vectors[others] - vectors[row], axis=1)
-    close = distances <= MAX_DISTANCE * np.linalg.norm(vectors[row])
-    return others[close], distances[close]
+    close: Integers = others[distances <= MAX_DISTANCE * np.linalg.norm(vectors[row])]
+    return close
