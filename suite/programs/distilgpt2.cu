@@ -113,7 +113,7 @@ class Decoder {
 int main(int argc, char** argv) {
   Arguments arguments(argc, argv);
   const std::string data = arguments.text("data", ".");
-  const int new_tokens = arguments.size("tokens", 3);
+  const int new_tokens = arguments.size("tokens", 2);
   const int layer_count = arguments.size("layers", LAYERS);
   const int vocabulary = arguments.size("vocabulary", VOCABULARY);
   arguments.text("prompt", "");  // the exporter has turned it into tokens

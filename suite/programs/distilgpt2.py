@@ -69,7 +69,7 @@ def main() -> None:
     parser.add_argument("settings", nargs="*", metavar="NAME=VALUE")
     command = parser.parse_args()
 
-    settings = {"prompt": "The quick brown fox jumps over the lazy", "tokens": "3"}
+    settings = {"prompt": "The quick brown fox jumps over the lazy", "tokens": "2"}
     settings |= {"layers": str(LAYERS), "vocabulary": str(VOCABULARY)}
     for setting in command.settings:
         name, equals, value = setting.partition("=")
