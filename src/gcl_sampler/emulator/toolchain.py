@@ -75,6 +75,8 @@ def compile_program(source: Path, binary_version: int, runtime: Path, scratch: P
     # Files beside the source, such as an executable named `queue`, must not hide the system's headers.
     options += ["-Xcompiler", f"-iquote,{_FOLDER},-idirafter,{_FOLDER}"]
     options += ["-cudart", "none", "-L", str(runtime.parent), "-Xlinker", f"-l:{runtime.name}"]
+    # In NVIDIA's wheels, nvcc looks for its own libraries in a folder that does not exist.
+    options += ["-L", str(toolkit_headers().with_name("lib"))]
     copy = scratch / (source.name if _PLAIN_NAME.fullmatch(source.name) else "program.cu")
     _run_nvcc(source, copy, [*options, "-o", copy.stem + ".out"], inside_scratch=True)
     return copy.with_suffix(".out")
