@@ -28,6 +28,13 @@ NCU_WIDE = """\
 "0","scale(float *, int)","2.50","16","128","1; 2"
 "1","sum(float *)","1,250.00","1","64","3; 4"
 """
+NCU_SUMMARY = """\
+==PROF== Connected to process 7
+"Process ID","Kernel Name","Invocations","Metric Name","Metric Unit","Minimum","Maximum","Average"
+"7","sum(float *)","1","Duration","ms","1.25","1.25","1.25"
+"7","scale(float *, int)","1","Duration","us","2.50","2.50","2.50"
+"7","scale(float *, int)","1","Achieved Occupancy","%","40.00","40.00","40.00"
+"""
 NSYS_TRACE = """\
 Processing [run.sqlite] with [cuda_gpu_trace.py]...
 Start (us),Duration (us),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Strm,Name
@@ -161,6 +168,7 @@ INSERT INTO counters_collection VALUES
 TEXTS = {
     "ncu-long": NCU_LONG,
     "ncu-wide": NCU_WIDE,
+    "ncu-summary": NCU_SUMMARY,
     "nsys-trace": NSYS_TRACE,
     "nsys-exec": NSYS_EXECUTION,
     "nsys-summary": NSYS_SUMMARY,

@@ -1,10 +1,13 @@
 """What every profile format must do. A new format needs an example in examples.py."""
 
+import csv
+
 import pytest
 
 from gcl_sampler.profiles import is_profile, read_profile
 from gcl_sampler.profiles.formats import FORMATS
 from gcl_sampler.profiles.formats.containers import Candidate
+from gcl_sampler.support.errors import InputError
 from tests.profiles.examples import EXAMPLES, TEXTS, write_example
 
 NAMES = ["scale(float *, int)", "sum(float *)"]
@@ -58,3 +61,22 @@ def test_reading_leaves_the_file_and_its_directory_unchanged(example):
 def test_text_as_windows_saves_it_gives_the_same_launches(name, tmp_path):
     (tmp_path / "saved").write_bytes(TEXTS[name].replace("\n", "\r\n\r\n").encode("utf-16"))
     assert_is_the_program(read_profile(tmp_path / "saved", allow_summary=True))
+
+
+@pytest.mark.parametrize("name", [name for name in TEXTS if "pytorch" not in name])
+def test_a_table_with_its_columns_reversed_gives_the_same_launches(name, tmp_path):
+    rows = list(csv.reader(TEXTS[name].splitlines()))
+    width = max(map(len, rows))
+    with (tmp_path / "reversed").open("w") as file:
+        csv.writer(file).writerows((row + [""] * (width - len(row)))[::-1] for row in rows)
+    assert_is_the_program(read_profile(tmp_path / "reversed", allow_summary=True))
+
+
+def test_a_file_cut_anywhere_is_read_or_refused_with_its_name(example):
+    whole = example.read_bytes()
+    for length in range(0, len(whole), max(len(whole) // 60, 1)):
+        example.write_bytes(whole[:length])
+        try:
+            assert read_profile(example, allow_summary=True).launch_count <= 2
+        except InputError as error:
+            assert error.path == example

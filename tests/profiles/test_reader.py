@@ -5,6 +5,7 @@ from gcl_sampler.profiles import is_profile, read_profile
 from gcl_sampler.support.errors import InputError
 from tests.profiles.examples import (
     NCU_LONG,
+    NCU_SUMMARY,
     NCU_WIDE,
     NSYS_STRINGS,
     NSYS_TRACE,
@@ -40,8 +41,20 @@ def assert_is_the_two_launch_program(profile):
         NCU_LONG.replace("Duration", "DURATION", 1),
         NCU_WIDE.replace("launch__grid_size", "LAUNCH__GRID_SIZE"),
         NSYS_TRACE.replace("[CUDA memcpy Host-to-Device]", "copy to the device"),
+        NSYS_TRACE.replace("Grd", "Grd ").replace("CorrId", "Corr Id"),
+        ROCPROF_V1.replace("Ns", " Ns"),
+        NVPROF_TRACE.replace(",8,2,1", ",8E+00,2,1"),
+        PYTORCH.replace("64", "64.0"),
     ],
-    ids=["a metric's case", "a column's case", "a copy without brackets"],
+    ids=[
+        "a metric's case",
+        "a column's case",
+        "a copy without brackets",
+        "nsys in words",
+        "rocprof in words",
+        "an exponent",
+        "a point",
+    ],
 )
 def test_other_spellings_give_the_same_launches(saved, text):
     assert_is_the_two_launch_program(read_profile(saved(text)))
@@ -90,6 +103,12 @@ def test_nvprofs_counters_are_read_launch_by_launch(saved):
         "warp_instructions": ([640], True),
         "gld_throughput": ([1.5e6], False),
     }
+
+
+def test_nsight_computes_means_become_totals_but_its_rates_stay_means(saved):
+    profile = read_profile(saved(NCU_SUMMARY.replace('int)","1"', 'int)","4"')), allow_summary=True)
+    assert (profile.launch_count, profile.values("time_ns").tolist()) == (5, [1_250_000, 10_000])
+    assert profile.values("Achieved Occupancy (%)")[1] == 40
 
 
 def test_a_summary_of_api_calls_is_not_taken_for_kernels(saved):
@@ -164,6 +183,8 @@ def test_rocprof_without_timestamps_has_no_time(saved):
             PYTORCH.count("\n", 0, PYTORCH.index('"sum(')) + 1,
             "not valid JSON",
         ),
+        (NVPROF_TRACE.replace(",8,2,1", ",,2,1"), 7, "no value in column Grid X"),
+        (ROCPROF_SUMMARY + '"cut(int, fl', 5, "ends inside a quoted cell"),
         ("launch,cycles\n1,5\n", 1, "no header row"),
     ],
     ids=lambda value: value if len(str(value)) < 30 else "",

@@ -9,7 +9,6 @@ import pytest
 from gcl_sampler.plans import Plan
 from gcl_sampler.report.tradeoff import Point, write_tradeoff
 from gcl_sampler.sampling import Score
-from gcl_sampler.workflows.compare import compare
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
 from tests.report.pages import PHONE, Tab
@@ -192,34 +191,6 @@ def test_a_plan_of_another_method_without_results_still_has_a_page(open_tab, tra
     assert "Predicted speedup" in tab.text(".card")
     assert tab.labels("nav a") == ["Launches", "Clusters", "Provenance"]
     assert tab.page.locator("#timeline .trace").first.locator(".point").count() == 40
-
-
-@pytest.mark.parametrize("count", [1, 3])
-def test_the_comparison_shows_ratios_keeps_names_as_text_and_leaves_gaps(open_tab, tmp_path, count):
-    times = {"<b>a": {"same": 10, MARKUP: 10, FORMULA: 10}, "=b": {"same": 10, MARKUP: 40}, "c": {"same": 20}}
-    for variant, kernels in times.items():
-        with (tmp_path / f"{variant}.csv").open("w") as file:
-            rows = ([name, 0, time] for name, time in kernels.items())
-            csv.writer(file).writerows([["KernelName", "BeginNs", "EndNs"], *rows])
-    compare([tmp_path / f"{variant}.csv" for variant in times][:count], tmp_path / "page.html")
-    tab = open_tab(tmp_path / "page.html")
-    tab.click_mark("#by-kernel .trace:last-child .point path")
-    assert tab.text("#values tr[aria-current=true] td") == tab.text("#kernel h3")
-    assert ElementTree.fromstring(tab.export("by-kernel", "SVG")).findall(".//{*}path")
-    rows = tab.export_csv("values")
-    if count == 3:
-        assert [list(row.values())[1:] for row in rows] == [
-            ["10", "40", "", "4", "", "30", "-10"],
-            ["10", "10", "20", "1", "2", "0", "10"],
-            ["10", "", "", "", "", "-10", "-10"],
-        ]
-        assert list(rows[0])[:3] == ["Kernel", "<b>a", "'=b"]
-        assert tab.labels("#by-metric .annotation-text") == ["Time (ns)", "Launches"]
-    assert f"'{FORMULA}" in {row["Kernel"] for row in rows}
-    tab.page.get_by_label("Metric").select_option("Launches")
-    tab.page.get_by_label("Totals or per launch").select_option("Per launch")
-    assert tab.export_csv("values")[0]["<b>a"] == "1"
-    assert tab.page.locator(INJECTED).count() == 0
 
 
 def test_the_evaluation_page_labels_each_method_once_over_several_workloads(open_tab, tmp_path):

@@ -42,7 +42,7 @@ class Comparison:
     def rises_from_zero(self, metric: str) -> NDArray[np.bool_]:
         """Where a value has no ratio only because the baseline's is zero."""
         values = self.metrics[metric].values
-        return (values[:, :1] == 0) & (values > 0)
+        return np.asarray((values[:, :1] == 0) & (values > 0), bool)
 
     def in_place_of_ratios(self, metric: str) -> list[list[str | None]]:
         """For each kernel and variant, the reason that there is no ratio: "new", "gone" or "from 0"."""

@@ -66,7 +66,7 @@ def read_renames(path: Path, profiles: Sequence[Profile]) -> dict[str, str]:
             raise InputError(f"names the kernel {old!r}, which is in none of the profiles.", path, row.line)
         for name in matches:
             offers[name].append((wanted, new))
-    return {name: new for name, offered in offers.items() if (new := _best_offer(_Name.of(name), offered))}
+    return {name: best for name, offered in offers.items() if (best := _best_offer(_Name.of(name), offered))}
 
 
 def _by_function(profile: Profile) -> defaultdict[str, list[str]]:

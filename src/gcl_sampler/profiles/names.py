@@ -34,7 +34,7 @@ _LITERALS = {"true": "1", "false": "0"}
 @lru_cache(maxsize=_CACHED_NAMES)
 def demangle(name: str) -> str:
     """The C++ spelling of a mangled name; any other name comes back as it is."""
-    name = _AMD_SUFFIX.sub("", name.strip())
+    name = _AMD_SUFFIX.sub("", name.strip().replace("\N{NO-BREAK SPACE}", " "))
     if not name.startswith("_Z") or not name.isascii():
         return name
     return _ask_runtime(name) or _leading_scopes(name) or name

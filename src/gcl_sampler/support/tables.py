@@ -146,6 +146,10 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str
             titles = _split_title_line(line, separator)
             if len(titles) > 1 and is_header([column_key(title) for title in titles]):
                 open_line = 0 if text.endswith("\n") else text.count("\n") + 1
+                if open_line and text[text.rfind("\n") :].count('"') % 2 and text.count('"') % 2:
+                    raise InputError(
+                        "ends inside a quoted cell.", path, open_line, "The file may be cut short."
+                    )
                 rows = list(_rows(lines, path, separator, number, titles, open_line))
                 return Table(path, separator, number, titles, rows)
     cause = f"has no header row with {expected}." if text.strip() else "is empty."

@@ -8,6 +8,7 @@ such as that a time of zero is no measurement, is left to `profiles.reader`.
 from gcl_sampler.profiles.formats import (
     kernel_summary,
     nsight_compute,
+    nsight_compute_summary,
     nsight_systems_csv,
     nsight_systems_sqlite,
     nvprof,
@@ -19,6 +20,7 @@ from gcl_sampler.profiles.formats.containers import ProfileFormat
 
 FORMATS: tuple[ProfileFormat, ...] = (
     nsight_compute.FORMAT,
+    nsight_compute_summary.FORMAT,
     nsight_systems_csv.FORMAT,
     nsight_systems_sqlite.FORMAT,
     nvprof.FORMAT,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gcl_sampler.profiles.formats import columns
 from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile, time_metric
+from gcl_sampler.support.tables import column_key
 
 _BUSY_CYCLES = "grbm_gui_active"
 _BYTES = {"dram_read_bytes": ("fetch_size", "fetchsize"), "dram_write_bytes": ("write_size", "writesize")}
@@ -27,8 +28,9 @@ def dispatch_profile(
     """`threads` is the grid as AMD gives it, counted in threads rather than blocks."""
     metrics = {name: _counter(name, readings) for name, readings in counters.items()}
     timed = {} if times_ns is None else {TIME: time_metric(times_ns)}
-    common, notes = dict(_BYTES), []
-    if busy := next((metric for name, metric in metrics.items() if name.lower() == _BUSY_CYCLES), None):
+    common: dict[str, Sequence[str]] = dict(_BYTES)
+    notes = []
+    if busy := next((metric for name, metric in metrics.items() if column_key(name) == _BUSY_CYCLES), None):
         if doubt := _doubt_about_cycles(busy, timed.get(TIME)):
             notes.append(
                 f"GRBM_GUI_ACTIVE is not taken as cycles: a GPU with several chiplets, such as the MI300, "
@@ -54,10 +56,10 @@ def _doubt_about_cycles(busy: Metric, times: Metric | None) -> str | None:
 
 def _counter(name: str, readings: ArrayLike) -> Metric:
     values = np.asarray(readings, np.float64)
-    if name.lower() in _IN_KIB:
+    if column_key(name) in _IN_KIB:
         return Metric(values * 1024, "byte", additive=True)
     # Raw counters are named after their block (SQ_WAVES); derived ones (VALUBusy) are mostly ratios.
     is_count = re.match(r"[A-Z][A-Z0-9]+_[A-Z]|Wavefronts", name) and not name.endswith(
         ("_avr", "_min", "_max")
     )
-    return Metric(values, "cycle" if name.lower() == _BUSY_CYCLES else "", bool(is_count))
+    return Metric(values, "cycle" if column_key(name) == _BUSY_CYCLES else "", bool(is_count))

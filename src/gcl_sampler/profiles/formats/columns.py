@@ -11,14 +11,20 @@ from numpy.typing import NDArray
 from gcl_sampler.profiles.formats.units import to_base
 from gcl_sampler.profiles.profile import Metric
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.tables import Row, Table
+from gcl_sampler.support.tables import Row, Table, column_key
 
 _LARGEST_SIZE = 1 << 48
 
 
 def find(columns: Sequence[str], *keys: str) -> int | None:
-    """The place of the first of these columns that there is."""
-    return next((columns.index(key) for key in keys if key in columns), None)
+    """The place of the first of these columns that there is. `BeginNs` may be written `Begin Ns`."""
+    joined = [column.replace("_", "") for column in columns]
+    return next((joined.index(key) for key in (key.replace("_", "") for key in keys) if key in joined), None)
+
+
+def find_all(columns: Sequence[str], *keys: str) -> list[int]:
+    """The places of those of these columns that there are."""
+    return [place for key in keys if (place := find(columns, key)) is not None]
 
 
 def only(table: Table, columns: Sequence[int]) -> Table:
@@ -33,10 +39,19 @@ def text(table: Table, row: Row, column: int) -> str:
     return row.cells[column]
 
 
+def first_text(row: Row) -> str:
+    return row.cells[0] or next(filter(None, row.cells), "")
+
+
+def is_log_line(row: Row) -> bool:
+    """NVIDIA's profilers start their own lines with `==`."""
+    return first_text(row).startswith("==")
+
+
 def is_notice(row: Row) -> bool:
     """Whether this is a line of the profiler's or the program's own output, rather than a row."""
-    first = row.cells[0]
-    return first.startswith("==") or not (first[:1].isdigit() or row.cut or any(row.cells[1:]))
+    is_one_cell = row.cells.count("") == len(row.cells) - 1
+    return is_log_line(row) or (is_one_cell and not row.cut and not first_text(row)[:1].isdigit())
 
 
 def is_bracketed(name: str) -> bool:
@@ -54,7 +69,8 @@ def timestamp(table: Table, row: Row, column: int) -> int | float:
         raise _empty(table, row, column)
     if value < 0:
         raise InputError(f"{cell!r} in column {table.titles[column]} is negative.", table.path, row.line)
-    if value >= 2**53 or ("e" in cell.lower() and len(cell) < math.log10(value + 1) + 5):
+    mantissa, exponent_mark, _ = cell.lower().partition("e")
+    if value >= 2**53 or (exponent_mark and sum(map(str.isdigit, mantissa)) < len(str(int(value)))):
         raise InputError(
             f"{cell[:40]!r} in column {table.titles[column]} has lost digits.",
             table.path,
@@ -71,6 +87,14 @@ def whole_number(table: Table, row: Row, column: int) -> int:
         cause = f"{row.cells[column]!r} in column {table.titles[column]} is not a count."
         raise InputError(cause, table.path, row.line)
     return int(value)
+
+
+def launch_count(table: Table, row: Row, column: int) -> int:
+    """The launches that a summary's row stands for."""
+    count = whole_number(table, row, column)
+    if not 0 < count < _LARGEST_SIZE:
+        raise InputError(f"{count:,} is not a number of launches.", table.path, row.line)
+    return count
 
 
 def numbers(table: Table, rows: Sequence[Row], column: int, whole: bool = False) -> NDArray[np.float64]:
@@ -98,9 +122,7 @@ def in_launch_order(table: Table, rows: list[Row], keys: Sequence[str]) -> list[
 
     Streams overtake each other on the GPU, while a tracer sees launches as the host makes them.
     """
-    found = (
-        numbers(table, rows, table.columns.index(key), whole=True) for key in keys if key in table.columns
-    )
+    found = (numbers(table, rows, column, whole=True) for column in find_all(table.columns, *keys))
     filled = [values for values in found if not np.isnan(values).any()]
     return [rows[place] for place in np.lexsort(filled[::-1])] if filled else rows
 
@@ -110,8 +132,9 @@ def sizes(table: Table, rows: Sequence[Row], *choices: Sequence[str]) -> NDArray
 
     A single column may hold all three sizes, as `(32, 4, 1)` or `32 4 1`.
     """
-    keys = next((keys for keys in choices if set(keys) <= set(table.columns)), ())
-    columns = [table.columns.index(key) for key in keys]
+    columns = next(
+        (places for keys in choices if len(places := find_all(table.columns, *keys)) == len(keys)), []
+    )
     # A million launches have few distinct sizes, so each is parsed once.
     parsed: dict[tuple[str, ...], list[int]] = {}
     found: list[list[int]] = []
@@ -151,10 +174,10 @@ def with_common_names(
 ) -> dict[str, Metric]:
     """Put the best source of each common metric under its common name, and drop what was never measured."""
     rest = {name: metric for name, metric in metrics.items() if not np.isnan(metric.values).all()}
-    spellings = {name.lower(): name for name in rest}
+    spellings = {column_key(name): name for name in rest}
     common = {}
     for name, candidates in sources.items():
-        if source := next((spellings[key] for key in candidates if key in spellings), None):
+        if source := next(filter(None, (spellings.get(column_key(key)) for key in candidates)), None):
             common[name] = replace(rest.pop(source), additive=True)
     return common | {name: metric for name, metric in rest.items() if name not in common}
 

@@ -18,7 +18,6 @@ from gcl_sampler.support.tables import Row, Table
 _TOTAL = re.compile(r"(?:total_?time|total_?duration|duration(?=_?\())_?\(?(\w*)\)?")
 _NVPROF_COLUMNS = {"time", "calls", "avg", "name"}
 _KERNEL_CATEGORIES = ("gpu activities", "cuda_kernel")
-_MOST_CALLS = 1 << 48
 # rocprof summarises API calls and copies under the same header as kernels.
 _NOT_A_KERNEL = re.compile(
     r"(__)?hip[A-Z]\w+|hsa_\w+|MEMORY_COPY\w*|Copy\w+To\w+|KERNEL_DISPATCH|[A-Z_]+_API\w*|MEMORY_ALLOCATION\w*"
@@ -66,12 +65,14 @@ def _read(table: Table) -> Profile:
         blocks=no_sizes,
         metrics={TIME: time_metric(columns.times_ns(table, rows, total, units))},
         notes=notes,
-        calls=np.array([_calls(table, row, calls) for row in rows], np.int64),
+        calls=np.array([columns.launch_count(table, row, calls) for row in rows], np.int64),
     )
 
 
 def _starts_another_report(row: Row, total: int) -> bool:
-    return row.cells[0].startswith("Processing [") or row.cells[total].lower().startswith(("total", "count"))
+    return columns.first_text(row).startswith("Processing [") or row.cells[total].lower().startswith(
+        ("total", "count")
+    )
 
 
 def _kernel_rows(table: Table, rows: list[Row], name: int) -> list[Row]:
@@ -84,13 +85,6 @@ def _kernel_rows(table: Table, rows: list[Row], name: int) -> list[Row]:
         # A spreadsheet's user may have added the columns up.
         and row.cells[name].lower() != "total"
     ]
-
-
-def _calls(table: Table, row: Row, column: int) -> int:
-    calls = columns.whole_number(table, row, column)
-    if not 0 < calls < _MOST_CALLS:
-        raise InputError(f"{calls:,} is not a number of launches.", table.path, row.line)
-    return calls
 
 
 FORMAT = TableFormat("a summary by kernel", _is_header, _read)

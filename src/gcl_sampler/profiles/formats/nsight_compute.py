@@ -62,11 +62,11 @@ def _is_long(keys: list[str]) -> bool:
 
 
 def _read(table: Table) -> Profile:
-    table = replace(table, rows=[row for row in table.rows if not row.cells[0].startswith("==")])
-    return _read_long(table) if _is_long(table.columns) else _read_wide(table)
+    table = replace(table, rows=[row for row in table.rows if not columns.is_log_line(row)])
+    return read_long(table) if _is_long(table.columns) else _read_wide(table)
 
 
-def _read_long(table: Table) -> Profile:
+def read_long(table: Table) -> Profile:
     name_column, value_column = table.columns.index("metric_name"), table.columns.index("metric_value")
     unit_column = columns.find(table.columns, "metric_unit")
     numbers = columns.only(table, [value_column])

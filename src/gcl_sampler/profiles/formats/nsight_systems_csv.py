@@ -16,7 +16,11 @@ _BLOCKS = (("blkx", "blky", "blkz"), ("blockxyz",))
 def _is_header(keys: list[str]) -> bool:
     has_name = "name" in keys or "kernel_name" in keys
     # Without a grid or a stream this is a report on API calls or on ranges, not on kernels.
-    return has_name and any(map(_DURATION.fullmatch, keys)) and bool({"grdx", "gridxyz", "strm"} & set(keys))
+    return (
+        has_name
+        and any(map(_DURATION.fullmatch, keys))
+        and bool(columns.find_all(keys, "grdx", "gridxyz", "strm"))
+    )
 
 
 def _read(table: Table) -> Profile:
@@ -36,13 +40,13 @@ def _read(table: Table) -> Profile:
 
 def _kernel_rows(table: Table, name: int) -> list[Row]:
     """Copies and fills have names in brackets, and no grid."""
-    grid = columns.find(table.columns, *(keys[0] for keys in _GRIDS))
+    grid = columns.find_all(table.columns, *(key for keys in _GRIDS for key in keys))
     return [
         row
         for row in table.rows
         if not columns.is_notice(row)
         and not columns.is_bracketed(columns.text(table, row, name))
-        and (grid is None or any(row.cells[grid : grid + 3]))
+        and (not grid or any(row.cells[column] for column in grid))
     ]
 
 

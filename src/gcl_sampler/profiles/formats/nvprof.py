@@ -15,6 +15,7 @@ from gcl_sampler.support.tables import Row, Table
 
 TOOL = "nvprof"
 _TIMED = {"duration", "grid_x", "name"}
+_GRID = ("grid_x", "grid_y", "grid_z")
 _COUNTED = {"device", "context", "stream", "kernel"}
 _COMMON = {
     "warp_instructions": ("inst_executed",),
@@ -52,9 +53,10 @@ def results(table: Table) -> list[Result]:
 def _in_result_sections(table: Table) -> Iterator[Row]:
     is_wanted = True
     for row in table.rows:
-        if section := _SECTION.match(row.cells[0]):
+        if section := _SECTION.match(columns.first_text(row)):
             is_wanted = section[1].lower() == "profiling result"
-        elif is_wanted and not columns.is_notice(row):
+        # A row of units may have a single cell too, but that is never the first.
+        elif is_wanted and not columns.is_log_line(row) and not (row.cells[0] and columns.is_notice(row)):
             yield row
 
 
@@ -68,13 +70,15 @@ def lost_record_notes(table: Table) -> list[str]:
 
 def _read(table: Table) -> Profile:
     name = table.columns.index("name" if "name" in table.columns else "kernel")
-    grid = columns.find(table.columns, "grid_x")
+    grid = columns.find_all(table.columns, *_GRID)
     rows: list[Row] = []
     units: list[Sequence[str]] = []
     for result in results(table):
         # Copies, fills, page faults and API calls have no grid.
         kernels = [
-            row for row in result.rows if columns.text(table, row, name) and (grid is None or row.cells[grid])
+            row
+            for row in result.rows
+            if columns.text(table, row, name) and (not grid or any(row.cells[column] for column in grid))
         ]
         rows += columns.in_launch_order(table, kernels, ["correlation_id"])
         units += [result.units] * len(kernels)
@@ -82,9 +86,9 @@ def _read(table: Table) -> Profile:
         path=table.path,
         tool=TOOL,
         names=[_CORRELATION_SUFFIX.sub("", row.cells[name]) for row in rows],
-        grids=columns.sizes(table, rows, ("grid_x", "grid_y", "grid_z")),
+        grids=columns.sizes(table, rows, _GRID),
         blocks=columns.sizes(table, rows, ("block_x", "block_y", "block_z")),
-        metrics=_counters(table, rows, units) if grid is None else _times(table, rows, units),
+        metrics=_times(table, rows, units) if set(table.columns) >= _TIMED else _counters(table, rows, units),
         notes=lost_record_notes(table),
     )
 

@@ -29,7 +29,7 @@ def _condense(found: dict[str, Any]) -> object:
     """Most events are operators and API calls on the host. Before PyTorch 1.13 the category was `Kernel`."""
     if "ph" not in found:
         return found
-    if found["ph"] != "X" or str(found.get("cat")).lower() != "kernel":
+    if found["ph"] != "X" or str(found.get("cat")).strip().lower() != "kernel":
         return None
     name, arguments = found.get("name"), found.get("args")
     arguments = arguments if isinstance(arguments, dict) else {}
@@ -74,9 +74,13 @@ def _sizes(path: Path, kernels: list[_Kernel], field: str) -> NDArray[np.int64]:
         return np.empty((len(kernels), 0), np.int64)
     for kernel, size in zip(kernels, values, strict=True):
         is_triple = isinstance(size, list) and len(size) == 3
-        if not is_triple or not all(type(extent) is int and 0 <= extent < 2**32 for extent in size):
+        if not is_triple or not all(map(_is_extent, size)):
             raise _bad_field(path, kernel, field)
     return np.array(values, np.int64)
+
+
+def _is_extent(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < 2**32 and value % 1 == 0
 
 
 def _bad_field(path: Path, kernel: _Kernel, field: str) -> InputError:

@@ -16,13 +16,13 @@ from gcl_sampler.profiles.profile import Profile
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table
 
-_NAME = ("kernelname", "kernel_name")
+_NAME = "kernel_name"
 _ID = ("dispatch_id", "index")
 _START = ("beginns", "start_timestamp")
 _END = ("endns", "end_timestamp")
 _GRIDS = (("grid_size_x", "grid_size_y", "grid_size_z"), ("grid_size",), ("grd",))
 _BLOCKS = (("workgroup_size_x", "workgroup_size_y", "workgroup_size_z"), ("workgroup_size",), ("wgr",))
-_DURATION_NS = ("duration_ns", "durationns", "duration_(ns)")
+_DURATION_NS = ("duration_ns", "duration_(ns)")
 # Ids, times and sizes. Where several passes were joined into one table, each comes again with a number.
 _NOT_A_COUNTER = re.compile(
     r"(kind|index|guid|[npt]id|queue|stream|node|grd|wgr|lds|scr|fbar|sig|obj|unnamed:|kernel_?name"
@@ -34,12 +34,12 @@ _NOT_A_COUNTER = re.compile(
 
 
 def _is_header(keys: list[str]) -> bool:
-    describes_a_dispatch = {*_START, "dispatch_id", "grd"} & set(keys)
-    return columns.find(keys, *_NAME) is not None and bool(describes_a_dispatch)
+    describes_a_dispatch = columns.find_all(keys, *_START, "dispatch_id", "grd")
+    return columns.find(keys, _NAME) is not None and bool(describes_a_dispatch)
 
 
 def _read(table: Table) -> Profile:
-    name = next(table.columns.index(key) for key in _NAME if key in table.columns)
+    (name,) = columns.find_all(table.columns, _NAME)
     dispatches = _dispatches(table, name)
     rows = [group[0] for group in dispatches]
     names = [row.cells[name] for row in rows]

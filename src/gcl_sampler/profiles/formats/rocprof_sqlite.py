@@ -5,6 +5,7 @@ Its tables' names end in an id of the run, so we read the views that it defines 
 
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def _read(database: Database) -> Profile:
 
 
 def _counters(
-    database: Database, identity: list[str], places: dict[Any, int], launch_count: int
+    database: Database, identity: Sequence[str], places: dict[Any, int], launch_count: int
 ) -> dict[str, NDArray[np.float64]]:
     """`places` gives the launch that each value of the `identity` columns stands for."""
     if not database.columns(_COUNTERS) >= {*identity, "counter_name", "value"}:
