@@ -30,13 +30,13 @@ workloads:
     split: validation
     traces: data/turing/fft.tar.xz
   lu:
-    split: test
+    split: validation
     traces: data/turing/lu.tar.xz
   cg:
-    split: test
+    split: validation
     traces: data/turing/cg.tar.xz
   transformer:
-    split: test
+    split: validation
     traces: data/turing/transformer.tar.xz
 graph:
   max_kernels: 100

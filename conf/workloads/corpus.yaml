@@ -10,6 +10,6 @@ particles: {split: train, traces: data/turing/particles.tar.xz}
 sort: {split: train, traces: data/turing/sort.tar.xz}
 kmeans: {split: validation, traces: data/turing/kmeans.tar.xz}
 fft: {split: validation, traces: data/turing/fft.tar.xz}
-lu: {split: test, traces: data/turing/lu.tar.xz}
-cg: {split: test, traces: data/turing/cg.tar.xz}
-transformer: {split: test, traces: data/turing/transformer.tar.xz}
+lu: {split: validation, traces: data/turing/lu.tar.xz}
+cg: {split: validation, traces: data/turing/cg.tar.xz}
+transformer: {split: validation, traces: data/turing/transformer.tar.xz}

@@ -68,11 +68,8 @@ def test_digests_and_launch_counts_match_the_manifest(manifest):
 def test_the_pipeline_keeps_the_split_that_the_corpus_set_aside(manifest):
     yaml = pytest.importorskip("yaml")
     configured = yaml.safe_load((ROOT / "conf/workloads/corpus.yaml").read_text())
-    assert {entry["program"] for entry in manifest.values() if entry["split"] == "test"} == {
-        "cg",
-        "lu",
-        "transformer",
-    }
+    set_aside = {entry["program"]: entry["split"] for entry in manifest.values() if entry["split"] != "train"}
+    assert set_aside == dict.fromkeys(("cg", "fft", "kmeans", "lu", "transformer"), "validation")
     for entry in manifest.values():
         assert configured[entry["program"]]["split"] == entry["split"]
 
