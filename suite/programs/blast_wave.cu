@@ -1,5 +1,7 @@
-// A disc of hot gas bursts in a periodic box: Euler's equations by finite volumes, with limited slopes, the HLL
-// flux and one sweep along each axis for every time step. Cells are one unit wide.
+// A disc of hot gas bursts in a periodic box: Euler's equations by finite volumes, with limited slopes, the
+// HLL flux and one sweep along each axis for every time step. Cells are one unit wide.
+#include <algorithm>
+
 #include "common.cuh"
 
 constexpr int kTileWidth = 32, kTileHeight = 4;
@@ -17,7 +19,8 @@ struct Gas {
 template <bool kAlongX>
 __device__ Gas gas_in(const Cell cell) {
   const float volume = __frcp_rn(cell.x), vx = cell.y * volume, vy = cell.z * volume;
-  return {cell.x, kAlongX ? vx : vy, kAlongX ? vy : vx, (kGamma - 1) * (cell.w - (cell.y * vx + cell.z * vy) / 2)};
+  return {cell.x, kAlongX ? vx : vy, kAlongX ? vy : vx,
+          (kGamma - 1) * (cell.w - (cell.y * vx + cell.z * vy) / 2)};
 }
 
 __device__ float sound_speed(const Gas gas) { return sqrtf(__fdividef(kGamma * gas.pressure, gas.density)); }
@@ -28,8 +31,8 @@ __device__ Gas at_face(const Gas behind, const Gas centre, const Gas ahead) {
     const float a = middle - back, b = front - middle;
     return middle + (fmaxf(0, fminf(a, b)) + fminf(0, fmaxf(a, b))) / 2;
   };
-  return {extend(behind.density, centre.density, ahead.density), extend(behind.along, centre.along, ahead.along),
-          extend(behind.across, centre.across, ahead.across),
+  return {extend(behind.density, centre.density, ahead.density),
+          extend(behind.along, centre.along, ahead.along), extend(behind.across, centre.across, ahead.across),
           extend(behind.pressure, centre.pressure, ahead.pressure)};
 }
 
@@ -40,7 +43,8 @@ __device__ float4 flux_between(const Gas left, const Gas right) {
   const float fastest = fmaxf(0, fmaxf(left.along + left_sound, right.along + right_sound));
   // One side's part: its flux as seen from the wave on that side, times a weight.
   const auto part = [](const Gas gas, float wave, float weight) -> float4 {
-    const float mass = gas.density * (gas.along - wave), kinetic = (gas.along * gas.along + gas.across * gas.across) / 2;
+    const float mass = gas.density * (gas.along - wave),
+                kinetic = (gas.along * gas.along + gas.across * gas.across) / 2;
     const float heat = gas.pressure * (1 / (kGamma - 1)) * (gas.along - wave);
     return {weight * mass, weight * (mass * gas.along + gas.pressure), weight * mass * gas.across,
             weight * (mass * kinetic + heat + gas.pressure * gas.along)};
@@ -58,7 +62,8 @@ __global__ void sweep(const Cell* before, Cell* after, float time_step) {
   Gas line[5];
 #pragma unroll
   for (int i = 0; i < 5; ++i)
-    line[i] = gas_in<kAlongX>(before[kAlongX ? y * width + wrap(x + i - 2, width) : wrap(y + i - 2, height) * width + x]);
+    line[i] = gas_in<kAlongX>(
+        before[kAlongX ? y * width + wrap(x + i - 2, width) : wrap(y + i - 2, height) * width + x]);
   const float4 in = flux_between(at_face(line[0], line[1], line[2]), at_face(line[3], line[2], line[1]));
   const float4 out = flux_between(at_face(line[1], line[2], line[3]), at_face(line[4], line[3], line[2]));
   const float along = time_step * (in.y - out.y), across = time_step * (in.z - out.z);
@@ -105,7 +110,8 @@ int main(int argc, char** argv) {
   std::vector<Cell> initial(width * height);
   for (int i = 0; i < width * height; ++i) {
     const float dx = i % width + 0.5f - width / 2, dy = i / width + 0.5f - height / 2;
-    initial[i] = {1, 0, 0, (dx * dx + dy * dy < radius * radius ? kHotPressure : kColdPressure) / (kGamma - 1)};
+    initial[i] = {1, 0, 0,
+                  (dx * dx + dy * dy < radius * radius ? kHotPressure : kColdPressure) / (kGamma - 1)};
   }
 
   DeviceArray<Cell> cells(initial), between_sweeps(initial.size());
@@ -114,14 +120,16 @@ int main(int argc, char** argv) {
   double time = 0;
   for (int step = 0; step < steps; ++step) {
     fastest.zero();
-    find_fastest_signal<<<width * height / (kSpeedBlock * kSpeedCellsPerThread), kSpeedBlock>>>(cells, fastest);
+    find_fastest_signal<<<width * height / (kSpeedBlock * kSpeedCellsPerThread), kSpeedBlock>>>(cells,
+                                                                                                fastest);
     const float time_step = kCourant / fastest.download()[0];
     sweep<true><<<grid, block>>>(cells, between_sweeps, time_step);
     sweep<false><<<grid, block>>>(between_sweeps, cells, time_step);
     time += time_step;
   }
 
-  // While the waves are near the disc's rim, each half of the box is pushed by the excess pressure on a diameter.
+  // While the waves are near the disc's rim, each half of the box is pushed by the excess pressure on a
+  // diameter.
   const Totals start = totals_of(initial, width, height), end = totals_of(cells.download(), width, height);
   const double impulse = (kHotPressure - kColdPressure) * 2 * radius * time;
   expect(is_close(end.mass, start.mass, 1e-6) && is_close(end.energy, start.energy, 1e-6),

@@ -66,7 +66,8 @@ __global__ void convolve_and_pool(const Slice* image, int slices, const Slice* w
 
   constexpr int kPairs = kFilters / 2, kPooledWidth = kTileWidth / 2, kPooledHeight = kTileHeight / 2;
   const int pair = threadIdx.x % kPairs, x = threadIdx.x / kPairs % kPooledWidth;
-  for (int y = threadIdx.x / (kPairs * kPooledWidth); y < kPooledHeight; y += kBlock / (kPairs * kPooledWidth)) {
+  for (int y = threadIdx.x / (kPairs * kPooledWidth); y < kPooledHeight;
+       y += kBlock / (kPairs * kPooledWidth)) {
     float2 largest = {0, 0};  // starting from zero is the ReLU
     for (int corner = 0; corner < 4; ++corner) {
       const float* two = &tile.sums[2 * y + corner / 2][2 * x + corner % 2][2 * pair];
@@ -93,7 +94,8 @@ double pooled_on_host(const Image& image, const std::vector<Slice>& weights, int
     double sum = 0;
     for (int tap = 0; tap < kTaps; ++tap)
       for (int channel = 0; channel < image.slices * kSlice; ++channel) {
-        const float weight = weights[(channel / kSlice * kTaps + tap) * kFilters + filter].channels[channel % kSlice];
+        const float weight =
+            weights[(channel / kSlice * kTaps + tap) * kFilters + filter].channels[channel % kSlice];
         sum += weight * image.at(2 * x + corner % 2 + tap % 3 - 1, 2 * y + corner / 2 + tap / 3 - 1, channel);
       }
     largest = std::fmax(largest, sum);

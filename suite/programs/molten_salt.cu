@@ -1,5 +1,5 @@
-// Molecular dynamics of a hot grain of salt that thins out into vapour at the top. Ions are sorted into cells,
-// cells give each ion a list of neighbours, and the lists serve for several steps.
+// Molecular dynamics of a hot grain of salt that thins out into vapour at the top. Ions are sorted into
+// cells, cells give each ion a list of neighbours, and the lists serve for several steps.
 #include "common.cuh"
 
 constexpr int kBlock = 128;
@@ -30,7 +30,9 @@ struct Cells {
   float4* members;  // positions, with the bits of the ion's number in w
 
   __device__ int holding(const float4 ion) const {
-    const auto along = [&](float x) { return min(max(static_cast<int>(x * (1 / kListRadius)) + 1, 1), side - 2); };
+    const auto along = [&](float x) {
+      return min(max(static_cast<int>(x * (1 / kListRadius)) + 1, 1), side - 2);
+    };
     return (along(ion.z) * side + along(ion.y)) * side + along(ion.x);
   }
 };
@@ -40,7 +42,8 @@ __global__ void fill_cells(const float4* ions, int count, Cells cells) {
   if (i >= count) return;
   const float4 ion = ions[i];
   const int cell = cells.holding(ion), slot = atomicAdd(&cells.counts[cell], 1);
-  if (slot < kCellCapacity) cells.members[cell * kCellCapacity + slot] = {ion.x, ion.y, ion.z, __int_as_float(i)};
+  if (slot < kCellCapacity)
+    cells.members[cell * kCellCapacity + slot] = {ion.x, ion.y, ion.z, __int_as_float(i)};
 }
 
 // Ion i's neighbour n is at neighbours[n * count + i], so that a warp reads adjacent words.
@@ -78,7 +81,8 @@ __global__ void leapfrog(float4* ions, int count, float4* velocities, const floa
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count) return;
   const auto advance = [](const float4 value, const float4 rate) -> float4 {
-    return {value.x + kTimeStep * rate.x, value.y + kTimeStep * rate.y, value.z + kTimeStep * rate.z, value.w};
+    return {value.x + kTimeStep * rate.x, value.y + kTimeStep * rate.y, value.z + kTimeStep * rate.z,
+            value.w};
   };
   const float4 velocity = advance(velocities[i], forces[i]);
   velocities[i] = velocity;
@@ -117,7 +121,7 @@ void check_forces(const std::vector<float4>& ions, const std::vector<float4>& fo
 void check_motion(const std::vector<float4>& before, const std::vector<float4>& after,
                   const std::vector<float4>& velocities) {
   for (size_t i = 0; i < before.size(); ++i)
-    for (float float4::*axis : {&float4::x, &float4::y, &float4::z})
+    for (float float4::* axis : {&float4::x, &float4::y, &float4::z})
       expect(is_close(after[i].*axis - before[i].*axis, kTimeStep * velocities[i].*axis, 1e-5),
              "the ions move at their velocities");
 }
@@ -131,12 +135,15 @@ int main(int argc, char** argv) {
   Random random(10);
   const std::vector<float4> grain = make_grain(side, random);
   std::vector<float4> heat(grain.size());
-  for (float4& velocity : heat) velocity = {random.between(-2, 2), random.between(-2, 2), random.between(-2, 2), 0};
+  for (float4& velocity : heat)
+    velocity = {random.between(-2, 2), random.between(-2, 2), random.between(-2, 2), 0};
 
   const int count = grain.size(), blocks = ceil_div(count, kBlock);
   const int cell_side = static_cast<int>(side * kSpacing / kListRadius) + 3;
-  DeviceArray<int> cell_counts(cell_side * cell_side * cell_side), neighbours(kMostNeighbours * count), lengths(count);
-  DeviceArray<float4> ions(grain), velocities(heat), forces(count), members(cell_counts.size() * kCellCapacity);
+  DeviceArray<int> cell_counts(cell_side * cell_side * cell_side), neighbours(kMostNeighbours * count),
+      lengths(count);
+  DeviceArray<float4> ions(grain), velocities(heat), forces(count),
+      members(cell_counts.size() * kCellCapacity);
   const Cells cells{cell_side, cell_counts, members};
   std::vector<float4> before_last_step;
   for (int step = 0; step < steps; ++step) {

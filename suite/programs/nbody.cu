@@ -9,7 +9,8 @@ constexpr float kTimeStep = 0.01f;
 // A star is its position, with its mass in w.
 __global__ void accelerate(const float4* stars, int count, float4* velocities) {
   __shared__ float4 tile[kBlock];
-  const int star = (blockIdx.x * blockDim.x + threadIdx.x) / kLanesPerStar, part = threadIdx.x % kLanesPerStar;
+  const int star = (blockIdx.x * blockDim.x + threadIdx.x) / kLanesPerStar,
+            part = threadIdx.x % kLanesPerStar;
   const float4 self = stars[star];
   float ax = 0, ay = 0, az = 0;
   for (int first = 0; first < count; first += kBlock) {
@@ -71,7 +72,8 @@ int main(int argc, char** argv) {
   Random random(3);
   std::vector<float4> cluster(count);
   for (float4& star : cluster)
-    star = {random.between(-1, 1), random.between(-1, 1), random.between(-1, 1), random.between(5, 15) / count};
+    star = {random.between(-1, 1), random.between(-1, 1), random.between(-1, 1),
+            random.between(5, 15) / count};
 
   DeviceArray<float4> stars(cluster), velocities(count);
   std::vector<double3> wanted(count);

@@ -46,7 +46,8 @@ __global__ void price_american_puts(const Option* options, float* puts) {
     const float* later = values[(level + 1) % 2];
 #pragma unroll 1
     for (int node = threadIdx.x; node <= level; node += kTreeBlock) {
-      const float held = level == kTreeSteps ? 0 : discount * (rise * later[node + 1] + (1 - rise) * later[node]);
+      const float held =
+          level == kTreeSteps ? 0 : discount * (rise * later[node + 1] + (1 - rise) * later[node]);
       values[level % 2][node] = fmaxf(held, option.strike - option.spot * __expf(jump * (2 * node - level)));
     }
     __syncthreads();
@@ -61,7 +62,8 @@ void check_european(const Option& option, float call, float put, float delta) {
   const double strike = option.strike * std::exp(-kRate * option.years);
   const double upper = std::log(option.spot / strike) / spread + spread / 2, lower = upper - spread;
   expect(is_close(call, option.spot * exact_normal_below(upper) - strike * exact_normal_below(lower), 1e-3) &&
-             is_close(put, strike * exact_normal_below(-lower) - option.spot * exact_normal_below(-upper), 1e-3) &&
+             is_close(put, strike * exact_normal_below(-lower) - option.spot * exact_normal_below(-upper),
+                      1e-3) &&
              is_close(delta, exact_normal_below(upper), 1e-4),
          "European prices follow the formula");
 }
@@ -73,7 +75,8 @@ double american_put_on_host(const Option& option) {
   for (int level = kTreeSteps; level >= 0; --level) {
     double spot = option.spot * std::pow(up, -level);
     for (int node = 0; node <= level; ++node, spot *= up * up)
-      values[node] = std::max(option.strike - spot, (rise * values[node + 1] + (1 - rise) * values[node]) / growth);
+      values[node] =
+          std::max(option.strike - spot, (rise * values[node + 1] + (1 - rise) * values[node]) / growth);
   }
   return values[0];
 }
@@ -88,11 +91,12 @@ int main(int argc, char** argv) {
   const auto draw = [&](int count) {
     std::vector<Option> book(count);
     for (Option& option : book)
-      option = {random.between(50, 150), random.between(80, 120), random.between(0.25f, 3), random.between(0.1f, 0.6f)};
+      option = {random.between(50, 150), random.between(80, 120), random.between(0.25f, 3),
+                random.between(0.1f, 0.6f)};
     return book;
   };
   const std::vector<Option> european_book = draw(european), american_book = draw(american);
-  const auto column = [&](float Option::*field) {
+  const auto column = [&](float Option::* field) {
     std::vector<float> values;
     for (const Option& option : european_book) values.push_back(option.*field);
     return values;
@@ -102,14 +106,15 @@ int main(int argc, char** argv) {
   DeviceArray<float> years(column(&Option::years)), volatilities(column(&Option::volatility));
   DeviceArray<float> calls(european), puts(european), deltas(european), american_puts(american);
   DeviceArray<Option> options(american_book);
-  price_european<<<european / kFormulaBlock, kFormulaBlock>>>(spots, strikes, years, volatilities, calls, puts,
-                                                              deltas);
+  price_european<<<european / kFormulaBlock, kFormulaBlock>>>(spots, strikes, years, volatilities, calls,
+                                                              puts, deltas);
   price_american_puts<<<american, kTreeBlock>>>(options, american_puts);
 
   const std::vector<float> call = calls.download(), put = puts.download(), delta = deltas.download();
   for (int i = 0; i < european; ++i) check_european(european_book[i], call[i], put[i], delta[i]);
   const std::vector<float> found = american_puts.download();
   for (int i = 0; i < american; ++i)
-    expect(is_close(found[i], american_put_on_host(american_book[i]), 2e-3), "American prices equal the host's");
+    expect(is_close(found[i], american_put_on_host(american_book[i]), 2e-3),
+           "American prices equal the host's");
   std::printf("%d European and %d American options priced\n", european, american);
 }

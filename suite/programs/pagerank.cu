@@ -12,7 +12,9 @@ struct alignas(16) Ranks {
 };
 
 // Page p belongs to topic p % kTopics. Ranks are scaled so that each topic's average is 1.
-__host__ __device__ inline float restart(int page, int topic) { return page % kTopics == topic ? kTopics : 0; }
+__host__ __device__ inline float restart(int page, int topic) {
+  return page % kTopics == topic ? kTopics : 0;
+}
 
 __global__ void count_out_links(const int* sources, int links, int* out_links) {
   const int link = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,5 +1,6 @@
-// Monte Carlo transport of light through slabs of tissue, each thicker than the last. A photon flies, scatters
-// by the Henyey-Greenstein law and flies on, until it leaves the slab or is absorbed and tallied in a voxel.
+// Monte Carlo transport of light through slabs of tissue, each thicker than the last. A photon flies,
+// scatters by the Henyey-Greenstein law and flies on, until it leaves the slab or is absorbed and tallied in
+// a voxel.
 #include <numeric>
 
 #include "common.cuh"

@@ -1,5 +1,6 @@
-// A recursive ray tracer's preview frames, as the camera flies towards a group of spheres on a chequered floor,
-// and then one still at twice the resolution. A ray to the sky is cheap, and one between mirrors is costly.
+// A recursive ray tracer's preview frames, as the camera flies towards a group of spheres on a chequered
+// floor, and then one still at twice the resolution. A ray to the sky is cheap, and one between mirrors is
+// costly.
 #include "common.cuh"
 
 constexpr int kSpheres = 16;
@@ -29,8 +30,8 @@ struct Hit {
 };
 
 template <typename Real>
-__host__ __device__ Hit<Real> nearest_sphere(const Sphere* spheres, Triple<Real> origin, Triple<Real> direction,
-                                             Real farthest) {
+__host__ __device__ Hit<Real> nearest_sphere(const Sphere* spheres, Triple<Real> origin,
+                                             Triple<Real> direction, Real farthest) {
   Hit<Real> hit{farthest, -1};
   for (int i = 0; i < kSpheres; ++i) {
     const Sphere& sphere = spheres[i];
@@ -46,7 +47,8 @@ __host__ __device__ Hit<Real> nearest_sphere(const Sphere* spheres, Triple<Real>
 
 // The colour of one pixel. The host runs this too, in double precision.
 template <typename Real>
-__host__ __device__ Triple<Real> shade(const Sphere* spheres, float camera_z, int x, int y, int width, int height) {
+__host__ __device__ Triple<Real> shade(const Sphere* spheres, float camera_z, int x, int y, int width,
+                                       int height) {
   using Vector = Triple<Real>;
   constexpr Real kHorizon = 40, kClearance = 1e-3, kAmbient = 0.2;
   const Vector to_sun{Real(0.48), Real(0.8), Real(-0.36)};
@@ -56,7 +58,8 @@ __host__ __device__ Triple<Real> shade(const Sphere* spheres, float camera_z, in
   for (int bounce = 0; bounce < kMostBounces && strength > 0; ++bounce) {
     const Real to_floor = direction.y < 0 ? -origin.y / direction.y : kHorizon;
     const Hit<Real> hit = nearest_sphere(spheres, origin, direction, fmin(to_floor, kHorizon));
-    if (hit.distance == kHorizon) return colour + Vector{Real(0.5), Real(0.7), 1} * (strength * (1 - direction.y / 2));
+    if (hit.distance == kHorizon)
+      return colour + Vector{Real(0.5), Real(0.7), 1} * (strength * (1 - direction.y / 2));
     origin = origin + direction * hit.distance;
     const Real chequer = static_cast<int>(floor(origin.x) + floor(origin.z)) % 2 ? Real(0.9) : Real(0.3);
     Vector normal{0, 1, 0}, paint{chequer, chequer, chequer};
@@ -102,18 +105,20 @@ std::vector<Sphere> make_scene() {
   std::vector<Sphere> scene;
   for (int i = 0; i < kSpheres; ++i) {
     const float radius = random.between(0.45f, 0.9f), x = 2.2f * (i % 4 - 1.5f) + random.between(-0.2f, 0.2f);
-    scene.push_back({x, radius, 2.2f * (i / 4), radius, random.unit(), random.unit(), random.unit(), i % 3 ? 0.7f : 0});
+    scene.push_back(
+        {x, radius, 2.2f * (i / 4), radius, random.unit(), random.unit(), random.unit(), i % 3 ? 0.7f : 0});
   }
   return scene;
 }
 
 // Rounding can put a pixel on the other side of an edge, so a few may differ.
-void check_picture(const std::vector<uchar4>& picture, const std::vector<Sphere>& scene, float camera_z, int width,
-                   int height) {
+void check_picture(const std::vector<uchar4>& picture, const std::vector<Sphere>& scene, float camera_z,
+                   int width, int height) {
   constexpr int kEvery = 37;
   int differing = 0;
   for (int pixel = 0; pixel < width * height; pixel += kEvery) {
-    const Triple<double> light = shade<double>(scene.data(), camera_z, pixel % width, pixel / width, width, height);
+    const Triple<double> light =
+        shade<double>(scene.data(), camera_z, pixel % width, pixel / width, width, height);
     const uchar4 found = picture[pixel];
     differing += std::abs(found.x - displayed(light.x)) > 1 || std::abs(found.y - displayed(light.y)) > 1 ||
                  std::abs(found.z - displayed(light.z)) > 1;

@@ -81,7 +81,7 @@ std::vector<int> triangles_on_host(const Network& network, int people) {
 
 int main(int argc, char** argv) {
   Arguments arguments(argc, argv);
-  const int people = arguments.size("people", 14336, kBlock);
+  const int people = arguments.size("people", 16384, kBlock);
   arguments.finish();
 
   const Network network = make_network(people);

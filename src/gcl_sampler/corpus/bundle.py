@@ -2,13 +2,12 @@
 
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 
 from gcl_sampler.corpus.archive import pack, tar_sha256, trace_names
 from gcl_sampler.corpus.manifest import (
     Entry,
-    Split,
     Traces,
     archive_path,
     file_sha256,
@@ -17,49 +16,27 @@ from gcl_sampler.corpus.manifest import (
     write_manifest,
 )
 from gcl_sampler.corpus.truth import TruthSimulator
+from gcl_sampler.corpus.updating import update_entries
 from gcl_sampler.emulator import emulate
 from gcl_sampler.emulator.machine import BINARY_VERSIONS
 from gcl_sampler.emulator.toolchain import compiler_version
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.simulation.process import find_binary
-from gcl_sampler.support.console import notice
-from gcl_sampler.support.errors import GclError
 
-# Set aside before any encoder was trained. Every other program is for training.
-HELD_OUT: dict[str, Split] = {
-    **dict.fromkeys(("fft", "kmeans"), "validation"),
-    **dict.fromkeys(("cg", "lu", "transformer"), "test"),
-}
+# Every other program is for training. The test programs are in the large suite.
+VALIDATION_PROGRAMS = ("cg", "fft", "kmeans", "lu", "transformer")
 
 
 def make_bundle(drivers: Sequence[Path], data: Path, binary: Path, jobs: int | None = None) -> None:
     """The manifest is rewritten as each workload finishes, so an interrupted run resumes."""
     simulators = {name: TruthSimulator.open(find_binary(binary), name) for name in BINARY_VERSIONS}
-    entries = {(entry.generation, entry.program): entry for entry in read_manifest(data)}
-    failures = []
-    with ProcessPoolExecutor(jobs) as pool:
-        running = [
-            pool.submit(_make, driver, generation, data, simulator, entries.get((generation, driver.stem)))
-            for generation, simulator in simulators.items()
-            for driver in drivers
-        ]
-        try:
-            for count, future in enumerate(as_completed(running), 1):
-                try:
-                    entry = future.result()
-                except GclError as error:
-                    notice(f"[{count}/{len(running)}] failed: {error.located_cause}")
-                    failures.append(error)
-                    continue
-                unchanged = entries.get((entry.generation, entry.program)) == entry
-                entries[entry.generation, entry.program] = entry
-                write_manifest(data, entries.values())
-                outcome = "unchanged" if unchanged else "written"
-                notice(f"[{count}/{len(running)}] {entry.generation}/{entry.program}: {outcome}")
-        finally:
-            pool.shutdown(cancel_futures=True)
-    if failures:
-        raise failures[0]
+    old = {entry.name: entry for entry in read_manifest(data)}
+    tasks = [
+        partial(_make, driver, generation, data, simulator, old.get(f"{generation}/{driver.stem}"))
+        for generation, simulator in simulators.items()
+        for driver in drivers
+    ]
+    update_entries(old, tasks, partial(write_manifest, data), jobs)
 
 
 def _make(driver: Path, generation: str, data: Path, simulator: TruthSimulator, old: Entry | None) -> Entry:
@@ -75,12 +52,12 @@ def _make(driver: Path, generation: str, data: Path, simulator: TruthSimulator, 
             pack(directory, archive)
             traces = describe_traces(directory, archive, generation)
         version = same.truth.simulator if same else ""
-        if not same or not truth.is_file() or same.truth != simulator.describe(truth, version):
+        if not same or not simulator.made(truth, same.truth):
             version = simulator.simulate(directory, truth)
     return Entry(
         generation=generation,
         program=program,
-        split=HELD_OUT.get(program, "train"),
+        split="validation" if program in VALIDATION_PROGRAMS else "train",
         traces=traces,
         truth=simulator.describe(truth, version),
     )

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,6 +14,7 @@ MANIFEST_FILE = "corpus.json"
 MAX_MANIFEST_BYTES = 1 << 24
 
 Split = Literal["train", "validation", "test"]
+Document = TypeVar("Document", bound=BaseModel)
 
 
 class Traces(BaseModel, frozen=True):
@@ -41,6 +42,10 @@ class Entry(BaseModel, frozen=True):
     traces: Traces
     truth: Truth
 
+    @property
+    def name(self) -> str:
+        return f"{self.generation}/{self.program}"
+
 
 class Manifest(BaseModel, frozen=True):
     format_version: Literal[1]
@@ -60,19 +65,30 @@ def file_sha256(path: Path) -> str:
 
 
 def read_manifest(data: Path) -> list[Entry]:
-    path = data / MANIFEST_FILE
-    if not path.exists():
-        return []
-    try:
-        return Manifest.model_validate_json(read_text(path, MAX_MANIFEST_BYTES)).workloads
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = "".join(f"{part}: " for part in fault["loc"])
-        cause = f"is not a corpus manifest that this release reads: {place}{fault['msg']}."
-        raise InputError(cause, path, hint="Delete it to start afresh.") from error
+    manifest = read_document(data / MANIFEST_FILE, Manifest, "a corpus manifest")
+    return manifest.workloads if manifest else []
 
 
 def write_manifest(data: Path, entries: Iterable[Entry]) -> None:
-    workloads = sorted(entries, key=lambda entry: (entry.generation, entry.program))
-    with atomic_write(data / MANIFEST_FILE) as file:
-        file.write(Manifest(format_version=1, workloads=workloads).model_dump_json(indent=1) + "\n")
+    write_document(data / MANIFEST_FILE, Manifest(format_version=1, workloads=list(entries)))
+
+
+def read_document(path: Path, model: type[Document], what: str) -> Document | None:
+    """A manifest of either kind, or None if there is none yet."""
+    if not path.exists():
+        return None
+    try:
+        return model.model_validate_json(read_text(path, MAX_MANIFEST_BYTES))
+    except ValidationError as error:
+        cause = f"is not {what} that this release reads: {first_fault(error)}."
+        raise InputError(cause, path, hint="Delete it to start afresh.") from error
+
+
+def write_document(path: Path, document: BaseModel) -> None:
+    with atomic_write(path) as file:
+        file.write(document.model_dump_json(indent=1) + "\n")
+
+
+def first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return "".join(f"{part}: " for part in fault["loc"]) + fault["msg"]

@@ -27,19 +27,24 @@ class TruthSimulator:
     accel_sim: AccelSim
     overrides: dict[str, str]
     binary_version: int  # that the simulator is told
+    relabels: bool = False  # whether the traces have another one
 
     @classmethod
-    def open(cls, binary: Path, generation: str) -> "TruthSimulator":
-        """The generation's stock config, or for Ada the resized Ampere one if the source tree has none."""
-        configs, overrides = stock_configs(binary, PRESETS[generation])
+    def open(cls, binary: Path, generation: str, changes: Path | None = None) -> "TruthSimulator":
+        """The generation's stock config, or for Ada the resized Ampere one if the source tree has none.
+
+        `changes` is a config file whose options replace the stock ones.
+        """
+        configs, stand_in = stock_configs(binary, PRESETS[generation])
+        overrides = {**stand_in, **(read_config([changes]) if changes else {})}
         traced = BINARY_VERSIONS[generation]
-        accel_sim = open_accel_sim(binary, read_config(configs) | dict(overrides), configs, 0)
-        return cls(accel_sim, dict(overrides), STAND_IN_VERSIONS[traced] if overrides else traced)
+        accel_sim = open_accel_sim(binary, read_config(configs) | overrides, configs, 0)
+        return cls(accel_sim, overrides, STAND_IN_VERSIONS[traced] if stand_in else traced, bool(stand_in))
 
     def simulate(self, traces: Path, output: Path) -> str:
         """Write the truth, and return the simulator's word on its version. `traces` is used as scratch."""
         accel_sim, names = self.accel_sim, trace_names(traces)
-        if self.overrides:
+        if self.relabels:
             for name in names:
                 relabel(traces / name, self.binary_version)
         for name, path in accel_sim.side_files.items():
@@ -56,6 +61,10 @@ class TruthSimulator:
         results.save(output)
         with log.open(errors="replace") as lines:
             return ", ".join(_BANNER.findall("".join(islice(lines, _BANNER_LINES))))
+
+    def made(self, truth: Path, recorded: Truth) -> bool:
+        """Whether the file is the recorded one, and came from this binary with these options."""
+        return truth.is_file() and recorded == self.describe(truth, recorded.simulator)
 
     def describe(self, truth: Path, version: str) -> Truth:
         identity = self.accel_sim.identity
