@@ -250,3 +250,17 @@ def test_exit_that_names_lanes_which_run_on_loses_them(tmp_path, form):
 def test_only_text_as_the_post_processor_writes_it_goes_to_a_simulator_unchanged(tmp_path, data, simulable):
     (tmp_path / "kernel-1.traceg").write_bytes(data)
     assert summarise(Launch.from_file(tmp_path / "kernel-1.traceg")).simulable == simulable
+
+
+@both_layouts
+@pytest.mark.parametrize("memory_bytes", [300, 1 << 30], ids=["little memory", "long warps"])
+def test_exit_is_repaired_in_a_warp_too_long_to_hold(tmp_path, monkeypatch, form, memory_bytes):
+    monkeypatch.setattr(reading, "_REGROUP_MEMORY_BYTES", memory_bytes)
+    # Each of the long warps takes more than the 4 MiB that one warp may keep in memory.
+    idle = [Step(16, "NOP." + "X" * 190, mask=0)] * (20 if memory_bytes == 300 else 21_000)
+    steps = [Step(0, "EXIT"), *idle, Step(32, "EXIT", mask=0xFF)]
+    path = write_kernel(tmp_path, kernel_of(lambda *_: steps, (2, 1, 1)), form)
+    write_grouped(Launch.from_file(path), tmp_path / "out.traceg")
+    assert (tmp_path / "out.traceg").read_text().count("0000 ffffff00 0 EXIT") == 2
+    summary = summarise(Launch.from_file(tmp_path / "out.traceg"))
+    assert (summary.simulable, summary.warp_instructions) == (True, 2 * len(steps))

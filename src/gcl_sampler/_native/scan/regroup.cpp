@@ -14,6 +14,7 @@ namespace gcl {
 namespace {
 
 constexpr size_t kPieceBytes = 1 << 20;
+constexpr size_t kMaxWarpBytesInMemory = 4 << 20;
 constexpr size_t kBytesPerWaitingWarp = 96;
 
 template <typename Transfer>
@@ -32,28 +33,35 @@ void append_tokens(std::string& text, std::string_view tokens) {
     for (Cursor cursor(tokens); !cursor.done();) text.append(cursor.token()) += ' ';
 }
 
-// Returns the number of records.
-uint64_t repair_exit_masks(std::string& records, bool line_info) {
+// Walks one warp's records backwards, a part at a time, and clears from each EXIT the lanes that run on.
+struct ExitRepair {
+    bool line_info;
     uint32_t later = 0;
-    uint64_t count = 0;
-    for (size_t end = records.size(); end > 0; ++count) {
-        const size_t start = records.rfind('\n', end - 2) + 1;
-        Cursor cursor(std::string_view(records).substr(start, end - 1 - start));
-        end = start;
-        if (at_marker(cursor)) continue;
-        if (line_info) cursor.token();
-        cursor.token();
-        const auto mask_at = size_t(cursor.rest().data() - records.data());
-        const auto mask = uint32_t(cursor.hex("a mask"));
-        if (mask & later && cursor.take_tokens("0") && cursor.take_word("EXIT")) {
-            std::string repaired;
-            append_number(repaired, mask & ~later, 16, 8);
-            records.replace(mask_at, 8, repaired);
+    uint64_t record_count = 0;
+
+    // Returns whether the text changed.
+    bool repair(std::string& records) {
+        bool changed = false;
+        for (size_t end = records.size(); end > 0; ++record_count) {
+            const size_t start = records.rfind('\n', end - 2) + 1;
+            Cursor cursor(std::string_view(records).substr(start, end - 1 - start));
+            end = start;
+            if (at_marker(cursor)) continue;
+            if (line_info) cursor.token();
+            cursor.token();
+            const auto mask_at = size_t(cursor.rest().data() - records.data());
+            const auto mask = uint32_t(cursor.hex("a mask"));
+            if (mask & later && cursor.take_tokens("0") && cursor.take_word("EXIT")) {
+                std::string repaired;
+                append_number(repaired, mask & ~later, 16, 8);
+                records.replace(mask_at, 8, repaired);
+                changed = true;
+            }
+            later |= mask;
         }
-        later |= mask;
+        return changed;
     }
-    return count;
-}
+};
 
 }  // namespace
 
@@ -70,24 +78,29 @@ void Regrouper::record(const Place& place, const Record& record) {
     append_tokens(text, record.instruction->operands);
     append_tokens(text, record.tail);
     text += '\n';
-    if (!scanner.raw()) return;
     waiting_bytes_ += text.size() - before + (before ? 0 : kBytesPerWaitingWarp);
-    if (waiting_bytes_ > budget_bytes_) spill();
+    if (text.size() > kMaxWarpBytesInMemory) {
+        waiting_bytes_ -= text.size() + kBytesPerWaitingWarp;
+        spill(place.key(), text);
+        waiting_.erase(place.key());
+    } else if (waiting_bytes_ > budget_bytes_) {
+        for (auto& [key, records] : waiting_) spill(key, records);
+        waiting_.clear();
+        waiting_bytes_ = 0;
+    }
 }
 
 void Regrouper::end_warp(const Place& place) {
-    emit_warp(place.key(), waiting_[place.key()]);
-    waiting_.clear();
+    emit_warp(place.key());
+    waiting_bytes_ = 0;
 }
 
-void Regrouper::spill() {
-    for (auto& [key, text] : waiting_) {
-        transfer_all(pwrite, spill_descriptor_, text.data(), text.size(), spilled_bytes_);
-        pieces_.push_back({key, spilled_bytes_, text.size()});
-        spilled_bytes_ += text.size();
-    }
-    waiting_.clear();
-    waiting_bytes_ = 0;
+void Regrouper::spill(uint64_t key, std::string& text) {
+    // Once all of the file has been taken, its room is used again.
+    if (pieces_.empty() && segments_.empty()) spilled_bytes_ = 0;
+    transfer_all(pwrite, spill_descriptor_, text.data(), text.size(), spilled_bytes_);
+    pieces_.push_back({key, spilled_bytes_, text.size()});
+    spilled_bytes_ += text.size();
 }
 
 void Regrouper::finish() {
@@ -100,25 +113,32 @@ void Regrouper::finish() {
 }
 
 std::string Regrouper::take() {
-    while (finished_ && !pieces_.empty() && output_.size() < kPieceBytes) {
-        const uint64_t key = pieces_.front().key;
-        std::string records;
-        for (; !pieces_.empty() && pieces_.front().key == key; pieces_.pop_front()) {
-            const Piece& piece = pieces_.front();
-            if (piece.size == 0) {
-                records += waiting_.extract(key).mapped();
-                continue;
-            }
-            records.resize(records.size() + piece.size);
-            transfer_all(pread, spill_descriptor_, &records[records.size() - piece.size], piece.size, piece.offset);
-        }
-        emit_warp(key, records);
-    }
+    while (finished_ && !pieces_.empty() && segments_.empty() && output_.size() < kPieceBytes) emit_warp(pieces_.front().key);
     if (finished_ && pieces_.empty()) emit_block_end();
-    return std::exchange(output_, {});
+    if (segments_.empty()) return std::exchange(output_, {});
+    std::string taken;
+    for (; !segments_.empty() && taken.size() < kPieceBytes; segments_.pop_front()) {
+        const Segment& segment = segments_.front();
+        const size_t start = (taken += segment.text).size();
+        taken.resize(start + segment.size);
+        transfer_all(pread, spill_descriptor_, &taken[start], segment.size, segment.offset);
+    }
+    return taken;
 }
 
-void Regrouper::emit_warp(uint64_t key, std::string& records) {
+// The warp's records are the first of `pieces_`, and then what waits in memory.
+void Regrouper::emit_warp(uint64_t key) {
+    const auto waiting = waiting_.extract(key);
+    std::string last = waiting ? std::move(waiting.mapped()) : std::string(), part;
+    const auto end = std::find_if(pieces_.begin(), pieces_.end(), [key](const Piece& piece) { return piece.key != key; });
+    ExitRepair exits{shape_.line_info};
+    exits.repair(last);
+    for (auto piece = std::make_reverse_iterator(end); piece != pieces_.rend(); ++piece) {
+        part.resize(piece->size);
+        transfer_all(pread, spill_descriptor_, part.data(), part.size(), piece->offset);
+        if (exits.repair(part)) transfer_all(pwrite, spill_descriptor_, part.data(), part.size(), piece->offset);
+    }
+
     if (const uint64_t block = key >> 6; block != open_block_) {
         emit_block_end();
         append_block_start(output_, shape_, open_block_ = block);
@@ -128,8 +148,11 @@ void Regrouper::emit_warp(uint64_t key, std::string& records) {
             output_ += '\n';
         }
     }
-    append_warp_start(output_, key & 63, repair_exit_masks(records, shape_.line_info));
-    output_ += records;
+    append_warp_start(output_, key & 63, exits.record_count);
+    for (auto piece = pieces_.begin(); piece != end; ++piece)
+        if (piece->size) segments_.push_back({std::exchange(output_, {}), piece->offset, piece->size});
+    pieces_.erase(pieces_.begin(), end);
+    output_ += last;
 }
 
 void Regrouper::emit_block_end() {

@@ -9,7 +9,8 @@ namespace gcl {
 
 class Regrouper final : public Sink {
 public:
-    // A raw trace's records wait in memory up to `budget_bytes`, and then in the empty file `spill_descriptor`.
+    // Records wait in memory up to `budget_bytes`, and then in the empty file `spill_descriptor`. A warp's
+    // must all wait until its end, because a later record can show that an earlier EXIT mask is wrong.
     Regrouper(const Shape& shape, uint64_t lines_before, bool keep_clusters, int spill_descriptor, size_t budget_bytes)
         : scanner(shape, *this, lines_before),
           shape_(shape),
@@ -20,18 +21,24 @@ public:
     void record(const Place& place, const Record& record) override;
     void end_warp(const Place& place) override;
     void finish();
-    // The next piece of output. After finish(), an empty piece is the end.
+    // The next piece of output, or nothing if none is ready. After finish(), an empty piece is the end.
     std::string take();
 
     Scanner scanner;
 
 private:
+    // Whole lines of one warp, in the spill file.
     struct Piece {
         uint64_t key, offset, size;
     };
+    // Output that is ready: some text, and then a part of the spill file.
+    struct Segment {
+        std::string text;
+        uint64_t offset, size;
+    };
 
-    void spill();
-    void emit_warp(uint64_t key, std::string& records);
+    void spill(uint64_t key, std::string& text);
+    void emit_warp(uint64_t key);
     void emit_block_end();
 
     const Shape shape_;
@@ -46,7 +53,8 @@ private:
     uint64_t spilled_bytes_ = 0;
     bool finished_ = false;
 
-    std::string output_;
+    std::deque<Segment> segments_;
+    std::string output_;  // follows the segments
     uint64_t open_block_ = UINT64_MAX;
 };
 
