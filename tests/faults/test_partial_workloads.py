@@ -64,6 +64,11 @@ def test_finished_tracing_of_a_range_and_a_users_own_status_file_pass(tmp_path, 
     assert counts(traces) == counts(packed(traces)) == WHOLE
 
 
+def test_program_that_failed_after_its_last_launch_is_pointed_out_once(tmp_path):
+    traces = traced(tmp_path / "traces", f"{STARTED}launches 0 3\nwarning the program exited with status 3\n")
+    assert run("run", traces, "-o", tmp_path / "plan", "--jobs", 1).stderr.count("exited with status 3") == 1
+
+
 @pytest.fixture
 def app(tmp_path):
     """A plan as release e192db9 wrote it into the directory above its traces."""

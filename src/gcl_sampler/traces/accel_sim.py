@@ -5,13 +5,13 @@ Our own tracer writes this format too.
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, combinations
+from itertools import accumulate, combinations, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.archive import is_archive
 from gcl_sampler.traces.folders import ArchiveFolder, DirectoryFolder, Folder
@@ -33,6 +33,7 @@ from gcl_sampler.traces.workload import Workload
 
 _RANK = re.compile(r"rank-(\d+)")
 _COMPARED_LAUNCHES = 8
+_SHOWN_WARNINGS = 5
 
 
 class _Part(NamedTuple):
@@ -57,18 +58,29 @@ def open_traces(path: Path) -> Workload:
     parts = _listed_parts(folder) or _unlisted_parts(folder)
     if not parts:
         raise _no_workload(folder)
-    workload = Workload(path, [file for part in parts for file in part.files], _unfinished(folder, parts))
-    _note_several_lists(workload, parts)
-    _note_left_out(folder, parts)
-    return workload
+    workload = _as_traced(path, folder, parts)
+    remarks = (*workload.remarks, *_remarks_on_lists(workload, parts), *_remarks_on_left_out(folder, parts))
+    return replace(workload, remarks=remarks)
 
 
 def _open_list(path: Path) -> Workload:
     folder = DirectoryFolder(path.parent)
     parts = _read_lists(folder, [path.name])
     # A list of another name is the user's own choice of launches, whatever became of the tracer.
-    unfinished = _unfinished(folder, parts) if is_list_name(path.name) else None
-    return Workload(path, parts[0].files, unfinished, starts_with_staged_trace(folder.list_text(path.name)))
+    workload = _as_traced(path, folder, parts) if is_list_name(path.name) else Workload(path, parts[0].files)
+    return replace(workload, reduced=starts_with_staged_trace(folder.list_text(path.name)))
+
+
+def _as_traced(path: Path, folder: Folder, parts: Sequence[_Part]) -> Workload:
+    """The workload, with what our tracer said of its work, if it made these traces."""
+    unfinished, warnings = None, []
+    for directory, same_place in groupby(parts, lambda part: part.directory):
+        if status := folder.status(directory):
+            contexts = {int(context_of(file.name) or "0", 16) for part in same_place for file in part.files}
+            unfinished = unfinished or status.unfinished(contexts)
+            warnings += [f"warning: when {status.directory} was traced, {text}." for text in status.warnings]
+    files = [file for part in parts for file in part.files]
+    return Workload(path, files, unfinished, remarks=warnings[:_SHOWN_WARNINGS])
 
 
 def _search(folder: Folder, wanted_in: Callable[[str], list[str]]) -> dict[str, list[str]]:
@@ -155,10 +167,6 @@ def _unlisted_parts(folder: Folder) -> list[_Part]:
     for directory in _of_one_program(folder, found):
         files = [folder.find(name) or _missing(folder, name) for name in in_launch_order(found[directory])]
         parts.append(_Part(directory, None, files))
-        notice(
-            f"note: {folder.root / directory} has no kernel list, so its traces ({len(files):,}) are taken "
-            "in the order of the ids in their names. A launch whose trace is absent goes unnoticed."
-        )
     return parts
 
 
@@ -178,29 +186,22 @@ def _no_workload(folder: Folder) -> InputError:
     )
 
 
-def _unfinished(folder: Folder, parts: Iterable[_Part]) -> InputError | None:
-    for part in parts:
-        if status := folder.status(part.directory):
-            contexts = {int(context_of(file.name) or "0", 16) for file in part.files}
-            if reason := status.unfinished(contexts):
-                return reason
-    return None
-
-
-def _note_several_lists(workload: Workload, parts: list[_Part]) -> None:
-    if len(parts) < 2 or parts[0].list_name is None:
-        return
-    if repeated := _repeating_lists(workload, parts):
-        first, second = repeated
-        how = f"give it in place of the directory: {workload.path / first}"
-        notice(
-            f"warning: the kernel lists {first} and {second} of {workload.path} repeat each other, as after "
-            f"tracing twice into one directory. Both are counted. To use one list alone, "
-            f"{how if workload.path.is_dir() else 'unpack the archive and give that list'}"
+def _remarks_on_lists(workload: Workload, parts: list[_Part]) -> Iterator[str]:
+    root = workload.path
+    if parts[0].list_name is None:
+        yield (
+            f"note: {root} has no kernel list, so its traces are taken in the order of the ids in their names. "
+            "A launch whose trace is absent goes unnoticed."
         )
-    else:
-        count = f"{len(parts)} kernel lists (contexts or ranks)"
-        notice(f"note: {workload.path} has {count}, taken one after another.")
+    elif repeated := _repeating_lists(workload, parts):
+        first, second = repeated
+        how = f"give it in place of the directory: {root / first}" if root.is_dir() else "unpack the archive."
+        yield (
+            f"warning: the kernel lists {first} and {second} of {root} repeat each other, as after tracing "
+            f"twice into one directory. Both are counted. To use one list alone, {how}"
+        )
+    elif len(parts) > 1:
+        yield f"note: {root} has {len(parts)} kernel lists (contexts or ranks), taken one after another."
 
 
 def _repeating_lists(workload: Workload, parts: list[_Part]) -> tuple[str, str] | None:
@@ -222,7 +223,7 @@ def _repeating_lists(workload: Workload, parts: list[_Part]) -> tuple[str, str] 
     return None
 
 
-def _note_left_out(folder: Folder, parts: list[_Part]) -> None:
+def _remarks_on_left_out(folder: Folder, parts: list[_Part]) -> Iterator[str]:
     """This is the only sign of a list cut at a line's end, or of a context that was never grouped."""
     listed = {trace_stem(file.name) for part in parts for file in part.files}
     left_out = {
@@ -233,4 +234,4 @@ def _note_left_out(folder: Folder, parts: list[_Part]) -> None:
     }
     if left_out:
         count = f"{len(left_out):,} of its traces, such as {min(left_out.values())}"
-        notice(f"note: the kernel list of {folder.root} leaves out {count}.")
+        yield f"note: the kernel list of {folder.root} leaves out {count}."

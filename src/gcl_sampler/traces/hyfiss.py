@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.gpu import WARP_LANES
-from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text, text_digest
 from gcl_sampler.traces.header import Header, parse_header
@@ -69,12 +68,13 @@ def open_traces(path: Path) -> Workload:
         HyfissLaunch(LaunchFiles(root, number), header, tuple(instructions[number].values()))
         for number, header in enumerate(headers, 1)
     ]
+    remarks = []
     if any(launch.header.block_warps > 1 and launch.files.lost_flat_files for launch in launches):
-        notice(
+        remarks.append(
             f"note: {root} has only split traces, which do not say which warp made each memory access. "
             "Warps are taken to advance in turns. HyFiSS's flat kernel_K.sass and kernel_K.mem are exact."
         )
-    return Workload(path, launches)
+    return Workload(path, launches, remarks=remarks)
 
 
 @dataclass(frozen=True)

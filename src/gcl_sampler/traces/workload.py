@@ -28,12 +28,14 @@ class Workload:
     """`unfinished` says why the program may have made more launches than these, if tracing was cut short.
 
     `reduced` marks a plan's kernel list, which holds samples and primers and is no program.
+    `remarks` are for the user. A command may open a workload often, so `require_whole_program` shows them.
     """
 
     path: Path
     files: Sequence[TraceFile]
     unfinished: InputError | None = None
     reduced: bool = False
+    remarks: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.files)
@@ -58,14 +60,13 @@ class Workload:
         """What these launches, or all, ran. One whose header cannot be read is left out."""
         return {number: call for number, call in self.map(_call, numbers, jobs=1) if call}
 
-    def require_program(self) -> None:
+    def require_whole_program(self, skip_damaged: bool = False) -> None:
+        """Refuse launches whose total would not be the program's, or warn of them with `skip_damaged`."""
         if self.reduced:
             cause = "is a plan's reduced kernel list, which holds samples and primers and not the program."
             raise InputError(cause, self.path, hint="Give the traces that the plan was made from.")
-
-    def require_whole_program(self, skip_damaged: bool = False) -> None:
-        """Refuse launches whose total would not be the program's, or warn of them with `skip_damaged`."""
-        self.require_program()
+        for remark in self.remarks:
+            notice(remark)
         if self.unfinished is None:
             return
         recorded = f"the {len(self):,} launches that were recorded"

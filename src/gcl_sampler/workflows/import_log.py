@@ -6,7 +6,6 @@ from pathlib import Path
 from gcl_sampler.plans import Results
 from gcl_sampler.simulation.accel_sim.results import results_from_log
 from gcl_sampler.simulation.provenance import load_provenance
-from gcl_sampler.support.console import notice
 from gcl_sampler.support.outputs import check_output, table_starting_with
 from gcl_sampler.traces import open_workload
 
@@ -21,10 +20,8 @@ def import_log(log: Path, output: Path, traces: Path | None = None, counters: Se
         results = results_from_log(log, counters)
     else:
         workload = open_workload(traces)
-        if workload.unfinished:
-            notice(f"warning: {workload.unfinished.located_cause} The log covers only what was recorded.")
-        # The log of a reduced list numbers its samples as the program does, and the list does not.
-        workload.require_program()
+        # Each launch's results hold even if tracing did not finish, so that is only pointed out.
+        workload.require_whole_program(skip_damaged=True)
         results = results_from_log(log, counters, len(workload), workload.calls)
     results.save(output)
     return results
