@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from gcl_sampler.plans import Plan
 from gcl_sampler.workflows.inspect import inspect
 from gcl_sampler.workflows.sample import sample
 from tests.cli.program import run
@@ -71,13 +72,10 @@ def test_damaged_cache_costs_one_note_and_is_replaced(archive, usual_plan, cache
         execute("SELECT value FROM entries")(store)
 
 
-def test_cache_that_cannot_be_made_costs_one_note(archive, cache, tmp_path):
+def test_cache_that_cannot_be_made_costs_one_note(archive, usual_plan, cache, tmp_path):
     cache.touch()
-    blocked = run("run", archive, "-o", tmp_path / "blocked", "--jobs", 1)
-    assert_one_note(blocked.stderr, cache)
-    cache.unlink()
-    run("run", archive, "-o", tmp_path / "usual", "--jobs", 1)
-    assert (tmp_path / "blocked/results.csv").read_text() == (tmp_path / "usual/results.csv").read_text()
+    assert_one_note(run("sample", archive, "-o", tmp_path / "plan").stderr, cache)
+    assert Plan.load(tmp_path / "plan").samples == usual_plan.samples
 
 
 @contextmanager

@@ -190,7 +190,7 @@ def _remarks_on_lists(workload: Workload, parts: list[_Part]) -> Iterator[str]:
     root = workload.path
     if parts[0].list_name is None:
         yield (
-            f"note: {root} has no kernel list, so its traces are taken in the order of the ids in their names. "
+            f"note: {root} has no kernel list, so its traces are taken in the order of their ids. "
             "A launch whose trace is absent goes unnoticed."
         )
     elif repeated := _repeating_lists(workload, parts):
