@@ -19,6 +19,9 @@ foreach(binding ${bindings})
   install(TARGETS _${name} LIBRARY DESTINATION gcl_sampler/_native)
 endforeach()
 
+# Lets the emulator's loops over lanes become vector instructions. No result changes.
+target_compile_options(_emulator PRIVATE -fno-math-errno -fno-trapping-math)
+
 # The emulator's first pass goes through the tracer's own writer.
 file(GLOB tracer_core tracer/core/*.cpp)
 target_sources(_tracer PRIVATE ${tracer_core})

@@ -1,5 +1,5 @@
 # Builds the NVBit tool: make NVBIT_PATH=<an unpacked NVBit release, 1.7.6 or later>
-# Needs nvcc 12.3 or later, a C++17 compiler and liblzma's headers.
+# Needs nvcc 12.3 or later and a C++17 compiler.
 
 BUILD ?= ../build/tracer
 NVCC ?= nvcc
@@ -16,16 +16,13 @@ endif
 ifeq ($(shell command -v $(NVCC)),)
 $(error $(NVCC) is missing. Install the CUDA toolkit, 12.3 or later, and put it on PATH or set NVCC)
 endif
-ifeq ($(shell $(CXX) $(CPPFLAGS) -E -include lzma.h -x c++ /dev/null >/dev/null 2>&1 && echo found),)
-$(error lzma.h is missing. Install liblzma-dev (Debian, Ubuntu) or xz-devel (Red Hat))
-endif
 
 INCLUDES := -I. -isystem $(NVBIT_CORE)
 CUDA := $(NVCC) -ccbin $(CXX) -arch=$(ARCH) -std=c++17 -O3 -Xcompiler -fPIC
 HOST_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp tool/*.cpp))
 
 $(BUILD)/gcl_tracer.so: $(HOST_OBJECTS) $(BUILD)/tool/probes.o $(BUILD)/tool/nvbit_support.o $(NVBIT_CORE)/libnvbit.a
-	$(CUDA) -shared -Xlinker --no-undefined $^ $(LDFLAGS) $(CUDA_LIBS) -llzma -lpthread -ldl -o $@
+	$(CUDA) -shared -Xlinker --no-undefined $^ $(LDFLAGS) $(CUDA_LIBS) -lpthread -ldl -o $@
 
 $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)

@@ -62,8 +62,13 @@ def test_a_misaligned_access_stops_as_on_a_gpu(device):
         device.launch("scale", 1, 32, Buffer(x.address + 2, (32,), x.dtype), x, 2, 32)
 
 
-def test_a_kernel_that_never_ends_is_stopped(device, monkeypatch):
-    monkeypatch.setattr(machine, "MAX_BLOCK_INSTRUCTIONS", 10_000)
+def test_a_kernel_that_never_ends_is_stopped(device):
+    with pytest.raises(InputError, match="is in an endless loop"):
+        device.launch("wait_for_ever", 1, 32, device.allocate((), np.int32))
+
+
+def test_a_block_that_passes_the_limit_is_stopped(device, monkeypatch):
+    monkeypatch.setenv(machine.BLOCK_LIMIT_VARIABLE, "10000")
     with pytest.raises(InputError, match="still running after the limit of 10000"):
         device.launch("wait_for_ever", 1, 32, device.allocate((), np.int32))
 

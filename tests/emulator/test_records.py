@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gcl_sampler.emulator import machine
+from gcl_sampler.emulator import launch
 from gcl_sampler.emulator.sass import parse_listing
 from gcl_sampler.traces import Instruction
 from gcl_sampler.traces.values import read_values
@@ -55,7 +55,7 @@ def test_the_counts_cover_the_whole_launch_whichever_blocks_are_recorded(device,
 
 
 def test_a_launch_too_long_for_memory_comes_back_whole_from_disk(device, recorder, monkeypatch):
-    monkeypatch.setattr(machine, "BATCH_INSTRUCTIONS", 1)
+    monkeypatch.setattr(launch, "BATCH_RECORDS", 1)
     y = scale(device, 5, 240)
     assert len(recorder.batches) == 5
     stored = [address for _, addresses in accesses(recorder, "STG").values() for address in addresses]

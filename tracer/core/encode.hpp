@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/launch.hpp"
 #include "core/protocol.hpp"
@@ -16,9 +17,8 @@ struct Site {
   Instruction instruction;
   Access access;
   bool is_exit;
-  std::string before_mask;
-  std::string after_mask;
-  std::string after_addresses;
+  std::string text;  // of a record on all lanes, without its addresses
+  std::size_t mask_place, address_place;
 };
 
 // `extra` is whole `-key = value` lines.
@@ -27,8 +27,31 @@ std::string header_text(const Launch& launch, std::uint64_t id, const std::strin
 // "(x,y,z)"
 std::string dim3_text(const Dim3& size);
 
-// Appends the address mode and the addresses of the packet's lanes, in the shortest form that holds them.
-void append_addresses(std::string& text, const Packet& packet);
+// Writes the address mode and the addresses of a packet's lanes, in the shortest form that holds them.
+class AddressFormatter {
+ public:
+  // The text is valid until the next call.
+  std::string_view format(const Packet& packet);
+
+ private:
+  using Steps = std::array<std::int64_t, kLanes - 1>;
+  static constexpr std::size_t kPatterns = 32;
+  static constexpr std::size_t kLongestText = 22 * kLanes;
+  static constexpr std::size_t kLongestStart = 21;  // the mode and the first address
+
+  // A loop's accesses mostly keep their steps from lane to lane, so the text of the latest ones is kept.
+  struct Pattern {
+    std::uint32_t mask = 0;
+    Steps steps{};
+    bool is_strided = false;
+    std::size_t end = 0;
+    char text[kLongestText];  // the steps begin at kLongestStart
+
+    void describe(std::uint32_t new_mask, const Steps& new_steps);
+  };
+
+  std::vector<Pattern> patterns_;  // by a hash of the steps
+};
 
 // Appends one record. With `active`, a guarded one ends in its guard and the lanes that reached it.
 void append_record(std::string& text, const Site& site, std::uint32_t mask, std::string_view addresses,

@@ -4,15 +4,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 #include <utility>
 
+#include "core/xz.hpp"
+
 namespace gcl {
 namespace {
 
-constexpr std::size_t kChunkBytes = 16 << 20;
 constexpr int kAppend = O_WRONLY | O_CREAT | O_APPEND;
 constexpr char kStatusName[] = "status.txt";
 
@@ -64,25 +66,35 @@ std::string partial_name(const std::string& path) {
   return path.substr(0, name) + "." + path.substr(name) + ".partial";
 }
 
-CompressedFile::CompressedFile(const std::string& path, Compress compress)
-    : path_(path),
-      partial_path_(partial_name(path)),
-      compress_(std::move(compress)),
-      file_(partial_path_, O_WRONLY | O_CREAT | O_TRUNC) {}
+CompressedFile::CompressedFile(const std::string& path)
+    : path_(path), partial_path_(partial_name(path)), file_(partial_path_, O_RDWR | O_CREAT | O_TRUNC) {}
 
 CompressedFile::~CompressedFile() { ::unlink(partial_path_.c_str()); }
 
-void CompressedFile::write(std::string_view bytes) {
-  pending_ += bytes;
-  if (pending_.size() >= kChunkBytes) flush();
-}
-
 void CompressedFile::flush() {
-  if (!pending_.empty()) file_.write(compress_(pending_));
+  if (pending_.empty()) return;
+  const std::string stream = compress_xz(pending_);
+  file_.write(stream);
+  file_size_ += stream.size();
   pending_.clear();
 }
 
-void CompressedFile::commit() {
+void CompressedFile::commit(std::string_view front) {
+  if (file_size_ && !front.empty()) {
+    // An xz file is a series of streams, so those already written are copied as they are.
+    flush();
+    CompressedFile whole(path_ + ".whole");
+    whole.path_ = path_;
+    whole.write(front);
+    whole.flush();
+    for (std::uint64_t offset = 0; offset < file_size_; offset += pending_.size()) {
+      pending_.resize(std::min<std::uint64_t>(kChunkBytes, file_size_ - offset));
+      file_.read_at(offset, pending_.data(), pending_.size());
+      whole.file_.write(pending_);
+    }
+    return whole.commit();
+  }
+  pending_.insert(0, front);
   flush();
   file_.close();
   if (std::rename(partial_path_.c_str(), path_.c_str()) != 0) fail("write", path_);

@@ -2,15 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 
 namespace gcl {
-
-// Turns a chunk into one complete xz stream. Streams back to back make a valid .xz file.
-using Compress = std::function<std::string(std::string_view)>;
-constexpr std::uint32_t kXzPreset = 1;
 
 class File {
  public:
@@ -31,19 +26,27 @@ class File {
 // Appears under its name on commit(), and leaves nothing behind otherwise.
 class CompressedFile {
  public:
-  CompressedFile(const std::string& path, Compress compress);
+  explicit CompressedFile(const std::string& path);
   ~CompressedFile();
 
-  void write(std::string_view bytes);
-  void commit();
+  // The bytes that are not yet compressed, for appending to.
+  std::string& buffer() {
+    if (pending_.size() >= kChunkBytes) flush();
+    return pending_;
+  }
+  void write(std::string_view bytes) { buffer() += bytes; }
+  // `front` goes before all that was written.
+  void commit(std::string_view front = {});
 
  private:
+  static constexpr std::size_t kChunkBytes = 4 << 20;
+
   void flush();
 
   std::string path_;
   std::string partial_path_;
-  Compress compress_;
   File file_;
+  std::uint64_t file_size_ = 0;
   std::string pending_;
 };
 

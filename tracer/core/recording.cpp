@@ -62,16 +62,21 @@ Recording::Recording(Launch launch, std::uint64_t id, Word word, std::string pat
       store_(partial_name(path_ + ".spill")),
       footprint_(kMostFootprintBytes) {}
 
+void Recording::begin_warp(std::uint64_t block, std::uint32_t warp, std::uint64_t length) {
+  if (!file_) file_.emplace(path_, launch_);
+  file_->begin_warp(block, warp, length);
+}
+
 void Recording::add(const Site& site, const Packet& packet) {
   if (packet.site & kSiteIsResult) return values_.add(site.instruction.pc, packet);
   if ((word_ & kFootprint) && site.access && !footprint_.is_full()) footprint_.add(launch_, site, packet);
   if (packet.site & kSiteIsElsewhere) return;
-  entry_.resize(sizeof(Entry));
-  if (site.instruction.width) append_addresses(entry_, packet);
-  const Entry entry{&site, packet.mask, packet.active, static_cast<std::uint16_t>(entry_.size() - sizeof(Entry))};
-  std::memcpy(entry_.data(), &entry, sizeof entry);
-  store_.append(std::uint64_t{packet.block} << kWarpBits | packet.warp, entry_);
   ++record_count_;
+  const std::string_view addresses = site.instruction.width ? addresses_.format(packet) : std::string_view();
+  if (file_) return append_record(file_->next_record(), site, packet.mask, addresses, is_whole() ? nullptr : &packet.active);
+  const Entry entry{&site, packet.mask, packet.active, static_cast<std::uint16_t>(addresses.size())};
+  entry_.assign(reinterpret_cast<const char*>(&entry), sizeof entry).append(addresses);
+  store_.append(std::uint64_t{packet.block} << kWarpBits | packet.warp, entry_);
 }
 
 std::string Recording::extra_header(const Counts& counts) const {
@@ -82,16 +87,29 @@ std::string Recording::extra_header(const Counts& counts) const {
          (has_footprint ? footprint_.header_line() : "") + values_.header_line();
 }
 
-void Recording::write(const Counts& counts, const Compress& compress) {
+void Recording::write(const Counts& counts) {
   if (counts.warp_instructions == 0) throw UnsoundRecording("it ran no instrumented instruction");
   if (is_whole() && record_count_ != counts.warp_instructions) {
     throw UnsoundRecording("the GPU counted " + std::to_string(counts.warp_instructions) +
                            " instructions, but " + std::to_string(record_count_) + " arrived");
   }
-  CompressedFile file(path_, compress);
-  file.write(header_text(launch_, id_, extra_header(counts)));
+  if (!file_) write_gathered();
 
-  std::uint64_t block = 0, blocks_written = 0;
+  // Only the hardware knows how many blocks one SM was dealt.
+  const std::uint64_t stride = is_whole() ? 1 : word_ >> 32;
+  if (is_whole() || !(word_ & kHardwareSm)) {
+    const std::uint64_t expected = (launch_.block_count() + stride - 1) / stride;
+    if (file_->whole_blocks() != expected) {
+      throw UnsoundRecording(std::to_string(file_->whole_blocks()) + " of " + std::to_string(expected) +
+                             " blocks arrived whole");
+    }
+  }
+  file_->commit(header_text(launch_, id_, counts.header_lines + extra_header(counts)));
+}
+
+void Recording::write_gathered() {
+  file_.emplace(path_, launch_);
+  std::uint64_t block = 0;
   std::vector<std::string> warps;
   store_.drain([&](WarpStore::Key key, std::string entries) {
     const std::uint64_t warp = key & ((1 << kWarpBits) - 1);
@@ -101,49 +119,23 @@ void Recording::write(const Counts& counts, const Compress& compress) {
     if (key >> kWarpBits != block) warps.clear();
     block = key >> kWarpBits;
     warps.push_back(std::move(entries));
-    if (warps.size() == launch_.block_warps()) {
-      write_block(file, block, warps);
-      ++blocks_written;
-    }
+    if (warps.size() < launch_.block_warps()) return;
+    for (std::size_t index = 0; index < warps.size(); ++index) write_warp(block, index, warps[index]);
   });
-
-  // Only the hardware knows how many blocks one SM was dealt.
-  const std::uint64_t stride = is_whole() ? 1 : word_ >> 32;
-  if (is_whole() || !(word_ & kHardwareSm)) {
-    const std::uint64_t expected = (launch_.block_count() + stride - 1) / stride;
-    if (blocks_written != expected) {
-      throw UnsoundRecording(std::to_string(blocks_written) + " of " + std::to_string(expected) +
-                             " blocks arrived whole");
-    }
-  }
-  file.commit();
 }
 
-void Recording::write_block(CompressedFile& file, std::uint64_t block,
-                            const std::vector<std::string>& warps) const {
-  const auto [columns, rows, layers] = launch_.grid;
-  file.write("#BEGIN_TB\n\nthread block = " + std::to_string(block % columns) + "," +
-             std::to_string(block / columns % rows) + "," + std::to_string(block / columns / rows) + "\n\n");
-  for (std::size_t index = 0; index < warps.size(); ++index) write_warp(file, index, warps[index]);
-  file.write("#END_TB\n\n");
-}
-
-void Recording::write_warp(CompressedFile& file, std::size_t index, const std::string& bytes) const {
+void Recording::write_warp(std::uint64_t block, std::uint32_t warp, const std::string& bytes) {
   auto entries = unpack(bytes);
   if (starts_again(entries)) throw UnsoundRecording("it ran more than once, as in a conditional graph node");
   repair_exit_masks(entries);
-  file.write("warp = " + std::to_string(index) + "\ninsts = " + std::to_string(entries.size()) + "\n");
-  std::string line;
+  file_->begin_warp(block, warp, entries.size());
   const char* next = bytes.data();
   for (const Entry& entry : entries) {
     const std::string_view addresses(next + sizeof(Entry), entry.address_size);
     next = addresses.data() + addresses.size();
     const std::uint32_t active = entry.active;
-    line.clear();
-    append_record(line, *entry.site, entry.mask, addresses, is_whole() ? nullptr : &active);
-    file.write(line);
+    append_record(file_->next_record(), *entry.site, entry.mask, addresses, is_whole() ? nullptr : &active);
   }
-  file.write("\n");
 }
 
 }  // namespace gcl

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
 #include "core/encode.hpp"
 #include "core/history.hpp"
-#include "core/output.hpp"
+#include "core/trace_file.hpp"
 #include "core/values.hpp"
 #include "core/warp_store.hpp"
 
@@ -19,6 +20,7 @@ struct Counts {
   std::uint64_t thread_instructions = 0;
   std::uint64_t tickets_end = 0;
   std::uint64_t accesses = 0;
+  std::string header_lines{};  // what else the device has to say, as whole `-key = value` lines
 
   static Counts of(const Tally& tally);
 };
@@ -33,22 +35,26 @@ class Recording {
   // `word` is the launch word, which says which blocks to expect.
   Recording(Launch launch, std::uint64_t id, Word word, std::string path);
 
+  // Once this is used, packets must come in the order of the trace. Otherwise they are gathered first.
+  void begin_warp(std::uint64_t block, std::uint32_t warp, std::uint64_t length);
   // `site` must outlive the recording.
   void add(const Site& site, const Packet& packet);
   WarpStore& store() { return store_; }
-  void write(const Counts& counts, const Compress& compress);
+  void write(const Counts& counts);
 
  private:
   bool is_whole() const { return word_ & kEverything; }
   std::string extra_header(const Counts& counts) const;
-  void write_block(CompressedFile& file, std::uint64_t block, const std::vector<std::string>& warps) const;
-  void write_warp(CompressedFile& file, std::size_t index, const std::string& entries) const;
+  void write_gathered();
+  void write_warp(std::uint64_t block, std::uint32_t warp, const std::string& entries);
 
   Launch launch_;
   std::uint64_t id_;
   Word word_;
   std::string path_;
   WarpStore store_;
+  std::optional<TraceFile> file_;
+  AddressFormatter addresses_;
   Values values_;
   History footprint_;
   std::uint64_t record_count_ = 0;

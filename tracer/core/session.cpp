@@ -22,11 +22,10 @@ std::string context_suffix(std::uint32_t context) {
 
 }  // namespace
 
-Session::Session(const Settings& settings, std::uint32_t context, Compress compress)
+Session::Session(const Settings& settings, std::uint32_t context)
     : settings_(settings),
       directory_(settings.directory),
       context_(context),
-      compress_(std::move(compress)),
       history_(settings.history_bytes) {}
 
 std::uint32_t Session::add_instruction(Instruction instruction) {
@@ -129,6 +128,16 @@ Word Session::begin(Launch launch) {
   return word;
 }
 
+void Session::begin_warp(Word word, std::uint64_t block, std::uint32_t warp, std::uint64_t length) {
+  const std::lock_guard lock(mutex_);
+  try {
+    const auto& recording = flights_[word % kHandles]->recording;
+    if (recording && !stopped_) recording->begin_warp(block, warp, length);
+  } catch (const std::exception& error) {
+    stop(error.what());
+  }
+}
+
 void Session::consume(const Packet* packets, std::size_t count) {
   const std::lock_guard lock(mutex_);
   try {
@@ -152,7 +161,7 @@ void Session::route(const Packet& packet) {
   Flight& flight = *flights_[packet.handle];
   if (std::exchange(flight.awaits_history, false)) {
     // The ring keeps the order of execution, so at this moment the history ends where the sample starts.
-    CompressedFile file(directory_.file(flight.file_stem + kHistorySuffix), compress_);
+    CompressedFile file(directory_.file(flight.file_stem + kHistorySuffix));
     history_.write(file);
     file.commit();
   }
@@ -179,7 +188,7 @@ void Session::end(Word word, const Counts& counts) {
   lock.unlock();  // other launches' packets keep flowing while this one is compressed
   try {
     try {
-      if (has_trace) flight->recording->write(counts, compress_);
+      if (has_trace) flight->recording->write(counts);
       if (const auto* entry = scheduled(flight->id); entry && has_trace) {
         directory_.report("sample", std::to_string(entry->number) + " " + std::to_string(counts.warp_instructions));
       }

@@ -17,7 +17,7 @@ namespace gcl {
 class Session {
  public:
   // `settings` must outlive the session, and its directory must have been claimed.
-  Session(const Settings& settings, std::uint32_t context, Compress compress);
+  Session(const Settings& settings, std::uint32_t context);
 
   // Returns the site that the instruction's probes are to send.
   std::uint32_t add_instruction(Instruction instruction);
@@ -31,6 +31,9 @@ class Session {
 
   // Gives the launch the next id, and returns its launch word. Unless that is 0, end() or cancel() must follow.
   Word begin(Launch launch);
+  // For a source that sends a launch's warps one after another, in the order of a trace: the packets that
+  // follow are this warp's, and go straight to the file.
+  void begin_warp(Word word, std::uint64_t block, std::uint32_t warp, std::uint64_t length);
   void consume(const Packet* packets, std::size_t count);
   // All the launch's packets must have been consumed. Returns once its trace is on disk.
   void end(Word word, const Counts& counts);
@@ -61,7 +64,6 @@ class Session {
   const Settings& settings_;
   const Directory directory_;
   const std::uint32_t context_;
-  const Compress compress_;
 
   mutable std::mutex mutex_;
   std::deque<Site> sites_;  // a deque, because recordings point into it

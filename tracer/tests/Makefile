@@ -8,17 +8,17 @@ SOURCES := $(wildcard ../core/* ../tool/* *.hpp)
 unit = $(COMPILE) $(addprefix -include ,$(1)) -x c++ -c /dev/null
 
 $(BUILD)/ring_program: ring_program.cpp $(BUILD)/core.o
-	$(COMPILE) $^ -llzma -o $@
+	$(COMPILE) $^ -o $@
 
 $(BUILD)/cuda_program: cuda_program.cpp $(BUILD)/core.o $(BUILD)/tool.o $(BUILD)/driver.o
-	$(COMPILE) -isystem $(NVBIT_CORE) $^ -llzma -ldl -o $@
+	$(COMPILE) -isystem $(NVBIT_CORE) $^ -ldl -o $@
 
 $(BUILD)/core.o: $(SOURCES)
 	@mkdir -p $(@D)
-	$(call unit,$(wildcard ../core/*.cpp) ../tool/xz.cpp) -o $@
+	$(call unit,$(wildcard ../core/*.cpp)) -o $@
 
 $(BUILD)/tool.o: $(SOURCES)
-	$(call unit,$(filter-out %/xz.cpp %/driver.cpp,$(wildcard ../tool/*.cpp))) -isystem $(NVBIT_CORE) -o $@
+	$(call unit,$(filter-out %/driver.cpp,$(wildcard ../tool/*.cpp))) -isystem $(NVBIT_CORE) -o $@
 
 $(BUILD)/driver.o: $(SOURCES)
 	$(COMPILE) -isystem $(NVBIT_CORE) -DGCL_RING_SLOTS=8 -c ../tool/driver.cpp -o $@

@@ -6,12 +6,11 @@
 #include "core/receiver.hpp"
 #include "core/session.hpp"
 #include "tests/toy_kernel.hpp"
-#include "tool/xz.hpp"
 
 int main(int argument_count, char** arguments) {
   const gcl::Settings settings(gcl::process_environment);
   cpu::require(gcl::Directory(settings.directory).claim(settings.run), "the directory is free");
-  gcl::Session session(settings, 0, gcl::compress_xz);
+  gcl::Session session(settings, 0);
 
   const gcl::Instruction code[] = {
       {0x00, "S2R", {0}, {}, 0, 0, ""},

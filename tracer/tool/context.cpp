@@ -3,14 +3,13 @@
 #include <chrono>
 #include <thread>
 
-#include "tool/xz.hpp"
 
 namespace gcl {
 
 constexpr std::chrono::seconds kLongestWaitAtExit{10};
 
 Context::Context(CUcontext handle, const Settings& settings, std::uint32_t number)
-    : handle_(handle), session_(settings, number, compress_xz), instrumenter_(handle, session_) {}
+    : handle_(handle), session_(settings, number), instrumenter_(handle, session_) {}
 
 void Context::enter(Phase phase) {
   if (phase_ == phase) return;

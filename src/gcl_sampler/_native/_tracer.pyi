@@ -1,15 +1,15 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-XZ_PRESET: int
 MOST_ACCESSES: int
 
-def rank() -> int | None: ...
+def compress_xz(text: bytes, /) -> bytes: ...
+def rank(variables: Mapping[str, str] | None = None) -> int | None: ...
 
 class Recorder:
-    def __init__(self, variables: Mapping[str, str], compress: Callable[[bytes], bytes], /) -> None: ...
+    def __init__(self, variables: Mapping[str, str], /) -> None: ...
     def add_instruction(
         self,
         pc: int,
@@ -31,12 +31,12 @@ class Recorder:
         stream: int,
         shared_base: int,
         local_base: int,
-        extra_header: str,
         /,
     ) -> bool: ...
     def feed(
         self,
-        sites: Sequence[int],
+        sites: NDArray[np.uint32],
+        warp_length: NDArray[np.int64],
         warp_block: NDArray[np.int64],
         warp_index: NDArray[np.int32],
         warp_offsets: NDArray[np.int64],
@@ -47,5 +47,7 @@ class Recorder:
         /,
     ) -> None: ...
     def records_next_launch(self) -> bool: ...
-    def end(self, warp_instructions: int, thread_instructions: int, /) -> None: ...
+    def end(self, warp_instructions: int, thread_instructions: int, header_lines: str, /) -> None: ...
+    def set_profiling(self, on: bool, /) -> None: ...
+    def cancel(self) -> None: ...
     def close(self) -> None: ...

@@ -2,6 +2,7 @@
 
 from gcl_sampler.emulator.device import Buffer, Device
 from gcl_sampler.emulator.driver import emulate, run_driver
-from gcl_sampler.emulator.machine import EmulatedDevice, EmulatedLaunch, LaunchSink
+from gcl_sampler.emulator.launch import EmulatedLaunch, LaunchSink
+from gcl_sampler.emulator.machine import EmulatedDevice
 
 __all__ = ["Buffer", "Device", "EmulatedDevice", "EmulatedLaunch", "LaunchSink", "emulate", "run_driver"]

@@ -9,7 +9,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from gcl_sampler.emulator.device import Device
-from gcl_sampler.emulator.machine import EmulatedDevice, EmulatedLaunch
+from gcl_sampler.emulator.launch import EmulatedLaunch
+from gcl_sampler.emulator.machine import EmulatedDevice
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.support.errors import GclError, InputError
 from gcl_sampler.support.files import atomic_directory

@@ -2,32 +2,28 @@
 
 import dataclasses
 import math
+import os
 import struct
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gcl_sampler._native import _emulator as native
 from gcl_sampler.emulator.device import CheckedDevice, Variable
 from gcl_sampler.emulator.heap import Heap
 from gcl_sampler.emulator.images import select_code
+from gcl_sampler.emulator.launch import PIECE_RECORDS, Columns, EmulatedLaunch, LaunchSink
 from gcl_sampler.emulator.loader import LoadedKernel, LoadedModule, load_module
 from gcl_sampler.emulator.module import Kernel, Module
-from gcl_sampler.emulator.statistics import value_statistics
+from gcl_sampler.emulator.services import ServiceFault, Services
+from gcl_sampler.emulator.toolchain import demangle
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.presets import WARP_LANES
-from gcl_sampler.support.errors import InputError
-from gcl_sampler.traces.header import Dim3, Header
-from gcl_sampler.traces.records import Records
-from gcl_sampler.traces.values import with_values
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import GclError, InputError
+from gcl_sampler.traces.header import Dim3
 
 BINARY_VERSIONS = {"turing": 75, "ampere": 86, "ada": 89}
 # An A100 runs no sm_86 code, so comparing with one needs its own.
@@ -36,43 +32,18 @@ KNOWN_BINARY_VERSIONS = (80, *BINARY_VERSIONS.values())
 EMULATED_KEY = "gcl emulated"
 
 MAX_LAUNCH_WARPS = 1 << 26
-MAX_BLOCK_INSTRUCTIONS = 1 << 24
+MAX_BLOCK_INSTRUCTIONS = 1 << 28
+BLOCK_LIMIT_VARIABLE = "GCL_SAMPLER_BLOCK_LIMIT"
 VALUES_PER_INSTRUCTION = 1 << 16
-BATCH_INSTRUCTIONS = 1 << 18
+# Of a block's records, what does not fit in this much memory waits on disk.
+LOG_BYTES = 8 << 20
+# A GPU maps memory in pages of this size, so a load that strays less far often goes unnoticed there.
+STRAY_LOAD_BYTES = 2 << 20
 
 # Local addresses count down from here, as in real traces.
 _STACK_TOP = 0xFF_FCC0
-# CUDA's default allowance for recursion.
-_SPARE_STACK_BYTES = 1024
 # The start of constant bank 0: block, grid, the shared and local windows, stack pointer, dynamic shared size.
 _LAUNCH_CONSTANTS = struct.Struct("<3I3IQQII")
-
-
-@dataclass(frozen=True, eq=False)
-class EmulatedLaunch:
-    """One finished launch. The counts are the whole launch's, whichever blocks were recorded."""
-
-    header: Header
-    batches: Iterable[Records]  # readable once, during the sink's call
-    warp_instructions: int
-    thread_instructions: int
-    # What each active lane wrote on the representative SM, and at which PC (ascending).
-    value_pcs: NDArray[np.uint32]
-    values: NDArray[np.int32]
-
-    @cached_property
-    def header_with_values(self) -> Header:
-        return with_values(self.header, value_statistics(self.value_pcs, self.values))
-
-
-class LaunchSink(Protocol):
-    def block_stride(self, header: Header) -> int:
-        """Blocks 0, stride, 2 stride... are recorded: 1 for all, the SM count for one SM, 0 for none."""
-
-    def copied(self, address: int, size: int) -> None:
-        """The driver copied this range to the device."""
-
-    def launched(self, launch: EmulatedLaunch) -> None: ...
 
 
 class EmulatedDevice(CheckedDevice):
@@ -88,7 +59,13 @@ class EmulatedDevice(CheckedDevice):
         self.heap = Heap()
         self.output: Callable[[bytes], object] = _to_stderr  # takes what kernels print
         self._loaded: dict[str, LoadedKernel] = {}
+        self.spare_stack_bytes = (
+            1024  # beyond what the compiler counts: CUDA's default allowance for recursion
+        )
+        self.forgives_stray_loads = False
+        self._forgiven: set[str] = set()
         self._launch_count = 0
+        self._clock = 0
 
     def load_image(self, image: bytes, origin: Path) -> LoadedModule:
         """Place a cubin, a fatbin or PTX in memory. Messages name it by `origin`."""
@@ -125,8 +102,12 @@ class EmulatedDevice(CheckedDevice):
         arguments: Sequence[bytes],
         shared_bytes: int = 0,
         stream: int = 0,
+        cooperative: bool = False,
     ) -> None:
-        """Run a kernel to its end, given the bytes of each parameter. `stream` only labels the trace."""
+        """Run a kernel to its end, given the bytes of each parameter. `stream` only labels the trace.
+
+        The blocks of a cooperative launch take turns, so that they can wait for one another.
+        """
         if cause := self.misfit(loaded, grid, block, shared_bytes):
             raise InputError(f"launch {self._launch_count + 1} ({loaded.name}) {cause}.")
         header = dataclasses.replace(
@@ -142,25 +123,40 @@ class EmulatedDevice(CheckedDevice):
         self._launch_count += 1
         constants = (*block, *grid, header.shared_base, header.local_base, _STACK_TOP, shared_bytes)
         loaded.set_constants(self.heap, _LAUNCH_CONSTANTS.pack(*constants), arguments)
-        launch = native.Launch(
-            loaded.lowered.program,
-            self.heap.memory,
-            grid,
-            block,
-            (header.shared_base, header.shared_bytes),
-            (header.local_base, _STACK_TOP, loaded.stack_bytes + _SPARE_STACK_BYTES),
-            (self._sink.block_stride(header), self._gpu.sm_count),
-            (VALUES_PER_INSTRUCTION, MAX_BLOCK_INSTRUCTIONS),
-        )
-        with ExitStack() as stack:
+        services = Services(self.heap, self.output)
+        shape = native.Shape(
+            grid, block, header.shared_base, header.shared_bytes, header.local_base, _STACK_TOP,
+            stack_bytes=loaded.stack_bytes + self.spare_stack_bytes, sm_count=self._gpu.sm_count,
+        )  # fmt: skip
+        stride, directory = self._sink.block_stride(header), tempfile.gettempdir()
+        schedule = native.Schedule(stride, cooperative, _block_limit(), LOG_BYTES, directory)
+        stray_bytes = STRAY_LOAD_BYTES if self.forgives_stray_loads else 0
+        policy = native.Policy(VALUES_PER_INSTRUCTION, stray_bytes, self._clock, services.call)
+        execution = native.Launch(loaded.lowered.program, self.heap.memory, shape, schedule, policy)
+
+        def advance(records: int, whole_blocks: bool) -> Columns:
             try:
-                columns = _run(launch, stack)
+                return execution.next_piece(records, whole_blocks)
             except native.Fault as fault:
-                place = launch.instruction, header.kernel_id, launch.block
-                raise loaded.explain(launch.fault_kind, str(fault), *place) from None
-            batches = (Records(loaded.instructions, *batch) for batch in columns if len(batch[0]))
-            counts = launch.warp_instructions, launch.thread_instructions
-            self._sink.launched(EmulatedLaunch(header, batches, *counts, *launch.values()))
+                kind, cause = execution.fault_kind, str(fault)
+            except ServiceFault as fault:
+                kind, cause = fault.kind, str(fault)
+            except OSError as error:
+                cause = f"cannot hold the records of a long block: {error.strerror}."
+                raise GclError(cause, directory, hint="Free some space, or set TMPDIR.") from None
+            raise loaded.explain(kind, cause, execution.instruction, header.kernel_id, execution.block)
+
+        with ExitStack() as cleanup:
+            cleanup.enter_context(services.serving(execution))
+            self._sink.launched(EmulatedLaunch(header, loaded.instructions, execution, advance, cleanup))
+            while not execution.finished:
+                advance(PIECE_RECORDS, False)
+        self._clock += execution.warp_instructions
+        if execution.stray_loads and loaded.name not in self._forgiven:
+            self._forgiven.add(loaded.name)
+            notice(
+                f"warning: {demangle([loaded.name])[0]} loads from outside its arrays, and was given zeros."
+            )
 
     def misfit(self, kernel: LoadedKernel, grid: Dim3, block: Dim3, shared_bytes: int = 0) -> str | None:
         """Why this launch cannot start, if it cannot. `shared_bytes` is the dynamic part."""
@@ -177,26 +173,12 @@ class EmulatedDevice(CheckedDevice):
         return None
 
 
+def _block_limit() -> int:
+    text = os.environ.get(BLOCK_LIMIT_VARIABLE) or str(MAX_BLOCK_INSTRUCTIONS)
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise InputError(f"{BLOCK_LIMIT_VARIABLE} is {text[:40]!r}, not a number of warp instructions.")
+    return int(text)
+
+
 def _to_stderr(text: bytes) -> None:
     sys.stderr.write(text.decode(errors="replace"))
-
-
-def _run(launch: native.Launch, stack: ExitStack) -> Iterator[tuple[NDArray[Any], ...]]:
-    """Finish the launch. Its header needs the values, so all batches but the last wait on disk."""
-    spool: IO[bytes] | None = None
-    spooled = 0
-    last = launch.run(BATCH_INSTRUCTIONS)
-    while not launch.finished:
-        spool = spool or stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        for column in last:
-            np.save(spool, column)
-        spooled += 1
-        last = launch.run(BATCH_INSTRUCTIONS)
-
-    def replay() -> Iterator[tuple[NDArray[Any], ...]]:
-        if spool:
-            spool.seek(0)
-            yield from (tuple(np.load(spool) for _ in last) for _ in range(spooled))
-        yield last
-
-    return replay()

@@ -1,11 +1,14 @@
 """Record emulated launches with the tracer's own session, as if they came from a GPU."""
 
-import lzma
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gcl_sampler._native import _tracer
 from gcl_sampler.emulator import EmulatedLaunch
+from gcl_sampler.emulator.launch import Piece
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Instruction, Records
 from gcl_sampler.tracing.settings import Settings
@@ -14,21 +17,31 @@ from gcl_sampler.tracing.settings import Settings
 class TracerSink:
     """A LaunchSink. It touches the disk only from the first launch on."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, rank: int | None = None) -> None:
+        """`rank` is the traced process's, if that is not this process."""
+        self._rank = _tracer.rank() if rank is None else rank
+        self._is_profiling = False
         self._settings = settings
         self._sites: dict[Instruction, int] = {}
+        # By the identity of a kernel's instructions, which are kept too so that it stays theirs.
+        self._tables: dict[int, tuple[object, NDArray[np.uint32]]] = {}
 
     @cached_property
     def _recorder(self) -> _tracer.Recorder:
-        rank = _tracer.rank()
+        rank = self._rank
         variables = self._settings.variables() | ({} if rank is None else {"RANK": str(rank)})
         try:
-            return _tracer.Recorder(variables, partial(lzma.compress, preset=_tracer.XZ_PRESET))
+            return _tracer.Recorder(variables)
         except RuntimeError as error:
             raise InputError(f"{error}.", self._settings.output) from error
 
+    def set_profiling(self, on: bool) -> None:
+        """The program called cudaProfilerStart or cudaProfilerStop."""
+        self._is_profiling = on
+
     def block_stride(self, header: Header) -> int:
         settings = self._settings
+        self._recorder.set_profiling(self._is_profiling)
         if not self._recorder.records_next_launch():
             return 0
         needs_other_sms = settings.schedules or settings.selection.whole or settings.selection.hardware_sm
@@ -39,20 +52,25 @@ class TracerSink:
         """Copies are not listed, on a GPU either."""
 
     def launched(self, launch: EmulatedLaunch) -> None:
-        # The emulator has values for SM 0 only, and a second pass records none.
-        settings = self._settings
-        has_values = not settings.schedules and not settings.selection.hardware_sm
-        header = (
-            launch.header_with_values
-            if has_values and self._recorder.records_next_launch()
-            else launch.header
-        )
-        self.record(header, launch.batches, launch.warp_instructions, launch.thread_instructions)
+        if self._record_pieces(launch.header, launch.pieces()):
+            # The emulator has values for SM 0 only, and a second pass records none.
+            has_values = not self._settings.schedules and not self._settings.selection.hardware_sm
+            header = launch.header_with_values if has_values else launch.header
+            self._end(header, launch.warp_instructions, launch.thread_instructions)
 
     def record(
         self, header: Header, batches: Iterable[Records], warp_instructions: int, thread_instructions: int
     ) -> None:
         """One launch, given at least the blocks that are wanted of it. The counts are the whole launch's."""
+        if self._record_pieces(header, (Piece(batch, np.diff(batch.warp_offsets)) for batch in batches)):
+            self._end(header, warp_instructions, thread_instructions)
+
+    def close(self) -> None:
+        if "_recorder" in vars(self):
+            self._recorder.close()
+
+    def _record_pieces(self, header: Header, pieces: Iterable[Piece]) -> bool:
+        """Says whether the launch is wanted, and so must be ended."""
         is_wanted = self._recorder.begin(
             header.name,
             header.grid,
@@ -63,28 +81,36 @@ class TracerSink:
             header.stream,
             header.shared_base,
             header.local_base,
-            "".join(f"-{key} = {value}\n" for key, value in header.extra.items()),
         )
         if not is_wanted:
-            return
-        for records in batches:
-            self._recorder.feed(
-                [self._site(instruction) for instruction in records.instructions],
-                records.warp_block,
-                records.warp_index,
-                records.warp_offsets,
-                records.instruction,
-                records.mask,
-                records.address_offsets,
-                records.addresses,
-            )
-        self._recorder.end(warp_instructions, thread_instructions)
+            return False
+        try:
+            for records, warp_length in pieces:
+                self._recorder.feed(
+                    self._site_table(records.instructions),
+                    warp_length,
+                    records.warp_block,
+                    records.warp_index,
+                    records.warp_offsets,
+                    records.instruction,
+                    records.mask,
+                    records.address_offsets,
+                    records.addresses,
+                )
+        except BaseException:
+            self._recorder.cancel()
+            raise
+        return True
 
-    def close(self) -> None:
-        if "_recorder" in vars(self):
-            self._recorder.close()
+    def _end(self, header: Header, warp_instructions: int, thread_instructions: int) -> None:
+        lines = "".join(f"-{key} = {value}\n" for key, value in header.extra.items())
+        self._recorder.end(warp_instructions, thread_instructions, lines)
 
-    def _site(self, instruction: Instruction) -> int:
-        if instruction not in self._sites:
-            self._sites[instruction] = self._recorder.add_instruction(*instruction)
-        return self._sites[instruction]
+    def _site_table(self, instructions: tuple[Instruction, ...]) -> NDArray[np.uint32]:
+        if id(instructions) not in self._tables:
+            for instruction in instructions:
+                if instruction not in self._sites:
+                    self._sites[instruction] = self._recorder.add_instruction(*instruction)
+            table = np.array([self._sites[instruction] for instruction in instructions], np.uint32)
+            self._tables[id(instructions)] = instructions, table
+        return self._tables[id(instructions)][1]

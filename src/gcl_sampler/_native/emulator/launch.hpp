@@ -1,80 +1,59 @@
-// Runs a launch block by block, and records what each warp executes.
+// Runs a launch wave by wave, and hands out what each warp executed.
+// A wave is the blocks that are under way together: one, or all of a cooperative launch.
 #pragma once
 
-#include "memory.hpp"
-#include "warp.hpp"
+#include "interpreter.hpp"
 
 namespace gcl::emulator {
 
-struct Shape {
-  std::array<uint32_t, 3> grid, block;
-  uint64_t shared_base, shared_bytes;
-  uint64_t local_base, stack_top, stack_bytes;
+struct Schedule {
   uint64_t record_stride;  // blocks 0, stride, 2 stride... are recorded; none for 0
-  uint64_t value_stride;   // likewise, the blocks whose destination values are kept
-  uint64_t values_per_instruction, block_instruction_limit;
+  bool is_cooperative;
+  uint64_t wave_instruction_limit;
+  uint64_t log_bytes;  // what a wave's logs may hold in memory
+  std::string spill_directory;
 };
 
-// The columns of Python's Records.
-struct Batch {
-  std::vector<int64_t> warp_block, warp_offsets{0}, address_offsets{0};
-  std::vector<int32_t> warp_index;
-  std::vector<uint32_t> instruction, mask;
-  std::vector<uint64_t> addresses;
+// Tells when a wave has come back to a state that it was in before, and so can never end.
+class CycleDetector {
+ public:
+  void reset(uint64_t now);
+  // To be called between rounds. `now` counts warp instructions.
+  bool repeats(const std::vector<Block>& wave, uint64_t now);
+
+ private:
+  uint64_t next_snapshot_ = 0, interval_ = 0;
+  std::vector<std::pair<Paths, std::vector<Row>>> snapshot_;
 };
 
 class Launch {
  public:
-  Launch(const Program& program, Memory& memory, const Shape& shape);
+  Launch(const Program& program, const Memory& memory, const Shape& shape, Schedule schedule, Policy policy);
 
-  bool finished() const { return next_block_ == block_count_; }
-  // Whole blocks, until about this many instructions have run.
-  Batch run(uint64_t instructions);
+  bool finished() const { return next_block_ == shape_.block_count() && phase_ == Phase::IDLE; }
+  // About this many records, and with `whole_blocks` as many more as complete a block. It returns fewer,
+  // or none, when the launch ends or has run for a while, so that the caller can be interrupted.
+  Piece next_piece(size_t records, bool whole_blocks);
 
-  uint64_t warp_instructions = 0, thread_instructions = 0;
-  std::vector<std::vector<int32_t>> values;  // by instruction
-  // Where execution stands, for a Fault's message.
-  uint32_t instruction = 0;
+  Interpreter interpreter;
+  uint64_t running_block = 0;
   FaultKind fault_kind = FaultKind::UNSUPPORTED;
-  uint64_t block() const { return next_block_; }
 
  private:
-  struct Record {
-    uint32_t instruction;
-    Mask mask;
-    uint32_t addresses;
-  };
-  struct Warp {
-    int index;
-    Paths paths;
-    std::vector<Row> rows;
-    std::vector<Record> records;
-    std::vector<uint64_t> addresses;
-    Mask votes;      // at the block's barrier
-    size_t arrival;  // that barrier's record
-  };
+  enum class Phase { IDLE, RUNNING, DRAINING };
 
-  void start_block();
-  void run_block();
-  bool run_warp(Warp& warp);
-  void release_block();
-  void collect(Batch& batch);
-  void execute(const Step& step, Warp& warp, Mask active);
-  void merge_arrivals(Warp& warp, Mask active);
-  void access(const Step& step, Warp& warp, Mask active);
-  uint8_t* locate(uint64_t address, int bytes, int thread);
-  Row& row(Warp& warp, int32_t index) { return index < 0 ? common_[~index] : warp.rows[index]; }
+  void start_wave();
+  void run_round();
+  void drain_warp(Piece& piece, size_t limit);
 
-  const Program& program_;
-  Memory& memory_;
   const Shape shape_;
-  const uint64_t block_count_;
-  const uint32_t threads_;
-  uint64_t next_block_ = 0, block_deadline_ = 0;
-  bool recording_ = false, keeping_values_ = false, yielded_ = false;
-  std::vector<Row> common_;
-  std::vector<Warp> warps_;
-  std::vector<uint8_t> shared_, local_;
+  const Schedule schedule_;
+  SpillFile spill_;
+  std::vector<Block> wave_;
+  Phase phase_ = Phase::IDLE;
+  uint64_t next_block_ = 0, deadline_ = 0;
+  size_t drained_warps_ = 0;
+  CycleDetector cycles_;
 };
 
 }  // namespace gcl::emulator

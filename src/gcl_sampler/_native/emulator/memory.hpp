@@ -48,6 +48,11 @@ class Memory {
     return region.holds(address, size) ? region.at(address) : nullptr;
   }
 
+  bool is_near(uint64_t address, uint64_t distance) const {
+    const Region region = below(address + distance);
+    return region.bytes && address < region.address + region.size + distance;
+  }
+
  private:
   struct Allocation {
     Region region;

@@ -1,13 +1,19 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
 
 #include <algorithm>
 #include <cstring>
+#include <system_error>
 
 #include "launch.hpp"
+#include "statistics.hpp"
 
 namespace nb = nanobind;
+using namespace nb::literals;
 using namespace gcl::emulator;
 
 namespace {
@@ -43,22 +49,26 @@ std::shared_ptr<Py_buffer> view_of(nb::handle buffer, int flags) {
           }};
 }
 
-nb::tuple run(Launch& launch, uint64_t instructions) {
-  Batch batch = launch.run(instructions);
-  return nb::make_tuple(to_array(std::move(batch.warp_block)), to_array(std::move(batch.warp_index)),
-                        to_array(std::move(batch.warp_offsets)), to_array(std::move(batch.instruction)),
-                        to_array(std::move(batch.mask)), to_array(std::move(batch.address_offsets)),
-                        to_array(std::move(batch.addresses)));
+nb::tuple next_piece(Launch& launch, size_t records, bool whole_blocks) try {
+  Piece piece = launch.next_piece(records, whole_blocks);
+  return nb::make_tuple(to_array(std::move(piece.warp_length)), to_array(std::move(piece.warp_block)),
+                        to_array(std::move(piece.warp_index)), to_array(std::move(piece.warp_offsets)),
+                        to_array(std::move(piece.instruction)), to_array(std::move(piece.mask)),
+                        to_array(std::move(piece.address_offsets)), to_array(std::move(piece.addresses)));
+} catch (const std::system_error& error) {
+  errno = error.code().value();
+  PyErr_SetFromErrno(PyExc_OSError);
+  throw nb::python_error();
 }
 
-nb::tuple values(Launch& launch) {
-  std::vector<uint32_t> pcs;
-  std::vector<int32_t> all;
-  for (size_t instruction = 0; instruction < launch.values.size(); ++instruction) {
-    all.insert(all.end(), launch.values[instruction].begin(), launch.values[instruction].end());
-    pcs.resize(all.size(), instruction * kInstructionBytes);
+std::map<uint32_t, Statistics> statistics_by_pc(Launch& launch) {
+  std::map<uint32_t, Statistics> by_pc;
+  auto& values = launch.interpreter.values;
+  for (size_t instruction = 0; instruction < values.size(); ++instruction) {
+    if (values[instruction].empty()) continue;
+    by_pc[instruction * kInstructionBytes] = statistics_of(std::move(values[instruction]));
   }
-  return nb::make_tuple(to_array(std::move(pcs)), to_array(std::move(all)));
+  return by_pc;
 }
 
 }  // namespace
@@ -75,6 +85,8 @@ NB_MODULE(_emulator, m) {
   GCL_ENUM(Format, GCL_FORMATS)
   GCL_ENUM(Rounding, GCL_ROUNDINGS)
   GCL_ENUM(Combine, GCL_COMBINES)
+  GCL_ENUM(Access, GCL_ACCESSES)
+  GCL_ENUM(Element, GCL_ELEMENTS)
   GCL_ENUM(Input, GCL_INPUTS)
   GCL_ENUM(FaultKind, GCL_FAULT_KINDS)
   nb::exception<Fault>(m, "Fault");
@@ -111,29 +123,38 @@ NB_MODULE(_emulator, m) {
       });
 
   nb::class_<Program>(m, "Program")
-      .def("__init__", [](Program* program, Table<int32_t> steps, Table<int32_t> prologue,
-                          Table<int32_t> instructions, Table<uint64_t> common, int32_t warp_rows) {
-        new (program) Program{records_of<Step>(steps), records_of<Step>(prologue),
-                              records_of<Instruction>(instructions), records_of<uint64_t>(common), warp_rows};
+      .def("__init__", [](Program* program, Table<int32_t> steps, Table<int32_t> instructions,
+                          Table<int64_t> constants, Table<int32_t> products, Table<uint64_t> common, int32_t warp_rows) {
+        new (program) Program{records_of<Step>(steps),       records_of<Instruction>(instructions),
+                              records_of<Constant>(constants), records_of<Product>(products),
+                              records_of<uint64_t>(common),  warp_rows};
       });
 
+  using Dim3 = std::array<uint32_t, 3>;
+  nb::class_<Shape>(m, "Shape")
+      .def(nb::init<Dim3, Dim3, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t>(), "grid"_a, "block"_a,
+           "shared_base"_a, "shared_bytes"_a, "local_base"_a, "stack_top"_a, "stack_bytes"_a, "sm_count"_a);
+  nb::class_<Schedule>(m, "Schedule")
+      .def(nb::init<uint64_t, bool, uint64_t, uint64_t, std::string>(), "record_stride"_a, "is_cooperative"_a,
+           "wave_instruction_limit"_a, "log_bytes"_a, "spill_directory"_a);
+  nb::class_<Policy>(m, "Policy")
+      .def(nb::init<uint64_t, uint64_t, uint64_t, HostCall>(), "values_per_instruction"_a, "stray_load_bytes"_a,
+           "first_clock"_a, "host_call"_a);
+
   nb::class_<Launch>(m, "Launch")
-      .def(
-          "__init__",
-          [](Launch* launch, const Program& program, Memory& memory, std::array<uint32_t, 3> grid,
-             std::array<uint32_t, 3> block, std::array<uint64_t, 2> shared, std::array<uint64_t, 3> local,
-             std::array<uint64_t, 2> strides, std::array<uint64_t, 2> limits) {
-            new (launch) Launch(program, memory,
-                                {grid, block, shared[0], shared[1], local[0], local[1], local[2], strides[0],
-                                 strides[1], limits[0], limits[1]});
-          },
-          nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
-      .def("run", run)
-      .def("values", values)
+      .def(nb::init<const Program&, const Memory&, const Shape&, Schedule, Policy>(), nb::keep_alive<1, 2>(),
+           nb::keep_alive<1, 3>())
+      .def("next_piece", next_piece)
+      .def("take_statistics", statistics_by_pc)
+      .def("read",
+           [](Launch& launch, int thread, uint64_t address, int size) {
+             return nb::bytes(launch.interpreter.locate(address, size, thread, Access::STORE), size);
+           })
       .def_prop_ro("finished", &Launch::finished)
-      .def_prop_ro("block", &Launch::block)
+      .def_ro("block", &Launch::running_block)
       .def_ro("fault_kind", &Launch::fault_kind)
-      .def_ro("instruction", &Launch::instruction)
-      .def_ro("warp_instructions", &Launch::warp_instructions)
-      .def_ro("thread_instructions", &Launch::thread_instructions);
+      .def_prop_ro("instruction", [](Launch& launch) { return launch.interpreter.instruction; })
+      .def_prop_ro("stray_loads", [](Launch& launch) { return launch.interpreter.stray_loads; })
+      .def_prop_ro("warp_instructions", [](Launch& launch) { return launch.interpreter.warp_instructions; })
+      .def_prop_ro("thread_instructions", [](Launch& launch) { return launch.interpreter.thread_instructions; });
 }

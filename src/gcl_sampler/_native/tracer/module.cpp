@@ -7,9 +7,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/session.hpp"
+#include "core/xz.hpp"
 
 namespace nb = nanobind;
 
@@ -29,11 +31,7 @@ gcl::Environment environment_of(const Variables& variables) {
 // Does for one launch at a time what the probes and the driver do on a GPU.
 class Recorder {
  public:
-  Recorder(const Variables& variables, nb::callable compress)
-      : settings_(environment_of(variables)), session_(settings_, 0, [compress](std::string_view bytes) {
-          const auto stream = nb::cast<nb::bytes>(compress(nb::bytes(bytes.data(), bytes.size())));
-          return std::string(stream.c_str(), stream.size());
-        }) {
+  explicit Recorder(const Variables& variables) : settings_(environment_of(variables)), session_(settings_, 0) {
     if (!gcl::Directory(settings_.directory).claim(settings_.run)) {
       throw std::runtime_error("another process is tracing into " + settings_.directory);
     }
@@ -44,46 +42,67 @@ class Recorder {
   bool begin(gcl::Launch launch) {
     word_ = session_.begin(std::move(launch));
     accesses_ = 0;
+    records_due_ = 0;
     return word_ != 0;
   }
 
-  void feed(const std::vector<std::uint32_t>& sites, Column<std::int64_t> warp_block,
+  // Takes the columns of Records, in the order of the trace. A warp may go on from one call to the next.
+  void feed(Column<std::uint32_t> sites, Column<std::int64_t> warp_length, Column<std::int64_t> warp_block,
             Column<std::int32_t> warp_index, Column<std::int64_t> warp_offsets, Column<std::uint32_t> instruction,
             Column<std::uint32_t> mask, Column<std::int64_t> address_offsets, Column<std::uint64_t> addresses) {
-    require(word_ && warp_index.size() == warp_block.size() && warp_offsets.size() == warp_block.size() + 1 &&
-            mask.size() == instruction.size() && address_offsets.size() == instruction.size() + 1);
-    gcl::Packet packet{};
-    packet.handle = word_ % gcl::kHandles;
-    for (std::size_t warp = 0; warp < warp_block.size(); ++warp) {
-      packet.block = warp_block(warp);
-      packet.warp = warp_index(warp);
-      const bool wants_all = (word_ & gcl::kEverything) || is_selected(packet.block);
-      const std::size_t end = warp_offsets(warp + 1);
-      require(end <= instruction.size());
-      for (std::size_t record = warp_offsets(warp); record < end; ++record) {
-        packet.site = sites.at(instruction(record));
-        packet.active = packet.mask = mask(record);
-        if (!wants_all && !wants_access(packet)) continue;
-        std::size_t next = address_offsets(record);
-        for (auto lanes = packet.site & gcl::kSiteHasAddress ? packet.mask : 0; lanes; lanes &= lanes - 1) {
-          require(next < addresses.size());
-          packet.lanes[__builtin_ctz(lanes)] = addresses(next++);
-        }
-        require(next == static_cast<std::size_t>(address_offsets(record + 1)));
-        session_.consume(&packet, 1);
+    const std::size_t warps = warp_block.size(), records = instruction.size(), address_count = addresses.size();
+    const std::size_t site_count = sites.size();
+    require(word_ && warp_length.size() == warps && warp_index.size() == warps && warp_offsets.size() == warps + 1 &&
+            mask.size() == records && address_offsets.size() == records + 1);
+    for (std::size_t warp = 0; warp < warps; ++warp) {
+      const std::uint32_t block = warp_block(warp), index = warp_index(warp);
+      const std::size_t start = warp_offsets(warp), end = warp_offsets(warp + 1);
+      const bool wants_all = (word_ & gcl::kEverything) || is_selected(block);
+      if (records_due_ == 0) {
+        records_due_ = warp_length(warp);
+        if (wants_all) session_.begin_warp(word_, block, index, records_due_);
       }
+      require(start <= end && end <= records && end - start <= records_due_);
+      records_due_ -= end - start;
+      for (std::size_t record = start; record < end; ++record) {
+        require(instruction.data()[record] < site_count);
+        gcl::Packet& packet = packets_[packet_count_];
+        packet.site = sites.data()[instruction.data()[record]];
+        packet.active = packet.mask = mask.data()[record];
+        if (!wants_all && !wants_access(packet)) continue;
+        packet.handle = word_ % gcl::kHandles;
+        packet.block = block;
+        packet.warp = index;
+        const std::size_t first = address_offsets.data()[record], last = address_offsets.data()[record + 1];
+        require(first <= last && last <= address_count);
+        spread(addresses.data() + first, last - first, packet);
+        if (++packet_count_ == packets_.size()) send_packets();
+      }
+      send_packets();
     }
   }
 
-  void end(std::uint64_t warp_instructions, std::uint64_t thread_instructions) {
+  void cancel() { session_.cancel(std::exchange(word_, 0)); }
+
+  void end(std::uint64_t warp_instructions, std::uint64_t thread_instructions, const std::string& extra_header) {
     require(word_);
-    session_.end(std::exchange(word_, 0), {warp_instructions, thread_instructions, 0, accesses_});
+    session_.end(std::exchange(word_, 0), {warp_instructions, thread_instructions, 0, accesses_, extra_header});
   }
 
  private:
   static void require(bool holds) {
     if (!holds) throw std::invalid_argument("the records are inconsistent, or no launch has begun");
   }
+
+  // Gives the packet's active lanes their addresses.
+  static void spread(const std::uint64_t* addresses, std::size_t count, gcl::Packet& packet) {
+    if (!(packet.site & gcl::kSiteHasAddress)) return require(count == 0);
+    if (count == gcl::kLanes && packet.mask == UINT32_MAX) return void(std::copy_n(addresses, count, packet.lanes));
+    require(count == std::size_t(__builtin_popcount(packet.mask)));
+    for (auto lanes = packet.mask; lanes; lanes &= lanes - 1) packet.lanes[__builtin_ctz(lanes)] = *addresses++;
+  }
+
+  void send_packets() { session_.consume(packets_.data(), std::exchange(packet_count_, 0)); }
 
   // Blocks are dealt to the SMs in turn.
   bool is_selected(std::uint32_t block) const {
@@ -101,16 +120,27 @@ class Recorder {
   gcl::Session session_;
   gcl::Word word_ = 0;
   gcl::Word accesses_ = 0;
+  std::uint64_t records_due_ = 0;  // of the current warp
+  std::array<gcl::Packet, 32> packets_{};
+  std::size_t packet_count_ = 0;
 };
 
 }  // namespace
 
 NB_MODULE(_tracer, module) {
-  module.attr("XZ_PRESET") = gcl::kXzPreset;
+  module.def("compress_xz", [](nb::bytes text) {
+    const std::string stream = gcl::compress_xz({text.c_str(), text.size()});
+    return nb::bytes(stream.data(), stream.size());
+  });
   module.attr("MOST_ACCESSES") = gcl::kMostAccesses;
-  module.def("rank", [] { return gcl::rank_of(gcl::process_environment); });
+  module.def(
+      "rank",
+      [](const std::optional<Variables>& variables) {
+        return gcl::rank_of(variables ? environment_of(*variables) : gcl::process_environment);
+      },
+      nb::arg("variables") = nb::none());
   nb::class_<Recorder>(module, "Recorder")
-      .def(nb::init<const Variables&, nb::callable>())
+      .def(nb::init<const Variables&>())
       .def("add_instruction",
            [](Recorder& self, std::uint32_t pc, std::string opcode, std::vector<int> destinations,
               std::vector<int> sources, std::uint32_t width, std::int64_t immediate) {
@@ -119,11 +149,13 @@ NB_MODULE(_tracer, module) {
       .def("begin",
            [](Recorder& self, std::string name, gcl::Dim3 grid, gcl::Dim3 block, std::uint32_t shared_bytes,
               std::uint32_t registers, std::uint32_t binary_version, std::uint64_t stream,
-              std::uint64_t shared_base, std::uint64_t local_base, std::string extra_header) {
+              std::uint64_t shared_base, std::uint64_t local_base) {
              return self.begin({name, grid, block, shared_bytes, registers, binary_version, stream, shared_base,
-                                local_base, extra_header});
+                                local_base, ""});
            })
       .def("records_next_launch", [](Recorder& self) { return self.session().records_next_launch(); })
+      .def("set_profiling", [](Recorder& self, bool on) { self.session().set_profiling(on); })
+      .def("cancel", &Recorder::cancel)
       .def("feed", &Recorder::feed)
       .def("end", &Recorder::end)
       .def("close", [](Recorder& self) { self.session().close(); });

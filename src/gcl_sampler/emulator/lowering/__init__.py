@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gcl_sampler._native._emulator import Op, Program
-from gcl_sampler.emulator.lowering import control, floats, halves, integers, memory
+from gcl_sampler.emulator.lowering import control, floats, halves, integers, matrices, memory
 from gcl_sampler.emulator.lowering.assembler import Assembler, Value
-from gcl_sampler.emulator.lowering.decoder import Decoder, Layout, Unsupported
+from gcl_sampler.emulator.lowering.decoder import Decoder, Layout, Lowering, Unsupported
 from gcl_sampler.emulator.sass import Operand, Sass
+from gcl_sampler.traces.records import ZERO_REGISTER
 
 __all__ = ["LOWERINGS", "Layout", "Lowered", "lower"]
 
-LOWERINGS = control.LOWERINGS | floats.LOWERINGS | halves.LOWERINGS | integers.LOWERINGS | memory.LOWERINGS
+_FAMILIES = (control, floats, halves, integers, matrices, memory)
+LOWERINGS: dict[str, Lowering] = {
+    name: each for family in _FAMILIES for name, each in family.LOWERINGS.items()
+}
+# An operand names the first of its registers, and a call to the host reads R4 to R11 without naming them.
+_LONGEST_REGISTER_RUN = 12
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,9 @@ class Lowered:
 
 
 def lower(listing: Sequence[Sass], layout: Layout) -> Lowered:
-    assembler, unsupported = Assembler(), {}
+    named = (operand.register for sass in listing for operand in sass.operands)
+    highest = max((number for number in named if number != ZERO_REGISTER), default=0)
+    assembler, unsupported = Assembler(highest + _LONGEST_REGISTER_RUN), {}
     for index, sass in enumerate(listing):
         decoder = Decoder(sass, assembler, layout)
         try:

@@ -1,17 +1,47 @@
 """Build a program for the native lane machine from expressions over rows of 64-bit lanes."""
 
 from dataclasses import dataclass
-from typing import Union
+from typing import NamedTuple, Union
 
 import numpy as np
 
-from gcl_sampler._native._emulator import Input, Op, Program
+from gcl_sampler._native._emulator import Element, Input, Op, Program
 
 WORD = 0xFFFF_FFFF
 _ALL_BITS = (1 << 64) - 1
 
 Term = Union["Value", int]
-Step = tuple[int, int, int, int, int, int, int]
+
+
+class Step(NamedTuple):
+    op: Op
+    result: int
+    a: int
+    b: int
+    c: int
+    mode: int = 0
+    variant: int = 0
+
+    @property
+    def operands(self) -> tuple[int, int, int]:
+        return self.a, self.b, self.c
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether its result is all that it changes."""
+        return self.op <= Op.LOAD
+
+
+class Product(NamedTuple):
+    """What a MATRIX step computes; program.hpp explains the fields."""
+
+    rows: int
+    depth: int
+    left: Element
+    right: Element
+    sum: Element
+    saturates: bool = False
+    differs: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,23 +54,35 @@ class Value:
     def apply(self, op: Op, b: Term = 0, c: Term = 0, mode: int = 0, variant: int = 0) -> "Value":
         return self.assembler.compute(op, self, b, c, mode, variant)
 
+    @property
+    def is_zero(self) -> bool:
+        return self.row == self.assembler.zero.row
+
     def _unless_zero(self, op: Op, other: Term) -> "Value":
-        return self if self.assembler.value(other) == self.assembler.value(0) else self.apply(op, other)
+        return self if self.assembler.value(other).is_zero else self.apply(op, other)
 
     def __add__(self, other: Term) -> "Value":
-        return self._unless_zero(Op.ADD, other)
+        """Extends the sum or product that this value is, where one step can do both."""
+        assembler, addend = self.assembler, self.assembler.value(other)
+        if self.is_zero or addend.is_zero:
+            return addend if self.is_zero else self
+        step = assembler.step_of(self)
+        if step and step.op in (Op.ADD, Op.MULTIPLY) and step.c == assembler.zero.row:
+            op = Op.ADD if step.op == Op.ADD else Op.MULTIPLY_ADD
+            return assembler.compute(op, Value(assembler, step.a), Value(assembler, step.b), addend)
+        return self.apply(Op.ADD, addend)
 
     def __sub__(self, other: Term) -> "Value":
         return self._unless_zero(Op.SUBTRACT, other)
 
     def __mul__(self, other: Term) -> "Value":
-        return self.apply(Op.MULTIPLY, other)
+        return self if self.is_zero else self.apply(Op.MULTIPLY, other)
 
     def __and__(self, other: Term) -> "Value":
         return self.apply(Op.AND, other)
 
     def __or__(self, other: Term) -> "Value":
-        return self._unless_zero(Op.OR, other)
+        return self.assembler.value(other) if self.is_zero else self._unless_zero(Op.OR, other)
 
     def __xor__(self, other: Term) -> "Value":
         return self._unless_zero(Op.XOR, other)
@@ -87,15 +129,20 @@ class Value:
 class Assembler:
     """Collects steps, and numbers the rows: a warp's own from 0 up, the common ones from -1 down."""
 
-    def __init__(self) -> None:
+    def __init__(self, register_count: int) -> None:
         self._steps: list[Step] = []
-        self._prologue: list[Step] = []
         self._instructions: list[tuple[int, int, int, int, int]] = []
-        self._warp_rows = {source.name: int(source) for source in Input}
-        self._common_rows: dict[object, int] = {}
+        self._constants: list[tuple[int, int, int]] = []
+        self._products: list[Product] = []
+        # General registers lie in order, so that a step can name a run of them by the first.
+        names = [*Input.__members__, *(f"R{number}" for number in range(register_count))]
+        self._warp_rows = {name: row for row, name in enumerate(names)}
+        self._common_rows: dict[object, Value] = {}
         self._initial: list[int] = []
-        self._first_step = 0
+        # The steps of the current instruction, and their results by what they compute.
+        self._pending: list[Step] = []
         self._computed: dict[tuple[int, ...], Value] = {}
+        self.zero = self.value(0)
 
     def register(self, name: str) -> Value:
         return Value(self, self._warp_rows.setdefault(name, len(self._warp_rows)))
@@ -105,49 +152,80 @@ class Assembler:
 
     def constant(self, address: int, size: int) -> Value:
         """Memory that is read once, when a launch starts."""
-        known = (address, size) in self._common_rows
-        constant = self._common((address, size))
-        if not known:
-            self._prologue.append(
-                (Op.LOAD, constant.row, self.value(address).row, self.value(1).row, 0, size, 0)
-            )
-        return constant
+        if (address, size) not in self._common_rows:
+            self._constants.append((self._common((address, size)).row, address, size))
+        return self._common((address, size))
 
     def compute(
         self, op: Op, a: Term = 0, b: Term = 0, c: Term = 0, mode: int = 0, variant: int = 0
     ) -> Value:
         """The result of a step, which is emitted once however often an instruction asks for it."""
-        key = (op, self.value(a).row, self.value(b).row, self.value(c).row, mode, variant)
-        if key not in self._computed:
-            self._computed[key] = self._common(("temporary", len(self._computed)))
-            self._steps.append((op, self._computed[key].row, *key[1:]))
-        return self._computed[key]
+        inputs = self.value(a).row, self.value(b).row, self.value(c).row, mode, variant
+        result = self._computed.get((op, *inputs))
+        if result is None:
+            result = self._computed[op, *inputs] = self._common(("temporary", len(self._computed)))
+            self._pending.append(Step(op, result.row, *inputs))
+        return result
+
+    def step_of(self, value: Value) -> Step | None:
+        return next((step for step in self._pending if step.result == value.row), None)
+
+    def multiply_matrices(self, product: Product, a: Value, b: Value, c: Value, d: Value) -> None:
+        """Each matrix is given by its first register."""
+        self.compute(Op.MATRIX, a, b, c, len(self._products), d.row)
+        self._products.append(product)
 
     def write(self, name: str, value: Term, uniform: bool) -> None:
-        op = Op.WRITE_UNIFORM if uniform else Op.WRITE
-        self._steps.append((op, self.register(name).row, self.value(value).row, 0, 0, 0, 0))
+        op, zero = Op.BROADCAST if uniform else Op.MOVE, self.zero.row
+        self._pending.append(Step(op, self.register(name).row, self.value(value).row, zero, zero))
 
     def discard_instruction(self) -> None:
-        del self._steps[self._first_step :]
+        self._pending.clear()
         self._computed.clear()
 
     def end_instruction(self, guard: Value | None, negated: bool, destination: Value | None) -> None:
+        first_step = len(self._steps)
+        self._steps += _without_moves(_without_dead_steps(self._pending))
         rows = [-1 if value is None else value.row for value in (guard, destination)]
-        self._instructions.append((self._first_step, len(self._steps), rows[0], negated, rows[1]))
-        self._first_step = len(self._steps)
-        self._computed.clear()
+        self._instructions.append((first_step, len(self._steps), rows[0], negated, rows[1]))
+        self.discard_instruction()
 
     def program(self) -> Program:
         return Program(
             np.array(self._steps, np.int32),
-            np.array(self._prologue, np.int32),
             np.array(self._instructions, np.int32),
+            np.array(self._constants, np.int64),
+            np.array(self._products, np.int32),
             np.array(self._initial, np.uint64),
             len(self._warp_rows),
         )
 
     def _common(self, key: object, initial: int = 0) -> Value:
         if key not in self._common_rows:
-            self._common_rows[key] = ~len(self._initial)
+            self._common_rows[key] = Value(self, ~len(self._initial))
             self._initial.append(initial)
-        return Value(self, self._common_rows[key])
+        return self._common_rows[key]
+
+
+def _without_dead_steps(steps: list[Step]) -> list[Step]:
+    kept: list[Step] = []
+    needed: set[int] = set()
+    for step in reversed(steps):
+        if step.result >= 0 or step.result in needed or not step.is_pure:
+            kept.append(step)
+            needed.update(step.operands)
+    return kept[::-1]
+
+
+def _without_moves(steps: list[Step]) -> list[Step]:
+    """A step whose result is only moved to a register writes it there, if no later step uses either."""
+    for move in [step for step in steps if step.op == Op.MOVE and step.a < 0]:
+        others = [step for step in steps if step is not move]
+        place = next((place for place, step in enumerate(others) if step.result == move.a), None)
+        if place is None or not others[place].is_pure:
+            continue
+        used_later = {row for step in others[place + 1 :] for row in (step.result, *step.operands)}
+        if used_later.isdisjoint((move.a, move.result)):
+            others[place] = others[place]._replace(result=move.result)
+            steps = others
+    return steps

@@ -1,6 +1,7 @@
 """Single- and double-precision instructions, and conversions."""
 
 from collections.abc import Callable
+from functools import reduce
 
 from gcl_sampler._native._emulator import Format, Op
 from gcl_sampler.emulator.lowering import reals
@@ -12,7 +13,7 @@ from gcl_sampler.emulator.lowering.reals import BITS, COMPARISONS, double, narro
 _SCALES = {"D8": 1 / 8, "D4": 1 / 4, "D2": 1 / 2, "M2": 2, "M4": 4, "M8": 8}
 # Correctly rounded, where hardware is off by a bit or two. Angles are in turns.
 _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
-    "COS": lambda x: x.apply(Op.FMA, double(1), double(0.25), Format.F64).apply(Op.SIN),
+    "COS": lambda x: x.apply(Op.FMA, double(1), double(0.25)).apply(Op.SIN),
     "EX2": lambda x: x.apply(Op.EXP2),
     "LG2": lambda x: x.apply(Op.LOG2),
     "RCP": lambda x: x.apply(Op.RECIPROCAL),
@@ -33,15 +34,17 @@ def _format(d: Decoder, default: str | None = "F32") -> Format:
 
 def _arithmetic(d: Decoder) -> None:
     form, rounding, flush, destination = _precision(d), reals.rounding_of(d), d.flag("FTZ"), d.destination()
-    terms = [source(d, form, flush) for _ in range(3 if "FMA" in d.name else 2)]
-    if scale := d.option(_SCALES, ""):
-        terms[0] = reals.arithmetic("MUL", [terms[0], d.value(double(_SCALES[scale]))], Format.F64, rounding)
-        form_of_product = Format.F64  # exact, so that the result is still rounded once
+    terms = [reals.source_bits(d, form) for _ in range(3 if "FMA" in d.name else 2)]
+    terms = [reals.flushed(term, form) if flush else term for term in terms]
+    if scale := d.option(_SCALES, ""):  # in doubles these products are exact, so the result is rounded once
+        factors = [*(reals.widen(term, form) for term in terms), d.value(double(_SCALES[scale]))]
+        product = reduce(lambda a, b: reals.arithmetic("MUL", [a, b], Format.F64, rounding), factors)
+        result = narrow(product, form, rounding)
     else:
-        form_of_product = form
-    result = reals.arithmetic(d.name, terms, form_of_product, rounding)
-    result = reals.saturated(result) if d.flag("SAT") else result
-    d.write(destination, narrow(result, form, rounding, flush), BITS[form])
+        result = reals.arithmetic(d.name, terms, form, rounding)
+    if d.flag("SAT"):
+        result = narrow(reals.saturated(reals.widen(result, form)), form)
+    d.write(destination, reals.flushed(result, form) if flush else result, BITS[form])
 
 
 def _operands(d: Decoder) -> tuple[Value, Value]:
@@ -64,7 +67,7 @@ def _compare(d: Decoder) -> None:
 def _compare_to_register(d: Decoder) -> None:
     destination, (a, b) = d.destination(), _operands(d)
     result = LOGIC[d.option(LOGIC)](reals.compare(a, d.option(COMPARISONS), b), d.predicate())
-    d.write(destination, result.choose(0x3F80_0000 if d.flag("BF") else -1, 0))
+    d.write(destination, result.choose(reals.SINGLE_ONE if d.flag("BF") else -1, 0))
 
 
 def _extreme(d: Decoder) -> None:

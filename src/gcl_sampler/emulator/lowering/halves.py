@@ -1,8 +1,8 @@
-"""Instructions on pairs of 16-bit numbers, and the tensor cores' matrix product."""
+"""Instructions on pairs of 16-bit numbers."""
 
 from collections.abc import Iterable
 
-from gcl_sampler._native._emulator import Format, Input, Op, Rounding
+from gcl_sampler._native._emulator import Format, Rounding
 from gcl_sampler.emulator.lowering import reals
 from gcl_sampler.emulator.lowering.assembler import Value
 from gcl_sampler.emulator.lowering.decoder import Decoder, Lowering, Unsupported
@@ -34,7 +34,7 @@ def _sources(d: Decoder, count: int) -> tuple[Format, list[list[Value]]]:
     return form, [low, high]
 
 
-def _packed(halves: Iterable[Value]) -> Value:
+def packed(halves: Iterable[Value]) -> Value:
     low, high = halves
     return high << 16 | low
 
@@ -51,14 +51,14 @@ def _arithmetic(d: Decoder) -> None:
     if d.flag("F32"):
         d.write(destination, narrow(results[0], Format.F32))
     else:
-        d.write(destination, _packed(narrow(result, form, flush=flush) for result in results))
+        d.write(destination, packed(narrow(result, form, flush=flush) for result in results))
 
 
 def _extreme(d: Decoder) -> None:
     destination, (form, operands), smaller = d.destination(), _sources(d, 2), d.predicate()
     d.write(
         destination,
-        _packed(narrow(reals.prefers_first(a, b, smaller).choose(a, b), form) for a, b in operands),
+        packed(narrow(reals.prefers_first(a, b, smaller).choose(a, b), form) for a, b in operands),
     )
 
 
@@ -77,59 +77,12 @@ def _compare(d: Decoder) -> None:
 def _compare_to_register(d: Decoder) -> None:
     destination, (form, results) = d.destination(), _comparisons(d)
     true = narrow(d.value(reals.double(1)), form) if d.flag("BF") else 0xFFFF
-    d.write(destination, _packed(result.choose(true, 0) for result in results))
-
-
-def _matrix_product(d: Decoder) -> None:
-    """D (16 x 8) = A (16 x k) B (k x 8) + C, in the fragment layout of PTX's `mma`.
-
-    Lane 4r + q holds columns 2q and 2q + 1 of row r of every 8 x 8 tile; B's tiles are transposed.
-    """
-    depth = {"1688": 8, "16816": 16}[d.option(("1688", "16816"))]
-    single, form = d.option(("F16", "F32")) == "F32", Format.BF16 if d.flag("BF16") else Format.F16
-    destination, a, b, c = (
-        d.destination(),
-        d.operand("register"),
-        d.operand("register"),
-        d.operand("register"),
-    )
-    lane = d.input(Input.LANE)
-
-    def element(matrix: Operand, tile: int, first_lane: Value, k: int) -> Value:
-        return widen(d.word(matrix, tile) >> 16 * (k % 2), form).of_lane(first_lane + k % 8 // 2)
-
-    results = []
-    for lower, column in ((0, 0), (0, 1), (1, 0), (1, 1)):
-        addend = d.word(c, 2 * lower + column) if single else d.word(c, lower) >> 16 * column
-        total = widen(addend, Format.F32 if single else Format.F16)
-        for k in range(depth):
-            left = element(a, 2 * (k // 8) + lower, lane & ~3, k)
-            total = left.apply(
-                Op.FMA, element(b, k // 8, ((lane & 3) << 3) + 4 * column, k), total, Format.F64
-            )
-        results.append(narrow(total, Format.F32 if single else Format.F16))
-    for index, result in enumerate(results if single else [_packed(results[:2]), _packed(results[2:])]):
-        d.write(destination, result, index=index)
-
-
-def transposed_tile(d: Decoder, tile: Value) -> Value:
-    """An 8 x 8 tile of 16-bit numbers, two to a lane."""
-    lane = d.input(Input.LANE)
-    holder, start = (lane & 3) << 3 | lane >> 3, (lane & 4) << 2
-    return _packed(tile.of_lane(holder + 4 * row).field(start, 16) for row in range(2))
-
-
-def _transpose(d: Decoder) -> None:
-    d.option(("16",))
-    d.option(("MT88",))
-    d.write(d.destination(), transposed_tile(d, d.integer()))
+    d.write(destination, packed(result.choose(true, 0) for result in results))
 
 
 LOWERINGS: dict[str, Lowering] = {
     **dict.fromkeys(("HADD2", "HMUL2", "HFMA2"), _arithmetic),
-    "HMMA": _matrix_product,
     "HMNMX2": _extreme,
     "HSET2": _compare_to_register,
     "HSETP2": _compare,
-    "MOVM": _transpose,
 }

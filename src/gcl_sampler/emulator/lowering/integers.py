@@ -17,22 +17,19 @@ INTEGER_TYPES = {
     f"{'S' if signed else 'U'}{bits}": (bits, signed) for bits in (8, 16, 32, 64) for signed in (True, False)
 }
 
-_COMPARISONS: dict[str, Callable[[Value, Value], Value]] = {
-    "LT": lambda a, b: a.less(b),
-    "GT": lambda a, b: b.less(a),
-    "EQ": lambda a, b: a.equals(b),
-    "GE": lambda a, b: a.less(b) ^ 1,
-    "LE": lambda a, b: b.less(a) ^ 1,
-    "NE": lambda a, b: a.equals(b) ^ 1,
+# Bits 0 to 2 accept less, equal and greater.
+_COMPARISONS = {
+    name: accepted for accepted, name in enumerate(("F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"))
 }
 
 
 def set_predicates(d: Decoder, outputs: list[Operand], result: Value, other: Value) -> None:
     """The end of every SETP: the result and its opposite, each combined with another predicate."""
-    combine = LOGIC[d.option(LOGIC)]
+    logic = d.option(LOGIC)
+    is_neutral = logic == "AND" and other == d.value(1)
     for negated, output in enumerate(outputs):
         if not output.name.endswith("T"):
-            d.write(output, combine(result ^ negated, other))
+            d.write(output, result ^ negated if is_neutral else LOGIC[logic](result ^ negated, other))
 
 
 def _move(d: Decoder) -> None:
@@ -107,8 +104,8 @@ def _predicate_logic(d: Decoder) -> None:
 
 def _compare(d: Decoder) -> None:
     outputs, signed = d.output_predicates(), not d.flag("U32")
-    a, b, other = d.integer(signed), d.integer(signed), d.predicate()
-    result = _COMPARISONS[d.option(_COMPARISONS)](a, b)
+    a, b, other = d.integer(), d.integer(), d.predicate()
+    result = a.apply(Op.COMPARE_WORDS, b, mode=_COMPARISONS[d.option(_COMPARISONS)], variant=signed)
     if d.flag("EX"):  # equal upper words leave the answer to the lower ones
         result = a.equals(b).choose(d.predicate(), result)
     set_predicates(d, outputs, result, other)
@@ -149,12 +146,7 @@ def _unary(op: Op) -> Lowering:
 
 def _permute(d: Decoder) -> None:
     destination, low, selectors, high = d.destination(), d.integer(), d.integer(), d.integer()
-    pool, result = low.apply(Op.PAIR, high), d.value(0)
-    for byte in range(4):
-        picked = pool.field(selectors.field(4 * byte, 3) << 3, 8, signed=True)
-        # A selector's top bit asks for the byte's sign instead.
-        result |= picked.field(selectors >> 4 * byte & 8, 8) << 8 * byte
-    d.write(destination, result)
+    d.write(destination, low.apply(Op.PAIR, high).apply(Op.PERMUTE, selectors))
 
 
 def _width(d: Decoder, wrap: bool) -> Value:

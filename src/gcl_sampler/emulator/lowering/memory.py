@@ -1,9 +1,9 @@
 """Loads, stores and atomics. Each address space is a window of one generic space."""
 
-from gcl_sampler._native._emulator import Combine, Input, Op
-from gcl_sampler.emulator.lowering.assembler import Term, Value
+from gcl_sampler._native._emulator import Access, Combine, Input, Op
+from gcl_sampler.emulator.lowering.assembler import Value
 from gcl_sampler.emulator.lowering.decoder import Decoder, Lowering, Unsupported
-from gcl_sampler.emulator.lowering.halves import transposed_tile
+from gcl_sampler.emulator.lowering.matrices import transposed_tile
 from gcl_sampler.emulator.sass import Operand, parse_operand
 
 _SIZES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "32": 4, "64": 8, "128": 16}
@@ -51,13 +51,16 @@ def _window(d: Decoder) -> int | None:
     return {"S": d.layout.shared_base, "L": d.layout.local_base}.get(d.name[-1])
 
 
-def _read_words(address: Value, size: int, enabled: Term = 1) -> list[Value]:
-    return [(address + start).apply(Op.LOAD, enabled, mode=min(size, 4)) for start in range(0, size, 4)]
+def _read_words(address: Value, size: int, enabled: Value | None = None) -> list[Value]:
+    access = Access.LOAD if enabled is None else Access.OPTIONAL_LOAD
+    places = address.apply(Op.LOCATE, enabled or 0, mode=size, variant=access)
+    return [places.apply(Op.LOAD, mode=min(size, 4), variant=start) for start in range(0, size, 4)]
 
 
 def _write_words(address: Value, size: int, words: list[Value]) -> None:
+    places = address.apply(Op.LOCATE, mode=size, variant=Access.STORE)
     for index, word in enumerate(words):
-        (address + 4 * index).apply(Op.STORE, word, mode=min(size, 4))
+        places.apply(Op.STORE, word, mode=min(size, 4), variant=4 * index)
 
 
 def _deliver(d: Decoder, destination: Operand, words: list[Value], form: str) -> None:
@@ -117,7 +120,8 @@ def _atomic(d: Decoder) -> None:
     else:
         expected = d.integer(bits=bits) if name.startswith("CAS") else d.value(0)
         how, operand = _combination(d, name, form), d.integer(bits=bits)
-    old = address.apply(Op.ATOMIC, operand, expected, bits // 8, how)
+    places = address.apply(Op.LOCATE, mode=bits // 8, variant=Access.STORE)
+    old = places.apply(Op.ATOMIC, operand, expected, bits // 8, how)
     if name == "CAST":  # reports success instead of the old value
         d.flag("SPIN")
         old, bits = old.equals(expected), 32

@@ -7,6 +7,7 @@ from gcl_sampler.emulator.lowering.assembler import Term, Value
 from gcl_sampler.emulator.lowering.decoder import Decoder, Unsupported
 from gcl_sampler.emulator.sass import Operand
 
+SINGLE_ONE = 0x3F80_0000
 BITS = {Format.F16: 16, Format.BF16: 16, Format.F32: 32, Format.F64: 64}
 # Bits 0 to 3 accept less, equal, greater and unordered.
 COMPARISONS = {
@@ -35,7 +36,7 @@ def rounding_of(d: Decoder) -> Rounding:
 
 def flushed(bits: Value, form: Format) -> Value:
     """Subnormal numbers become zeros of the same sign."""
-    return (bits & _EXPONENT_FIELDS[form]).choose(bits, bits & 1 << BITS[form] - 1)
+    return bits.apply(Op.FLUSH, _EXPONENT_FIELDS[form], 1 << BITS[form] - 1)
 
 
 def widen(bits: Value, form: Format, flush: bool = False) -> Value:
@@ -85,9 +86,10 @@ def prefers_first(a: Value, b: Value, smaller: Value) -> Value:
 
 
 def arithmetic(name: str, terms: list[Value], form: Format, rounding: Rounding) -> Value:
-    """A sum, a product or both, with one rounding."""
+    """A sum, a product or both, with one rounding. Terms and result are the bits of singles or of doubles."""
     a, *rest = terms
+    op, one = (Op.FMA_SINGLE, SINGLE_ONE) if form == Format.F32 else (Op.FMA, double(1))
     # This zero leaves the sign of a zero product alone.
-    neutral = double(0.0 if rounding == Rounding.DOWN else -0.0)
-    b, c = (double(1), rest[0]) if "ADD" in name else (rest[0], neutral) if "MUL" in name else rest
-    return a.apply(Op.FMA, b, c, form, rounding)
+    neutral = 0 if rounding == Rounding.DOWN else 1 << BITS[form] - 1
+    b, c = (one, rest[0]) if "ADD" in name else (rest[0], neutral) if "MUL" in name else rest
+    return a.apply(op, b, c, variant=rounding)

@@ -1,4 +1,4 @@
-#include "warp.hpp"
+#include "paths.hpp"
 
 #include <algorithm>
 
@@ -7,6 +7,14 @@ namespace {
 
 // Lanes that spin this long may be waiting for those held at a convergence barrier, as with a lock.
 constexpr int kPatience = 32;
+
+// A stable sort that, unlike the library's, allocates nothing.
+template <typename Iterator, typename Key>
+void sort_by(Iterator first, Iterator end, Key key) {
+  for (auto next = first; next != end; ++next) {
+    for (auto at = next; at != first && key(*at) < key(at[-1]); --at) std::iter_swap(at, at - 1);
+  }
+}
 
 }  // namespace
 
@@ -23,8 +31,12 @@ Mask Paths::waiting(Wait wait) const {
   return lanes;
 }
 
-Path* Paths::runnable() {
-  if (!paths_.empty() && paths_.back().lanes && paths_.back().wait == Wait::NONE) return &paths_.back();
+uint32_t Paths::instruction_at(uint64_t bytes) {
+  if (bytes % kInstructionBytes || bytes >> 32) throw Fault(FaultKind::BAD_JUMP, "jumps outside the kernel");
+  return bytes / kInstructionBytes;
+}
+
+Path* Paths::choose_path() {
   paths_.erase(std::remove_if(paths_.begin(), paths_.end(), [](const Path& path) { return !path.lanes; }),
                paths_.end());
   while (release_complete()) {
@@ -55,9 +67,9 @@ bool Paths::release_complete() {
 }
 
 void Paths::release(Wait wait, Mask lanes) {
-  const auto first = std::stable_partition(paths_.begin(), paths_.end(), [&](const Path& path) {
-    return path.wait != wait || !(path.lanes & lanes);
-  });
+  const auto is_released = [&](const Path& path) { return path.wait == wait && (path.lanes & lanes); };
+  sort_by(paths_.begin(), paths_.end(), is_released);
+  const auto first = std::find_if(paths_.begin(), paths_.end(), is_released);
   auto end = first;
   for (auto path = first; path != paths_.end(); ++path) {
     const auto twin =
@@ -74,18 +86,14 @@ void Paths::branch(Mask taken, const Row& target_bytes) {
   if (!(paths_.back().lanes &= ~taken)) paths_.pop_back();
   while (taken) {
     const uint64_t target = target_bytes[__builtin_ctz(taken)];
-    if (target % kInstructionBytes || target >> 32) throw Fault(FaultKind::BAD_JUMP, "jumps outside the kernel");
-    Mask lanes = 0;
-    for (int lane = 0; lane < kLanes; ++lane) lanes |= Mask(target_bytes[lane] == target) << lane;
-    paths_.push_back({uint32_t(target / kInstructionBytes), lanes & taken});
+    const Mask lanes = lanes_where([&](int lane) { return target_bytes[lane] == target; });
+    paths_.push_back({instruction_at(target), lanes & taken});
     taken &= ~lanes;
   }
   if (paths_.size() - first == 1) return;
   // As in traces from real GPUs, the side with fewer lanes goes first, and on a tie the one that falls through.
   std::reverse(paths_.begin() + first, paths_.end());
-  std::stable_sort(paths_.begin() + first, paths_.end(), [](const Path& a, const Path& b) {
-    return __builtin_popcount(a.lanes) > __builtin_popcount(b.lanes);
-  });
+  sort_by(paths_.begin() + first, paths_.end(), [](const Path& path) { return -__builtin_popcount(path.lanes); });
 }
 
 void Paths::exit(Mask lanes) {
