@@ -21,6 +21,7 @@ from gcl_sampler.workflows.analyse import analyse
 
 DATA = Path(__file__).parents[1] / "data"
 LATER = ("ampere", "ada")
+UNTUNED = ("cg", "lu", "transformer")  # the released sampler and encoder were fixed before these were scored
 LARGE = 1000  # launches
 
 
@@ -117,7 +118,7 @@ def main() -> None:
         print_table("Workload", METHODS, rows, {})
     else:
         rows = list(corpus_rows())
-        groups = {"**all**": rows, "**test**": [row for row in rows if row.name.endswith("(test)")]}
+        groups = {"**all**": rows, "**untuned**": [row for row in rows if row.name.split()[0] in UNTUNED]}
         print_table("Program", METHODS, rows, groups)
         print_table("Program", [*LATER, *(f"fresh {generation}" for generation in LATER)], rows, groups)
     print_checks(rows)

@@ -29,7 +29,6 @@ study: params.yaml $(INSTALLED)
 	$(SWEEP) 'experiment=glob(*)'
 	$(STEP) study $(STUDY)/*=*
 	$(STEP) study --split train $(STUDY)/*=*
-	$(STEP) study --split test $(STUDY)/train.seed=0 $(STUDY)/experiment=untrained
 	$(STEP) rivals
 
 ## Copy the pipeline's encoder, and its vocabulary, to models/.

@@ -38,8 +38,8 @@ def test_data_dvc_records_the_bundled_corpus_as_it_is():
     assert status.stdout.strip() == "{}", f"Run `make data-digest`. {status.stderr}"
 
 
-def test_the_three_test_programs_stay_set_aside():
-    assert set(load_params(ROOT / "params.yaml").of_split("test")) >= {"lu", "cg", "transformer"}
+def test_the_three_untuned_programs_stay_out_of_training():
+    assert set(load_params(ROOT / "params.yaml").of_split("validation")) >= {"lu", "cg", "transformer"}
 
 
 def test_a_file_saved_on_windows_with_an_exponent_reads_the_same(tmp_path):
@@ -56,7 +56,7 @@ def test_a_file_saved_on_windows_with_an_exponent_reads_the_same(tmp_path):
         ("  threads: 1", "  thraeds: 2\n  threads: 1", "train.thraeds: extra inputs"),
         ("  threads: 1", "\tthreads: 1", "not valid YAML"),
         ("  method: gcl", "  method: glc", "no method 'glc'"),
-        ("    split: test", "    split: held-out", "'train', 'validation' or 'test'"),
+        ("    split: validation", "    split: held-out", "'train', 'validation' or 'test'"),
         ("  lu:", "  l u;:", "should match pattern"),
     ],
 )

@@ -7,7 +7,7 @@ from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Entry, Params
 from gcl_sampler.pipeline.scoring import Analysed, headline, overall
-from gcl_sampler.pipeline.table import Row, print_rows, save_rows, summarise
+from gcl_sampler.pipeline.table import Row, print_rows, save_rows, summarise, summarise_held_out
 from gcl_sampler.pipeline.tracking import evaluation_run
 from gcl_sampler.registry import open_store
 from gcl_sampler.sampling import METHODS, Score, mean_score, score
@@ -34,7 +34,7 @@ def run(params: Params, outputs: Outputs) -> None:
     with open_store() as store, evaluation_run(store, params, outputs) as tracked:
         tracked.log_metrics({**metrics, "simulated": outputs.read_metrics("simulate")})
         tracked.attach(outputs.evaluation)
-    outputs.write_metrics("evaluate", {group: metrics[group] for group in ("all", "test")})
+    outputs.write_metrics("evaluate", {"all": summarise(rows), **summarise_held_out(rows)})
     print_scores(scores, rows)
 
 
@@ -100,7 +100,7 @@ def _by_method(scores: Mapping[str, Mapping[str, Score]]) -> dict[str, dict[str,
 def all_metrics(scores: Scores, rows: list[Row]) -> dict[str, object]:
     return {
         "all": summarise(rows),
-        "test": summarise([row for row in rows if row.split == "test"]),
+        **summarise_held_out(rows),
         "methods": _by_method(scores),
         "workloads": {name: summarise([row for row in rows if row.workload == name]) for name in scores},
     }

@@ -15,6 +15,7 @@ from gcl_sampler.pipeline.scoring import Analysed
 from gcl_sampler.registry import open_store
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice, print_table
+from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.workflows.evaluate import score_method
@@ -38,6 +39,10 @@ class Trial:
 
 
 def run(params: Params, outputs: Outputs, jobs: Sequence[Path], split: Split) -> None:
+    if not params.of_split(split):
+        raise InputError(
+            f"no workload is in the split {split}.", hint="conf/workloads/ gives each its split."
+        )
     embedders: list[tuple[str, Embedder]] = [
         *((_label(job), load_encoder(Outputs(job).encoder)) for job in jobs),
         ("opcode histogram", OpcodeHistogram(outputs.datasets(params, "train"))),

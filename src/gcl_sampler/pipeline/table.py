@@ -56,6 +56,11 @@ def summarise(
     }
 
 
+def summarise_held_out(rows: Sequence[Row]) -> dict[str, dict[str, dict[str, float]]]:
+    """A summary of each split that training never reads. It is empty where the split has no workloads."""
+    return {split: summarise([row for row in rows if row.split == split]) for split in ("validation", "test")}
+
+
 def print_rows(rows: Sequence[Row]) -> None:
     columns = list(summarise(rows))
     lines = {
@@ -64,7 +69,8 @@ def print_rows(rows: Sequence[Row]) -> None:
     }
     lines["mean", "all"] = summarise(rows, fmean)
     lines["geometric mean", "all"] = summarise(rows)
-    lines["geometric mean", "test"] = summarise([row for row in rows if row.split == "test"])
+    for split, summary in summarise_held_out(rows).items():
+        lines["geometric mean", split] = summary
     cell = "{error_percent:.2f}% {speedup:6.1f}×"
     print_table(
         ["program", "split", *columns],
