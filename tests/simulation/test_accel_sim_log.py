@@ -5,7 +5,9 @@ import json
 import lzma
 import re
 
+import numpy as np
 import pytest
+import zstandard
 
 from gcl_sampler.plans import Results
 from gcl_sampler.simulation.accel_sim.results import load_results, results_from_log
@@ -42,6 +44,7 @@ def columns(results, names=EXPECTED):
 SAVED_FORMS = {
     "plain": TEXT,
     "gzip": gzip.compress(TEXT.encode()),
+    "zstd": zstandard.compress(TEXT.encode()),
     "crlf": TEXT.replace("\n", "\r\n"),
     "bom": TEXT.encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
@@ -72,6 +75,11 @@ def test_a_32_bit_total_may_wrap(tmp_path):
     totals = iter([2**32 - 10, 5, 105, 205])
     wrapped = re.sub(r"(?<=gpgpu_n_tot_w_icount = )\d+", lambda _: str(next(totals)), TEXT)
     assert read(tmp_path, wrapped).counters["warp_instructions"].tolist()[1:] == [15, 100, 100]
+
+
+def test_a_garbled_total_is_not_charged_to_the_next_launch(tmp_path):
+    garbled = TEXT.replace("gpgpu_n_tot_w_icount = 144", "gpgpu_n_tot_w_icwarning: slow disk")
+    np.testing.assert_equal(read(tmp_path, garbled).counters["warp_instructions"], [80, np.nan, np.nan, 80])
 
 
 def test_occupancy_is_read_where_the_simulator_prints_it(tmp_path):

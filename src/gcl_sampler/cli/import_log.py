@@ -9,7 +9,7 @@ from gcl_sampler.support.console import print_json, printable
 
 
 def command(
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="Accel-Sim's output: plain, .gz or .xz.")],
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="Accel-Sim's output, plain or compressed.")],
     output: Annotated[Path, options.output_option("FILE", "The CSV file to write.")],
     traces: Annotated[
         Path | None, typer.Option("--traces", metavar="TRACES", help="Check that the log ran these launches.")

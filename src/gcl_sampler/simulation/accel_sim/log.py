@@ -5,18 +5,16 @@ consecutive statistics blocks. GPGPU-Sim's PTX mode prints the same blocks, but 
 """
 
 import codecs
-import gzip
-import lzma
+import io
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
 
 from gcl_sampler.simulation.simulator import Outcome
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.header import Dim3
+from gcl_sampler.traces.storage import DECODING_ERRORS, decompressed
 from gcl_sampler.traces.workload import KernelCall
 
 COLUMNS = {
@@ -128,13 +126,18 @@ class _Differences:
 
     def __init__(self, keep_extras: bool | frozenset[str]) -> None:
         self._previous: dict[tuple[str, str], int] = {}
+        self._lost: set[str] = set()
         self._keep_extras = keep_extras
 
     def outcome(self, block: _Block) -> Outcome:
         shares = {name: self._share(block, name) for name in block.totals}
+        # Other output can garble a line. The next total then covers two launches, and is no one's share.
         counters: dict[str, float] = {
-            column: shares[name] for column, name in COLUMNS.items() if name in shares
+            column: shares[name]
+            for column, name in COLUMNS.items()
+            if name in shares and name not in self._lost
         }
+        self._lost = set(COLUMNS.values()) - shares.keys() - _PER_LAUNCH
         if block.occupancy is not None:
             counters["occupancy"] = block.occupancy
         return Outcome(counters, {n: share for n, share in shares.items() if self._keeps(n)})
@@ -273,22 +276,14 @@ def is_log(path: Path) -> bool:
 
 def _lines(path: Path) -> Iterator[str]:
     try:
-        with _open_text(path) as text:
+        with path.open("rb") as stored:
+            data = io.BufferedReader(decompressed(stored))  # type: ignore[type-var]
+            wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            text = io.TextIOWrapper(data, "utf-16" if wide else "utf-8-sig", errors="replace")
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):
                 if len(line) == MAX_LINE_LENGTH:
                     raise InputError(f"a line exceeds {MAX_LINE_LENGTH:,} characters", path, number)
                 yield line.strip()
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
+    except (OSError, UnicodeError, *DECODING_ERRORS) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "it is cut short"
         raise InputError(f"cannot read the log: {cause}", path) from error
-
-
-def _open_text(path: Path) -> IO[str]:
-    with path.open("rb") as file:
-        start = file.read(6)
-    if start.startswith(b"\x1f\x8b"):
-        return gzip.open(path, "rt", encoding="utf-8-sig", errors="replace")
-    if start == b"\xfd7zXZ\0":
-        return lzma.open(path, "rt", encoding="utf-8-sig", errors="replace")
-    wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace")
