@@ -5,6 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from gcl_sampler.support.threads import limit_library_threads
+
+pytest_plugins = ["pytester", "tests.expected_skips"]
+
+# Tests run side by side, one on each core.
+limit_library_threads()
+
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -43,7 +43,11 @@ _MODULES = {
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    from gcl_sampler.support.threads import one_library_thread
+
+    # NumPy starts a thread for every core when it is loaded, unless it is told otherwise.
+    with one_library_thread():
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

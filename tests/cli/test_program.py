@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 import sys
 
@@ -64,6 +65,33 @@ def test_unusable_option_is_refused(traces, tmp_path, option, value, cause):
 def test_bad_input_ends_the_process_with_status_2_and_one_message(cli, tmp_path):
     finished = cli("inspect", tmp_path / "nothing", status=2)
     assert (finished.stdout, finished.stderr) == ("", f"error: {tmp_path}/nothing: does not exist.\n")
+
+
+@pytest.mark.parametrize(
+    "module", ["typer", "gcl_sampler.cli.sample", "numpy._core.multiarray", "onnxruntime"]
+)
+def test_ctrl_c_while_the_program_loads_ends_it_quietly(traces, tmp_path, module):
+    # A finder that sends the signal makes it arrive at the same place in every run.
+    program = f"""
+import runpy, signal, sys
+class Interrupter:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            signal.raise_signal(signal.SIGINT)
+sys.meta_path.insert(0, Interrupter())
+runpy.run_module("gcl_sampler", run_name="__main__")
+"""
+    finished = subprocess.run(
+        [sys.executable, "-c", program, "sample", traces, "-o", tmp_path],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert (finished.returncode, finished.stderr.strip()) == (130, "")
+
+
+def test_missing_argument_is_named_without_a_traceback(cli):
+    assert "Missing argument 'TRACES'" in cli("inspect", status=2).stderr
 
 
 def test_terminal_that_knows_only_ascii_gets_the_rest(cli, traces):

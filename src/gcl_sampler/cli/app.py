@@ -12,6 +12,7 @@ from gcl_sampler import __version__
 from gcl_sampler.cli.allocator import keep_freed_memory
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError
+from gcl_sampler.support.threads import limit_library_threads
 
 # Each is a module here whose `command` is a function, or a Typer of subcommands.
 COMMANDS: tuple[str, ...] = (
@@ -28,7 +29,6 @@ COMMANDS: tuple[str, ...] = (
     "import_log",
     "deploy",
     "registry",
-    # commands
 )
 
 
@@ -82,6 +82,7 @@ def _run() -> None:
 
 
 def main() -> None:
+    limit_library_threads()
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal or a batch job's locale may lack our signs, or the letters of a kernel's name.

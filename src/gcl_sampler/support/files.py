@@ -86,7 +86,12 @@ def atomic_directory(path: Path) -> Iterator[Path]:
 
 def cache_directory(name: str) -> Path:
     """The named cache under XDG_CACHE_HOME. It is not created: writers create what they need."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gcl-sampler" / name
+    try:
+        base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    except RuntimeError:
+        # A container's user may have no home. Nothing can be written here, so the work goes on uncached.
+        base = Path(os.devnull)
+    return base / "gcl-sampler" / name
 
 
 def file_digest(path: Path) -> str:
