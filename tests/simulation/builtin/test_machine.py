@@ -8,7 +8,7 @@ from gcl_sampler.gpu import PRESETS, resolve_gpu
 from gcl_sampler.simulation.builtin.machine import machine_for_gpu, machine_from_configs
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.support.errors import InputError
-from tests.simulation.builtin.kernels import latency_bound
+from tests.simulation.builtin.kernels import BASE, kernel, latency_bound, load
 
 SIZES = """
 -gpgpu_n_clusters 10
@@ -36,7 +36,7 @@ def test_a_config_sets_sizes_and_timing_and_later_files_win(configured):
         "-trace_opcode_latency_initiation_sp 6,3",
     )
     assert (machine.sm_count, machine.warps_per_sm) == (10, 64)
-    assert (machine.l2_slices, machine.l2_slice_lines, machine.l2_ways) == (8, 64 * 8, 8)
+    assert (machine.l2_slices, machine.l2_slice_lines, machine.l2.sets) == (8, 64 * 8, 64)
     assert machine.units["FP32"] == (6, 2 * 3)  # four schedulers share two units
     assert machine.greedy
 
@@ -46,10 +46,17 @@ def test_timing_that_a_config_leaves_out_is_its_generations(configured):
     assert (ampere.units["FP32"], configured(SIZES).units["FP32"]) == ((2, 1), (2, 2))
 
 
-def test_dram_bandwidth_follows_its_clock_and_bus(configured):
-    base = configured(SIZES).dram_sector_cycles
-    assert configured(SIZES + "-gpgpu_clock_domains 1365:1365:1365:1750.25").dram_sector_cycles == 2 * base
-    assert configured(SIZES + "-gpgpu_dram_buswidth 4").dram_sector_cycles == base / 2
+@pytest.mark.parametrize("halving", ["-gpgpu_clock_domains 1365:1365:1365:1750.25", "-gpgpu_dram_buswidth 1"])
+def test_dram_bandwidth_follows_its_clock_and_bus(configured, halving):
+    def stream(block, warp):
+        return [load(2 + n, BASE + 512 * (80 * n + 8 * block + warp), stride=16, width=16) for n in range(16)]
+
+    launch = kernel(stream, blocks=10, warps=8)
+    whole, half = (
+        TimingModel(configured(SIZES + text)).run(launch.header, [launch.records]).counters["cycles"]
+        for text in ("", halving)
+    )
+    assert half / whole == pytest.approx(2, rel=0.1)
 
 
 def test_a_launch_latency_that_is_given_overrides_the_configs(configured):
@@ -70,6 +77,7 @@ def test_shared_memory_is_carved_out_of_l1():
         "-gpgpu_clock_domains 1365:1365:0:3500",
         "-gpgpu_cache:dl1 none",
         "-gpgpu_dram_timing_opt nbk=16",
+        "-gpgpu_mem_addr_mapping dramid@8;RRRRBBBB",
         "-trace_opcode_latency_initiation_dp 64",
         "-gpgpu_num_sched_per_core 99999999999999999999",
     ],
@@ -112,7 +120,10 @@ def test_a_preset_is_the_machine_of_accel_sims_own_config(preset, name):
     machine = machine_from_configs(configs, launch_latency=0)
     ours = machine_for_gpu(PRESETS[preset])
     # The same capacity is all that is asked of the L2.
-    assert replace(machine, gpu=replace(machine.gpu, name=preset), l2_ways=ours.l2_ways) == ours
+    assert (
+        replace(machine, gpu=replace(machine.gpu, name=preset), l2=machine.l2._replace(sets=ours.l2.sets))
+        == ours
+    )
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.simulation.builtin.machine import DRAM_EFFICIENCY, ROW_EFFICIENCY, machine_for_gpu
+from gcl_sampler.simulation.builtin.machine import machine_for_gpu
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.traces import Instruction
 from tests.simulation.builtin.kernels import BARRIER, BASE, LINE, Step, compute, kernel, load, store
 
 TURING = machine_for_gpu(PRESETS["turing"])
+# One set of 16 lines in each of the 24 slices.
+SMALL_L2 = replace(TURING, gpu=replace(TURING.gpu, l2_bytes=24 * 16 * LINE), l2=TURING.l2._replace(sets=1))
 # From issue to a dependent issue, Accel-Sim takes this much more than the latency in its config.
 PIPELINE = 5
 
@@ -37,7 +39,7 @@ def test_a_dependent_chain_takes_the_latency_for_each_link(opcode, latency):
 
 @pytest.mark.parametrize(("preset", "interval"), [("turing", 2), ("ampere", 1), ("ada", 1)])
 def test_independent_multiply_adds_run_at_the_units_rate(preset, interval):
-    steps = [compute("FFMA", register, 1) for register in range(2, 12)]
+    steps = [Step(Instruction(0x10, "FFMA", (), (1,)))] * 10
     assert cycles_each(steps, machine_for_gpu(PRESETS[preset])) == 10 * interval
 
 
@@ -64,7 +66,7 @@ def test_a_stream_from_dram_runs_at_its_bandwidth():
     # 12 channels of 2 bytes, 4 transfers in each cycle of 3500.5 MHz: the RTX 2060's 336 GB/s.
     peak_bytes_per_cycle = 12 * 2 * 4 * 3500.5 / 1365
     bytes_per_cycle = extra_bytes / (long["cycles"] - short["cycles"])
-    assert bytes_per_cycle == pytest.approx(DRAM_EFFICIENCY * peak_bytes_per_cycle, rel=0.03)
+    assert 0.93 < bytes_per_cycle / peak_bytes_per_cycle <= 1
 
 
 @pytest.mark.parametrize(
@@ -128,22 +130,67 @@ def test_a_partly_written_sector_is_fetched_when_read_and_a_whole_one_is_not():
 
 
 def test_stores_beyond_the_l2s_capacity_are_written_back():
-    small = replace(TURING, gpu=replace(TURING.gpu, l2_bytes=24 * 16 * LINE))
-    counters = run_warp([store(2, BASE + line * LINE) for line in range(1000)], TimingModel(small))
+    counters = run_warp([store(2, BASE + line * LINE) for line in range(1000)], TimingModel(SMALL_L2))
     assert counters["dram_writes"] == 4 * (1000 - 24 * 16)
 
 
 def test_scattered_write_backs_run_at_the_rate_at_which_dram_opens_rows():
-    small = replace(TURING, gpu=replace(TURING.gpu, l2_bytes=24 * 16 * LINE))
     far = (24 * 1000 + 1) * LINE  # the next slice, and another row
 
-    def program(block, warp):
-        return [store(2, BASE + (20 * block + n) * 32 * far, stride=far) for n in range(20)]
+    def scatter(stores):
+        def program(block, warp):
+            return [store(2, BASE + (stores * block + n) * 32 * far, stride=far) for n in range(stores)]
 
-    counters = run(kernel(program, blocks=30), TimingModel(small))
+        return run(kernel(program, blocks=30), TimingModel(SMALL_L2))
+
+    # Both leave the queues full, so the difference is the steady rate.
+    short, long = scatter(20), scatter(40)
     # Each of 12 channels opens a row every 12 of its own cycles at best.
-    rows_per_cycle = 12 / 12 * 3500.5 / 1365 * ROW_EFFICIENCY
-    assert counters["cycles"] == pytest.approx(counters["dram_writes"] / rows_per_cycle, rel=0.05)
+    rows_per_cycle = 12 / 12 * 3500.5 / 1365
+    rate = (long["dram_writes"] - short["dram_writes"]) / (long["cycles"] - short["cycles"])
+    assert rate == pytest.approx(rows_per_cycle, rel=0.1)
+
+
+def test_a_stride_that_stays_in_one_slice_runs_at_that_slices_rate():
+    def program(block, warp):
+        return [load(2 + n, BASE, stride=24 * LINE, opcode="LDG.E.STRONG.GPU") for n in range(4)]
+
+    model, launch = TimingModel(TURING), kernel(program, blocks=30, warps=2)
+    run(launch, model)
+    warm = run(launch, model)
+    assert warm["l2_misses"] == 0
+    assert warm["cycles"] == pytest.approx(30 * 2 * 4 * 32 + 194, rel=0.01)
+
+
+@pytest.mark.parametrize(("stride_lines", "misses"), [(1, 256), (4, 512)])
+def test_lines_that_share_an_l1_set_evict_one_another(stride_lines, misses):
+    # The 64 KiB have 4 sets of 128 lines. Each load waits for the one before.
+    sweep = [load(1, BASE + n * stride_lines * LINE, lanes=1) for n in range(256)]
+    assert run_warp(sweep * 2)["l1_misses"] == misses
+
+
+def test_dram_serves_an_open_row_before_older_requests_for_another():
+    row = 12 << 15  # the same channel and bank
+
+    def program(block, warp):
+        return [
+            load(2 + n, BASE + n % 2 * row + n // 2 % 4 * 32 + n // 8 * 12 * 256, lanes=1) for n in range(32)
+        ]
+
+    in_order = replace(TURING, dram_reorders=False)
+    saved = run(kernel(program), TimingModel(in_order))["cycles"] - run(kernel(program))["cycles"]
+    # In order, each of the 32 loads opens its row: 78 DRAM cycles, against 6 in an open one.
+    assert saved == pytest.approx(30 * (78 - 6) * 1365 / 3500.5, rel=0.15)
+
+
+def test_three_operands_in_one_register_bank_slow_a_full_rate_unit():
+    def cycles(*sources):
+        return cycles_each(
+            [Step(Instruction(0x10, "FFMA", (), sources))] * 10, machine_for_gpu(PRESETS["ampere"])
+        )
+
+    # A scheduler's two banks each serve two reads a cycle.
+    assert (cycles(1, 2), cycles(2, 4, 6)) == (10, 15)
 
 
 def test_atomics_on_one_word_reach_l2_one_by_one_and_hold_the_warp():

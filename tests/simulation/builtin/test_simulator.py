@@ -58,9 +58,9 @@ def test_a_generation_without_timing_says_whose_it_borrows(trace):
 
 def test_a_change_to_an_option_that_is_not_modelled_is_pointed_out(trace):
     change = trace.with_name("change.config")
-    change.write_text("-gpgpu_l1_latency 20\n-gpgpu_num_reg_banks 16\n")
+    change.write_text("-gpgpu_l1_latency 20\n-gpgpu_inst_fetch_throughput 16\n")
     notices = open_builtin(TURING, [change]).run(job(trace)).notices
-    assert notices == ("the built-in model ignores -gpgpu_num_reg_banks.",)
+    assert notices == ("the built-in model ignores -gpgpu_inst_fetch_throughput.",)
 
 
 def test_a_job_past_its_time_fails(trace):

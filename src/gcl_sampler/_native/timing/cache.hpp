@@ -1,84 +1,76 @@
-// A sectored, set-associative LRU cache that remembers when each sector arrives.
+// A sectored, set-associative LRU cache, with the requests that wait for its misses. Both levels use it.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <utility>
 #include <vector>
 
+#include "containers.hpp"
 #include "machine.hpp"
 
 namespace timing {
 
-// Spreads strided numbers evenly over `buckets`, and consecutive ones perfectly.
-inline std::uint64_t spread(std::uint64_t number, std::uint64_t buckets) {
-    const std::uint64_t turn = (number / buckets * 0x9E3779B97F4A7C15ull) >> 32;
-    return (number + turn) % buckets;
-}
-
-struct Sector {
-    Cycle arrives;          // never, while it cannot be read
-    std::uint32_t written;  // a bit for each dirty byte
-    Reason source;
-
-    bool readable() const { return arrives != never; }
-
-    // Writes fetch nothing, so a partly written sector still misses on a read. Returns a hit.
-    bool write(std::uint32_t bytes, Cycle time) {
-        const bool present = readable() || written != 0;
-        written |= bytes;
-        if (written == ~0u && !readable()) arrives = time;
-        return present;
-    }
-};
-
 class Cache {
 public:
-    struct Found {
-        Sector& sector;
-        std::uint64_t evicted_line;
-        int dirty_sectors_evicted;
+    // `merged` found its sector on the way. `refused` changed nothing, and must be tried again.
+    enum class Outcome : std::uint8_t { hit, merged, miss, refused };
+
+    struct Lookup {
+        Outcome outcome;
+        int place = 0;  // of a read's miss, for `fill`
+        int dirty_sectors_evicted = 0;
+        std::uint64_t evicted_sector = 0;  // the first of its line
     };
 
-    Cache(int lines, int ways)
-        : ways_(std::min(ways, lines)), sets_(lines / ways_), lines_(new Line[sets_ * ways_]) {}
+    // Written lines are evicted only while they are `written_percent` of the cache or more.
+    Cache(int lines, const CacheLimits& limits, int written_percent);
 
-    // The sector's place, made by evicting a line if need be.
-    Found find(std::uint64_t line, int sector) {
-        if (tags_.empty()) tags_.assign(sets_ * ways_, Tag{});
-        Tag* const set = &tags_[spread(line, sets_) * ways_];
-        Tag* tag = std::find_if(set, set + ways_, [line](const Tag& t) { return t.line == line; });
-        std::uint64_t evicted = 0;
-        int dirty = 0;
-        if (tag == set + ways_) {
-            tag = std::min_element(set, set + ways_, [](const Tag& a, const Tag& b) { return a.used < b.used; });
-            Line& victim = lines_[tag - tags_.data()];
-            if (tag->used != 0)
-                for (const Sector& old : victim) dirty += old.written != 0;
-            victim.fill({never, 0, Reason::l2});
-            evicted = std::exchange(tag->line, line);
-        }
-        tag->used = ++uses_;
-        return {lines_[tag - tags_.data()][sector], evicted, dirty};
-    }
-
-    void clear() { tags_.clear(); }
+    // Unless it hits or is refused, the request waits here for `fill`.
+    Lookup read(const Request& request, int set, bool may_miss);
+    // Writes fetch nothing, so a partly written sector still misses on a read.
+    Lookup write(const Request& request, int set);
+    // Moves the requests that waited for the sector to `served`.
+    void fill(int place, Reason source, Queue<Request>& served);
+    void invalidate();
 
 private:
+    static constexpr int none = -1;
+
+    struct Sector {
+        std::uint32_t written;  // a bit for each dirty byte
+        std::int32_t last_waiter;
+        std::int32_t waiters;
+        bool readable;
+    };
     struct Tag {
         std::uint64_t line = ~0ull;
-        std::uint64_t used = 0;
+        std::uint64_t used : 62;
+        std::uint64_t written : 1;
+        std::uint64_t awaited : 1;
+    };
+    struct Waiter {
+        Request request;
+        int next;  // the last one's is the first
     };
     using Line = std::array<Sector, sectors_per_line>;
 
-    std::size_t ways_;
-    std::size_t sets_;
-    // Most launches touch little of a cache, so tags are made on first use and lines on a miss.
+    int find(std::uint64_t line, int set);
+    int allocate(std::uint64_t line, int set, Lookup& lookup);
+    void mark_written(int way, Sector& sector, std::uint32_t bytes);
+    int& last_found(std::uint64_t line);
+
+    CacheLimits limits_;
+    int ways_;
+    int kept_written_lines_;
+    // Most launches touch little of a cache, so these are made on first use.
     std::vector<Tag> tags_;
     std::unique_ptr<Line[]> lines_;
+    std::vector<int> last_found_;  // by a hash of the line, which spares most hits the search of a large set
+    Pool<Waiter> waiters_;
     std::uint64_t uses_ = 0;
+    int written_lines_ = 0;
+    int outstanding_ = 0;
 };
 
 }  // namespace timing

@@ -1,6 +1,8 @@
 #include "device.hpp"
 
 #include <algorithm>
+#include <memory>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -9,11 +11,12 @@
 namespace timing {
 namespace {
 
-// SMs meet only in the L2, hundreds of cycles away, so each may run this far on its own.
-constexpr Cycle quantum = 8;
-constexpr Cycle calendar_cycles = 4096;
+// From the last block's end to the launch's.
+constexpr int drain_cycles = 1;
 
-// Hands out blocks in trace order, one to each SM with room in turn.
+using Sms = std::vector<std::unique_ptr<Sm>>;
+
+// Hands out blocks in trace order, one a cycle to each SM with room in turn.
 class Dealer {
 public:
     Dealer(Program& program, const Device::Reader& read) : program_(program), read_(read) {}
@@ -23,17 +26,14 @@ public:
         return !program_.blocks.empty();
     }
 
-    void deal(std::vector<Sm>& sms, Cycle now) {
-        for (std::size_t refusals = 0; refusals < sms.size() && has_blocks();) {
-            Sm& sm = sms[next_sm_];
-            if (++next_sm_ == sms.size()) next_sm_ = 0;
-            if (sm.next_free_slot() > now) {
-                ++refusals;
-                continue;
-            }
-            sm.start(std::move(program_.blocks.front()), now);
+    void deal(Sms& sms, Cycle now) {
+        const std::size_t first = next_sm_;
+        for (std::size_t turn = 0; turn < sms.size() && has_blocks(); ++turn) {
+            const std::size_t id = (first + turn) % sms.size();
+            if (sms[id]->next_free_slot() > now) continue;
+            sms[id]->start(std::move(program_.blocks.front()), now);
             program_.blocks.pop_front();
-            refusals = 0;
+            next_sm_ = id + 1;
         }
     }
 
@@ -47,6 +47,8 @@ private:
 }  // namespace
 
 Outcome Device::run(const Launch& launch, Detail detail, const Reader& read) {
+    // A launch that fails leaves requests in flight, so the memory is kept only from one that ends.
+    auto memory = memory_ ? std::move(memory_) : std::make_unique<Memory>(machine_, counters_);
     const Cycle origin = clock_;
     const Cycle first_dispatch = origin + machine_.launch_latency;
     counters_ = {};
@@ -54,33 +56,36 @@ Outcome Device::run(const Launch& launch, Detail detail, const Reader& read) {
     Dealer dealer(program, read);
     Recorder recorder(launch, detail, origin, first_dispatch);
 
-    std::vector<Sm> sms;
-    const int sms_used = static_cast<int>(std::clamp<std::int64_t>(launch.blocks, 1, machine_.sm_count));
-    sms.reserve(sms_used);
-    for (int id = 0; id < sms_used; ++id)
-        sms.emplace_back(Context{machine_, launch, program, memory_, recorder, counters_}, id);
+    Sms sms;
+    for (int id = 0; id < std::clamp<std::int64_t>(launch.blocks, 1, machine_.sm_count); ++id)
+        sms.push_back(std::make_unique<Sm>(Context{machine_, launch, program, *memory, recorder, counters_}, id));
 
-    for (Cycle now = first_dispatch, next_tidy = 0; now != never;) {
-        if (now >= next_tidy) {
-            memory_.forget_before(now);
-            for (Sm& sm : sms) sm.forget_before(now);
-            next_tidy = now + calendar_cycles;
+    for (Cycle now = first_dispatch;;) {
+        memory->tick(now);
+        Cycle next = never, next_free_slot = never;
+        bool running = false;
+        for (const auto& sm : sms) {
+            if (sm->next_event() <= now) sm->tick(now);
+            next = std::min(next, sm->next_event());
+            next_free_slot = std::min(next_free_slot, sm->next_free_slot());
+            running |= sm->is_running();
         }
-        dealer.deal(sms, now);
-        const bool blocks_wait = dealer.has_blocks();
-        Cycle next = never;
-        for (Sm& sm : sms) {
-            sm.run_until(now + quantum);
-            next = std::min({next, sm.next_issue(), blocks_wait ? sm.next_free_slot() : never});
+        if (dealer.has_blocks()) {
+            if (next_free_slot <= now) dealer.deal(sms, now);
+            next = std::min(next, next_free_slot);
+        } else if (!running) {
+            break;
         }
-        now = std::max(next, now + quantum);
+        now = std::max(now + 1, std::min(next, memory->next_event(now)));
+        if (now == never) throw std::logic_error("the timing model has work left that nothing will wake");
     }
 
     clock_ = first_dispatch;
-    for (const Sm& sm : sms) clock_ = std::max(clock_, sm.last_end());
-    clock_ += machine_.drain_cycles;
+    for (const auto& sm : sms) clock_ = std::max(clock_, sm->last_end());
+    clock_ += drain_cycles;
     counters_.cycles = clock_ - origin;
     recorder.end_launch(clock_);
+    memory_ = std::move(memory);
     return {counters_, std::move(recorder)};
 }
 

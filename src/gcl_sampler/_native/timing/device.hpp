@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "machine.hpp"
 #include "memory.hpp"
@@ -20,7 +21,7 @@ public:
     // Appends more blocks, or returns false at the end of the trace.
     using Reader = std::function<bool(Program&)>;
 
-    explicit Device(const Machine& machine) : machine_(machine), memory_(machine_, counters_) {}
+    explicit Device(const Machine& machine) : machine_(machine) {}
     Device(const Device&) = delete;
 
     const Machine& machine() const { return machine_; }
@@ -31,7 +32,7 @@ public:
 private:
     Machine machine_;
     Counters counters_;
-    Memory memory_;
+    std::unique_ptr<Memory> memory_;  // absent until a launch has ended well
     Cycle clock_ = 0;
 };
 

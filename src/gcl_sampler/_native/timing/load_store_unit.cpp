@@ -5,85 +5,142 @@
 namespace timing {
 namespace {
 
-// The real L1 has hundreds of ways. With hashed sets, far fewer behave alike and search faster.
-constexpr int l1_ways = 16;
-// Only the interconnect's buffers bound the stores in flight.
-constexpr int outstanding_writes = 1024;
+Request::Kind kind_of(Action action) {
+    return action == Action::store ? Request::Kind::write
+                                   : action == Action::atomic ? Request::Kind::atomic : Request::Kind::read;
+}
 
 }  // namespace
 
-LoadStoreUnit::LoadStoreUnit(const Machine& machine, const Launch& launch, Memory& memory, Counters& counters)
+LoadStoreUnit::LoadStoreUnit(const Machine& machine, const Launch& launch, Memory& memory, Counters& counters,
+                             Operations& operations, int sm)
     : machine_(machine),
       memory_(memory),
       counters_(counters),
-      l1_(launch.l1_lines, l1_ways),
-      bank_free_at_(machine.l1_banks),
-      lookups_(machine.l1_latency * machine.l1_banks),
-      reads_(machine.l1_outstanding),
-      writes_(outstanding_writes),
-      replies_(machine.reply_cycles) {}
+      operations_(operations),
+      sm_(sm),
+      l1_(launch.l1_lines, machine.l1, machine.l1_written_percent),
+      l1_banks_(machine.l1_banks) {}
 
-Arrival LoadStoreUnit::execute(Action action, const Step& step, const Access* accesses, int warp_slot,
-                               Cycle start) {
-    const bool write = action == Action::store;
-    if (step.space == Space::shared) {
-        free_at_ = start + step.transactions;
-        if (write) return {free_at_ - 1, Reason::shared_memory};
-        return {results_.book(free_at_ - 1 + machine_.shared_latency), Reason::shared_memory};
-    }
-    const bool cached = action != Action::uncached_load && action != Action::atomic;
-    Arrival result{start, Reason::operand};
-    Cycle time = start;
-    for (int i = 0; i < step.transactions; ++i) {
-        Access access = accesses[i];
-        if (step.space == Space::local) access.sector += warp_slot * sectors_per_line;
-        result = later(result, cached ? through_l1(access, write, time) : send(access, write, time));
-    }
-    free_at_ = time + 1;
-    return result;
+void LoadStoreUnit::take(int number, Cycle now) {
+    Operation& operation = operations_[number];
+    const bool shared = operation.step.space == Space::shared;
+    held_ = number;
+    held_until_ = now + (shared ? operation.step.transactions : 1);
+    unsent_ = operation.unanswered = shared ? 0 : operation.step.transactions;
 }
 
-// Moves `time` to the cycle in which the L1 accepts the access.
-Arrival LoadStoreUnit::through_l1(Access access, bool write, Cycle& time) {
-    Cycle& bank_free_at = bank_free_at_[access.sector % bank_free_at_.size()];
-    time = std::max({time, bank_free_at, lookups_.opens()});
-    bank_free_at = time + 1;
-
-    const Cycle lookup = std::max(time + machine_.l1_latency, last_lookup_);
-    Sector& sector = l1_.find(access.sector / sectors_per_line, access.sector % sectors_per_line).sector;
-    const bool hit = write ? sector.write(access.bytes, lookup) : sector.readable();
-    ++counters_.l1_accesses;
-    counters_.l1_misses += !hit;
-
-    Arrival result;
-    last_lookup_ = lookup;
-    if (hit && !write) {
-        // A read that finds its sector still on the way takes its turn once that is there.
-        result = sector.arrives > lookup ? Arrival{results_.book(sector.arrives), sector.source}
-                                         : Arrival{lookup, Reason::l1};
+// The stages run from last to first, so that nothing passes two of them in one cycle.
+void LoadStoreUnit::tick(Cycle now) {
+    write_back(now);
+    receive(now);
+    if (!misses_.empty() && memory_.has_room(sm_)) memory_.send(misses_.pop());
+    if (next_lookup_ <= now) {
+        next_lookup_ = never;
+        for (DelayQueue<Request>& bank : l1_banks_) {
+            if (bank.ready_at() <= now && look_up(bank.front(), now)) bank.pop();
+            next_lookup_ = std::min(next_lookup_, bank.ready_at());
+        }
+    }
+    if (held_until_ > now) return;
+    const Operation& operation = operations_[held_];
+    if (operation.step.space == Space::shared) {
+        send_shared(operation, now);
     } else {
-        Cycle sent = lookup;
-        result = send(access, write, sent);
-        // A full miss queue stops the pipeline, hits included.
-        last_lookup_ = std::max(lookup, sent - machine_.l1_queue);
-        if (!write) sector = {result.time, sector.written, result.reason};
+        send_accesses(operation, now);
     }
-    lookups_.hold_until(last_lookup_);
-    return result;
+    if (held_ == none) held_until_ = never;
 }
 
-// Moves `time` to the cycle in which the request leaves the SM.
-Arrival LoadStoreUnit::send(Access access, bool write, Cycle& time) {
-    Window& in_flight = write ? writes_ : reads_;
-    time = std::max({time, link_free_at_, in_flight.opens()});
-    link_free_at_ = time + 1;
-    // The crossbar takes an SM's requests in order, so one that waits for its slice holds up the rest.
-    last_taken_ = std::max(last_taken_, time);
-    Arrival reply = memory_.request(access, write, last_taken_);
-    reply.time = replies_.book(reply.time);
-    if (!write) reply.time = results_.book(reply.time);
-    in_flight.hold_until(reply.time);
-    return reply;
+Cycle LoadStoreUnit::next_event(Cycle now) const {
+    if (!misses_.empty() || !served_.empty()) return now + 1;
+    return std::min({held_until_, shared_loads_.ready_at(), next_lookup_});
+}
+
+// Shared memory and misses take turns on one path to the registers. Hits in the L1 have their own.
+void LoadStoreUnit::write_back(Cycle now) {
+    const bool shared_is_ready = shared_loads_.ready_at() <= now;
+    if (shared_is_ready && (shared_goes_first_ || served_.empty())) {
+        operations_.settle(shared_loads_.pop(), {now + 1, Reason::shared_memory});
+        shared_goes_first_ = false;
+    } else if (!served_.empty()) {
+        const Request read = served_.pop();
+        answer(read.token, {now + 1, read.source});
+        shared_goes_first_ = true;
+    }
+}
+
+void LoadStoreUnit::receive(Cycle now) {
+    DelayQueue<Request>& replies = memory_.replies(sm_);
+    if (replies.ready_at() > now) return;
+    const Request reply = replies.pop();
+    if (reply.kind == Request::Kind::fill) {
+        l1_.fill(reply.token, reply.source, served_);
+    } else if (reply.kind == Request::Kind::write) {
+        answer(reply.token, {now, reply.source});
+    } else {
+        served_.push(reply);
+    }
+}
+
+bool LoadStoreUnit::look_up(const Request& request, Cycle now) {
+    const bool write = request.kind == Request::Kind::write;
+    const bool may_send = misses_.size() < machine_.l1.miss_queue;
+    if (write && !may_send) return false;
+    const int set = static_cast<std::uint32_t>(request.sector / sectors_per_line) % machine_.l1.sets;
+    const Cache::Lookup lookup = write ? l1_.write(request, set) : l1_.read(request, set, may_send);
+    if (lookup.outcome == Cache::Outcome::refused) return false;
+
+    ++counters_.l1_accesses;
+    counters_.l1_misses += lookup.outcome == Cache::Outcome::miss;
+    if (write) {
+        misses_.push(request);
+    } else if (lookup.outcome == Cache::Outcome::miss) {
+        misses_.push({request.sector, request.bytes, lookup.place, request.sm, Request::Kind::fill, Reason::l2});
+    } else if (lookup.outcome == Cache::Outcome::hit) {
+        answer(request.token, {now, Reason::l1});
+    }
+    return true;
+}
+
+void LoadStoreUnit::send_shared(const Operation& operation, Cycle now) {
+    if (operation.action == Action::store) {
+        operations_.settle(held_, {now, Reason::shared_memory});
+    } else if (shared_loads_.size() < machine_.shared_latency) {
+        shared_loads_.push(held_, now + machine_.shared_latency);
+    } else {
+        return;
+    }
+    held_ = none;
+}
+
+// Each bank of the L1 takes one access a cycle, and the link takes one of those that pass the L1 by.
+void LoadStoreUnit::send_accesses(const Operation& operation, Cycle now) {
+    if (operation.step.transactions == 0) operations_.settle(held_, {now, Reason::operand});
+    const bool cached = operation.action != Action::uncached_load && operation.action != Action::atomic;
+    for (std::uint64_t banks_taken = 0; unsent_ > 0; --unsent_) {
+        const Access& access = operation.accesses[unsent_ - 1];
+        Request request{access.sector, access.bytes, held_, static_cast<std::int16_t>(sm_),
+                        kind_of(operation.action), Reason::l2};
+        if (operation.step.space == Space::local)
+            request.sector += std::uint64_t{sectors_per_line} * (sm_ * machine_.warps_per_sm + operation.slot);
+
+        const int bank = cached ? static_cast<std::uint32_t>(request.sector) % machine_.l1_banks : 0;
+        const bool has_room = cached ? l1_banks_[bank].size() < machine_.l1_latency : memory_.has_room(sm_);
+        if (!has_room || (banks_taken >> bank & 1)) return;
+        banks_taken |= 1ull << bank;
+        if (cached) {
+            l1_banks_[bank].push(request, now + machine_.l1_latency);
+            next_lookup_ = std::min(next_lookup_, now + machine_.l1_latency);
+        } else {
+            memory_.send(request);
+        }
+    }
+    held_ = none;
+}
+
+void LoadStoreUnit::answer(int operation, Arrival arrival) {
+    if (--operations_[operation].unanswered == 0) operations_.settle(operation, arrival);
 }
 
 }  // namespace timing

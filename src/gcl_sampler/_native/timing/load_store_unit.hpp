@@ -4,47 +4,54 @@
 #include <vector>
 
 #include "cache.hpp"
+#include "containers.hpp"
 #include "machine.hpp"
 #include "memory.hpp"
-#include "port.hpp"
+#include "operation.hpp"
 #include "program.hpp"
 
 namespace timing {
 
+// It holds one operation until all its accesses are under way, so a full queue anywhere behind it
+// stops every later load and store of the SM.
 class LoadStoreUnit {
 public:
-    LoadStoreUnit(const Machine& machine, const Launch& launch, Memory& memory, Counters& counters);
+    LoadStoreUnit(const Machine& machine, const Launch& launch, Memory& memory, Counters& counters,
+                  Operations& operations, int sm);
 
-    // The unit takes one instruction at a time, in order.
-    Cycle free_at() const { return free_at_; }
-
-    // `warp_slot` numbers the warp's place in the whole GPU, and locates its local memory.
-    Arrival execute(Action action, const Step& step, const Access* accesses, int warp_slot, Cycle start);
-
-    void invalidate() { l1_.clear(); }
-    void forget_before(Cycle time) {
-        replies_.forget_before(time);
-        results_.forget_before(time);
-    }
+    bool is_free() const { return held_ == none; }
+    void take(int operation, Cycle now);
+    void tick(Cycle now);
+    // Leaves out the replies from memory.
+    Cycle next_event(Cycle now) const;
+    void invalidate() { l1_.invalidate(); }
 
 private:
-    Arrival through_l1(Access access, bool write, Cycle& time);
-    Arrival send(Access access, bool write, Cycle& time);
+    static constexpr int none = -1;
+
+    void write_back(Cycle now);
+    void receive(Cycle now);
+    bool look_up(const Request& request, Cycle now);
+    void send_shared(const Operation& operation, Cycle now);
+    void send_accesses(const Operation& operation, Cycle now);
+    void answer(int operation, Arrival arrival);
 
     const Machine& machine_;
     Memory& memory_;
     Counters& counters_;
+    Operations& operations_;
+    int sm_;
     Cache l1_;
-    Cycle free_at_ = 0;
-    std::vector<Cycle> bank_free_at_;
-    Window lookups_;  // accesses on their way through the L1's pipeline
-    Cycle last_lookup_ = 0;
-    Cycle link_free_at_ = 0;
-    Cycle last_taken_ = 0;
-    Window reads_;
-    Window writes_;
-    Port replies_;
-    Port results_;  // to the registers, for every load but an L1 hit
+
+    int held_ = none;
+    int unsent_ = 0;            // of the held operation's accesses
+    Cycle held_until_ = never;  // at least, for its passes through shared memory
+    DelayQueue<int> shared_loads_;
+    std::vector<DelayQueue<Request>> l1_banks_;
+    Cycle next_lookup_ = never;
+    Queue<Request> misses_;  // and writes, waiting for the link
+    Queue<Request> served_;  // reads whose data is here, waiting for the path to the registers
+    bool shared_goes_first_ = false;
 };
 
 }  // namespace timing

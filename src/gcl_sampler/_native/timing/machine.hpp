@@ -41,40 +41,81 @@ struct Arrival {
     Reason reason = Reason::operand;
 };
 
-inline Arrival later(Arrival a, Arrival b) { return b.time > a.time ? b : a; }
+// One sector's read or write, on its way to the L2 or back.
+struct Request {
+    enum class Kind : std::uint8_t { fill, read, write, atomic };  // a fill is a read for the L1
 
-// Times are in core cycles. simulation/builtin/machine.py explains and derives each field.
+    std::uint64_t sector;
+    std::uint32_t bytes;  // a bit for each byte touched
+    std::int32_t token;   // by which the sender knows the reply
+    std::int16_t sm;
+    Kind kind;
+    Reason source;  // the level that had the data
+};
+
+// simulation/builtin/machine.py explains and derives each field of these three.
+struct CacheLimits {
+    int sets;
+    bool hashed_sets;
+    int outstanding;
+    int merged;
+    int miss_queue;
+};
+
+struct DramTiming {
+    int banks, bank_groups;
+    int ccd, ccdl, rrd, rcd, ras, rp, rc, cl, wl, cdlr, wr, rtpl;
+};
+
 struct Machine {
     int sm_count;
     int warps_per_sm;
+    int launch_latency;
+
     int schedulers;
     bool greedy;
     int collectors;
-    int result_delay;
-    int launch_latency;
-    int drain_cycles;
+    int register_banks;
+    int register_reads;
 
     int shared_latency;
     int shared_banks;
+    CacheLimits l1;
     int l1_latency;
     int l1_banks;
-    int l1_queue;
-    int l1_outstanding;
-    double reply_cycles;
+    int l1_written_percent;
 
+    double link_rate;
+    int link_input_buffer;
+    int link_output_buffer;
+
+    CacheLimits l2;
+    double l2_rate;
     int l2_slices;
     int l2_slice_lines;
-    int l2_ways;
     int l2_latency;
-    double l2_sector_cycles;
     bool hashed_slices;
 
+    DramTiming dram;
+    double dram_rate;
     int dram_channels;
     int dram_latency;
-    int dram_row_latency;
-    double dram_sector_cycles;
-    double dram_row_cycles;
+    int dram_burst_bytes;
+    int dram_burst_cycles;
+    int dram_queue;
+    int dram_in_flight;
+    bool dram_reorders;
+    bool dram_row_bus;
+    int channel_shift;
+    std::uint64_t bank_mask;
+    std::uint64_t row_mask;
 };
+
+// The number of ticks that a clock of `rate` times the core's has made before the core's cycle `now`.
+inline Cycle ticks_before(Cycle now, double rate) { return static_cast<Cycle>(now * rate); }
+inline int ticks_during(Cycle now, double rate) {
+    return static_cast<int>(ticks_before(now + 1, rate) - ticks_before(now, rate));
+}
 
 // Caches and DRAM count sectors.
 struct Counters {

@@ -1,60 +1,71 @@
 #include "memory.hpp"
 
+#include <algorithm>
+
 namespace timing {
+namespace {
+
+// From the crossbar's output to a slice, and to an SM's load/store unit.
+constexpr int request_cycles = 1;
+constexpr int reply_cycles = 2;
+
+}  // namespace
 
 Memory::Memory(const Machine& machine, Counters& counters)
     : machine_(machine),
-      counters_(counters),
-      channels_(machine.dram_channels, {Port(machine.dram_sector_cycles), Port(machine.dram_row_cycles)}) {
-    for (int i = 0; i < machine.l2_slices; ++i)
-        slices_.push_back({Cache(machine.l2_slice_lines, machine.l2_ways), Port(machine.l2_sector_cycles)});
+      addresses_(machine),
+      requests_(machine.sm_count, machine.l2_slices, machine, request_cycles),
+      replies_(machine.l2_slices, machine.sm_count, machine, reply_cycles),
+      channels_(machine.dram_channels, Channel(machine)),
+      slices_per_channel_(machine.l2_slices / machine.dram_channels),
+      favoured_slice_(machine.dram_channels) {
+    slices_.reserve(machine.l2_slices);
+    for (int id = 0; id < machine.l2_slices; ++id) slices_.emplace_back(machine, addresses_, counters, id);
 }
 
-Arrival Memory::request(Access access, bool write, Cycle& taken) {
-    const std::uint64_t line = access.sector / sectors_per_line;
-    const std::uint64_t line_in_slice = line / slices_.size();
-    const std::size_t index = machine_.hashed_slices ? spread(line, slices_.size()) : line % slices_.size();
-    Slice& slice = slices_[index];
-    Channel& channel = channels_[index * channels_.size() / slices_.size()];
-
-    taken = slice.port.book(taken);
-    const Cycle time = taken + machine_.l2_latency;
-    auto [sector, victim, write_backs] = slice.cache.find(line_in_slice, access.sector % sectors_per_line);
-    ++counters_.l2_accesses;
-    counters_.dram_writes += write_backs;
-    Cycle written_back = 0;
-    while (write_backs-- > 0) written_back = transfer(slice, channel, victim, time);
-
-    if (write) {
-        counters_.l2_misses += !sector.write(access.bytes, time);
-        // A store cannot have its line before the victim has left, so DRAM paces a stream of them.
-        return later({time, Reason::l2}, {written_back, Reason::dram});
+void Memory::tick(Cycle now) {
+    if (next_event(now - 1) > now) return;
+    const int link_ticks = ticks_during(now, machine_.link_rate);
+    const int l2_ticks = ticks_during(now, machine_.l2_rate);
+    Cycle next = never;
+    for (int channel = 0; channel < machine_.dram_channels; ++channel) {
+        tick_channel(channel, now);
+        next = std::min(next, channels_[channel].next_event(now));
     }
-    if (!sector.readable()) {
-        ++counters_.l2_misses;
-        ++counters_.dram_reads;
-        sector.arrives = transfer(slice, channel, line_in_slice, time) + machine_.dram_latency;
-        sector.source = Reason::dram;
+    for (int id = 0; id < machine_.l2_slices; ++id) {
+        Slice& slice = slices_[id];
+        for (int tick = 0; tick < link_ticks && !slice.replies.empty() && replies_.has_room(id); ++tick) {
+            const Request reply = slice.replies.pop();
+            replies_.send(id, reply.sm, reply);
+        }
+        for (int tick = 0; tick < l2_ticks; ++tick) slice.tick(requests_.output(id), now);
+        next = std::min({next, slice.next_event(now), requests_.output(id).ready_at()});
     }
-    return later({time, Reason::l2}, {sector.arrives, sector.source});
+    if (requests_.is_moving() || replies_.is_moving()) next = now + 1;
+    for (int tick = 0; tick < link_ticks; ++tick) {
+        requests_.tick(now);
+        replies_.tick(now);
+    }
+    idle_until_ = next;
 }
 
-// Opens the line's row if need be, and returns when one of its sectors has the bus.
-Cycle Memory::transfer(Slice& slice, Channel& channel, std::uint64_t line_in_slice, Cycle time) {
-    const std::uint64_t row = line_in_slice / lines_per_row;
-    std::uint64_t& open_row = slice.open_rows[row % banks_per_slice];
-    if (open_row != row) {
-        open_row = row;
-        time = channel.row_opener.book(time) + machine_.dram_row_latency;
-    }
-    return channel.bus.book(time);
-}
+Cycle Memory::next_event(Cycle now) const { return requests_.is_moving() ? now + 1 : std::max(now + 1, idle_until_); }
 
-void Memory::forget_before(Cycle time) {
-    for (Slice& slice : slices_) slice.port.forget_before(time);
-    for (Channel& channel : channels_) {
-        channel.bus.forget_before(time);
-        channel.row_opener.forget_before(time);
+void Memory::tick_channel(int number, Cycle now) {
+    Channel& channel = channels_[number];
+    channel.tick(now);
+    while (channel.finished_reads.ready_at() <= now) {
+        const Transfer read = channel.finished_reads.pop();
+        slices_[read.slice].fills.push(read.cache_place);
+    }
+    int& favoured = favoured_slice_[number];
+    for (int passed = 0; passed < slices_per_channel_;) {
+        DelayQueue<Transfer>& transfers = slices_[number * slices_per_channel_ + favoured].transfers;
+        const bool ready = transfers.ready_at() <= now;
+        if (ready && !channel.has_room()) return;
+        if (ready) channel.accept(transfers.pop(), now);
+        passed = ready ? 0 : passed + 1;
+        if (++favoured == slices_per_channel_) favoured = 0;
     }
 }
 

@@ -1,45 +1,43 @@
-// The L2 slices and the DRAM channels behind them. Their contents outlive a launch.
+// All that lies beyond the SMs: the network, the L2's slices and DRAM. Its contents outlive a launch.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <vector>
 
-#include "cache.hpp"
+#include "addresses.hpp"
+#include "containers.hpp"
+#include "crossbar.hpp"
+#include "dram.hpp"
+#include "l2_slice.hpp"
 #include "machine.hpp"
-#include "port.hpp"
-#include "program.hpp"
 
 namespace timing {
 
 class Memory {
 public:
     Memory(const Machine& machine, Counters& counters);
+    Memory(const Memory&) = delete;
 
-    // Moves `taken` to the cycle in which the slice takes the request, and returns the reply.
-    Arrival request(Access access, bool write, Cycle& taken);
-    void forget_before(Cycle time);
+    bool has_room(int sm) const { return requests_.has_room(sm); }
+    void send(const Request& request) { requests_.send(request.sm, addresses_.slice(request.sector), request); }
+    // Every request is answered, writes too.
+    DelayQueue<Request>& replies(int sm) { return replies_.output(sm); }
+
+    void tick(Cycle now);
+    // Leaves out the replies that have reached their SM.
+    Cycle next_event(Cycle now) const;
 
 private:
-    static constexpr int banks_per_slice = 8;
-    static constexpr int lines_per_row = 16;
-
-    struct Slice {
-        Cache cache;
-        Port port;
-        std::array<std::uint64_t, banks_per_slice> open_rows{};
-    };
-    struct Channel {
-        Port bus;
-        Port row_opener;
-    };
-
-    Cycle transfer(Slice& slice, Channel& channel, std::uint64_t line_in_slice, Cycle time);
+    void tick_channel(int channel, Cycle now);
 
     const Machine& machine_;
-    Counters& counters_;
+    AddressMap addresses_;
+    Crossbar requests_;
+    Crossbar replies_;
     std::vector<Slice> slices_;
     std::vector<Channel> channels_;
+    int slices_per_channel_;
+    std::vector<int> favoured_slice_;  // of each channel, which takes from its slices in turn
+    Cycle idle_until_ = never;         // unless a request is sent
 };
 
 }  // namespace timing

@@ -30,12 +30,14 @@ bool are_offsets(const Column<std::int64_t>& offsets, std::size_t rows, std::siz
 }
 
 void make_instruction(Instruction* place, Unit unit, Action action, Space space, int latency, int interval, int width,
-                      int open_groups, std::vector<unsigned> destinations, const std::vector<unsigned>& sources) {
+                      int open_groups, std::vector<unsigned> destinations, std::vector<unsigned> sources) {
     RegisterSet registers;
     for (unsigned& reg : destinations) registers.set(reg %= register_count);
     for (const unsigned reg : sources) registers.set(reg % register_count);
+    std::sort(sources.begin(), sources.end());
+    sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
     new (place) Instruction{unit, action, space, latency, interval, std::clamp(width, 1, sector_bytes), open_groups,
-                            std::move(destinations), registers};
+                            std::move(destinations), std::move(sources), registers};
 }
 
 // `item` is (instructions not given before, each record's index among all given so far, records).
@@ -106,14 +108,32 @@ nb::dict to_python(const Outcome& outcome) {
 // Copies the attribute of the same name.
 #define READ(field) target.field = nb::cast<decltype(target.field)>(source.attr(#field))
 
+CacheLimits read_cache(nb::handle source) {
+    CacheLimits target{};
+    READ(sets), READ(hashed_sets), READ(outstanding), READ(merged), READ(miss_queue);
+    return target;
+}
+
+DramTiming read_dram(nb::handle source) {
+    DramTiming target{};
+    READ(banks), READ(bank_groups), READ(ccd), READ(ccdl), READ(rrd), READ(rcd), READ(ras), READ(rp), READ(rc);
+    READ(cl), READ(wl), READ(cdlr), READ(wr), READ(rtpl);
+    return target;
+}
+
 Machine read_machine(nb::handle source) {
     Machine target{};
-    READ(sm_count), READ(warps_per_sm), READ(schedulers), READ(greedy), READ(collectors), READ(result_delay);
-    READ(launch_latency), READ(drain_cycles), READ(shared_latency), READ(shared_banks);
-    READ(l1_latency), READ(l1_banks), READ(l1_queue), READ(l1_outstanding), READ(reply_cycles);
-    READ(l2_slices), READ(l2_slice_lines), READ(l2_ways), READ(l2_latency), READ(l2_sector_cycles);
-    READ(hashed_slices), READ(dram_channels), READ(dram_latency), READ(dram_row_latency);
-    READ(dram_sector_cycles), READ(dram_row_cycles);
+    target.l1 = read_cache(source.attr("l1"));
+    target.l2 = read_cache(source.attr("l2"));
+    target.dram = read_dram(source.attr("dram"));
+    READ(sm_count), READ(warps_per_sm), READ(launch_latency), READ(schedulers), READ(greedy), READ(collectors);
+    READ(register_banks), READ(register_reads), READ(shared_latency), READ(shared_banks);
+    READ(l1_latency), READ(l1_banks), READ(l1_written_percent);
+    READ(link_rate), READ(link_input_buffer), READ(link_output_buffer);
+    READ(l2_rate), READ(l2_slices), READ(l2_slice_lines), READ(l2_latency), READ(hashed_slices);
+    READ(dram_rate), READ(dram_channels), READ(dram_latency), READ(dram_burst_bytes), READ(dram_burst_cycles);
+    READ(dram_queue), READ(dram_in_flight), READ(dram_reorders), READ(dram_row_bus);
+    READ(channel_shift), READ(bank_mask), READ(row_mask);
     return target;
 }
 

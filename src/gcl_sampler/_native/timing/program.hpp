@@ -11,8 +11,9 @@
 
 namespace timing {
 
-enum class Unit : std::uint8_t { integer, fp32, fp64, special, branch, texture, tensor, uniform, memory };
-constexpr int unit_count = static_cast<int>(Unit::memory) + 1;
+// In the order in which they get a free operand collector.
+enum class Unit : std::uint8_t { fp32, special, memory, fp64, integer, branch, texture, tensor, uniform };
+constexpr int unit_count = static_cast<int>(Unit::uniform) + 1;
 
 enum class Action : std::uint8_t {
     compute,
@@ -42,6 +43,7 @@ struct Instruction {
     int width;        // bytes a lane, up to a sector
     int open_groups;  // the newest groups of copies that async_wait does not wait for
     std::vector<unsigned> destinations;
+    std::vector<unsigned> sources;  // each once
     RegisterSet registers;  // read or written: the scoreboard checks both
 };
 

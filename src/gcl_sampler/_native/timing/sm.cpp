@@ -6,122 +6,130 @@
 namespace timing {
 namespace {
 
-constexpr int issue_to_unit_cycles = 2;
+// From a block's arrival to its first instruction's issue, which has to be fetched.
+constexpr int start_cycles = 2;
 
 }  // namespace
 
 Sm::Sm(const Context& context, int id)
-    : context_(context),
+    : replies_(context.memory.replies(id)),
+      context_(context),
       id_(id),
       blocks_(context.launch.resident_blocks),
       warps_(context.launch.resident_blocks * context.launch.warps_per_block),
       schedulers_(context.machine.schedulers),
-      load_store_unit_(context.machine, context.launch, context.memory, context.counters) {
-    for (Scheduler& scheduler : schedulers_) {
+      load_store_unit_(context.machine, context.launch, context.memory, context.counters, operations_, id),
+      pipeline_(context.machine, context.program, operations_, load_store_unit_) {
+    for (Scheduler& scheduler : schedulers_)
         scheduler.candidates.resize((warps_.size() + schedulers_.size() - 1) / schedulers_.size());
-        scheduler.collectors.resize(context.machine.collectors);
-    }
 }
 
 void Sm::start(Block trace, Cycle now) {
+    const Cycle first_issue = now + start_cycles;
     if (running_blocks_++ == 0) busy_until_ = std::max(busy_until_, now);
+    const int warps = static_cast<int>(trace.warps.size());
     BlockSlot& block = earliest_slot();
-    block = {never, now + 1, static_cast<int>(trace.warps.size()), {},
-             context_.recorder.start_block(trace.index, id_, now)};
+    block = {never, first_issue, warps, warps, {}, context_.recorder.start_block(trace.index, id_, now)};
     next_free_slot_ = earliest_slot().free_at;
 
     int slot = static_cast<int>(&block - blocks_.data()) * context_.launch.warps_per_block;
     for (WarpTrace& warp : trace.warps) {
-        const int task = context_.recorder.start_warp(block.task, warp.index, now);
-        warps_[slot].emplace(std::move(warp), context_.program, context_.recorder, task, now);
+        const int task = context_.recorder.start_warp(block.task, warp.index, first_issue);
+        warps_[slot].emplace(std::move(warp), context_.program, context_.recorder, task, first_issue);
         offer(slot++);
     }
-    if (block.running == 0) end_block(block);
+    next_event_ = std::min(next_event_, first_issue);
+    if (warps == 0) end_block(block);
 }
 
-void Sm::run_until(Cycle horizon) {
-    const int count = static_cast<int>(schedulers_.size());
-    while (next_issue_ < horizon) {
-        const Cycle now = next_issue_;
-        for (int i = 0; i < count; ++i)
-            if (schedulers_[i].wake <= now) schedule(i, now);
-        next_issue_ = never;
-        for (const Scheduler& scheduler : schedulers_) next_issue_ = std::min(next_issue_, scheduler.wake);
+void Sm::tick(Cycle now) {
+    load_store_unit_.tick(now);
+    next_event_ = pipeline_.tick(now);
+    while (!operations_.settled.empty()) {
+        const int number = operations_.settled.pop();
+        const int slot = operations_[number].slot;
+        warps_[slot]->settle(operations_[number]);
+        operations_.in_flight.release(number);
+        if (candidate(slot).awaits_result) offer(slot);
     }
+    const int count = static_cast<int>(schedulers_.size());
+    // SMs start from different schedulers. In perfect step they would queue for one slice after another.
+    for (int turn = 0, index = static_cast<std::uint32_t>(now + id_) % count; turn < count; ++turn, ++index) {
+        if (index == count) index = 0;
+        const Scheduler& scheduler = schedulers_[index];
+        if (scheduler.wake <= now || (scheduler.awaited_inputs & ~pipeline_.full_inputs(index))) schedule(index, now);
+    }
+    for (const Scheduler& scheduler : schedulers_) next_event_ = std::min(next_event_, scheduler.wake);
+    next_event_ = std::max(now + 1, std::min(next_event_, load_store_unit_.next_event(now)));
 }
 
-Cycle Sm::Scheduler::can_issue_at(const Candidate& candidate) const {
-    return std::max(candidate.ready, pipelines[static_cast<int>(candidate.unit)].input);
-}
-
-// Issues from the first ready warp in round-robin order, then sleeps until another can be.
+// Issues from the first ready warp in round-robin order, and works out when to look again.
 void Sm::schedule(int index, Cycle now) {
     Scheduler& scheduler = schedulers_[index];
     const int count = static_cast<int>(scheduler.candidates.size());
+    unsigned full_inputs = pipeline_.full_inputs(index);
     for (int tried = 0, choice = scheduler.first_choice; tried < count; ++tried, ++choice) {
         if (choice == count) choice = 0;
-        if (scheduler.can_issue_at(scheduler.candidates[choice]) > now) continue;
-        scheduler.candidates[choice].ready = never;
+        Candidate& candidate = scheduler.candidates[choice];
+        if (candidate.ready > now || (candidate.unit_bit & full_inputs)) continue;
+        candidate.ready = never;
         scheduler.first_choice = context_.machine.greedy ? choice : choice + 1;
-        issue(scheduler, choice * context_.machine.schedulers + index, now);
+        issue(index, choice * context_.machine.schedulers + index, now);
+        full_inputs = pipeline_.full_inputs(index);
+        next_event_ = now + 1;
         break;
     }
-    Cycle wake = never;
-    for (const Candidate& candidate : scheduler.candidates) wake = std::min(wake, scheduler.can_issue_at(candidate));
-    scheduler.wake = std::max(wake, now + 1);
+    scheduler.wake = never;
+    scheduler.awaited_inputs = 0;
+    for (const Candidate& candidate : scheduler.candidates) {
+        if (candidate.ready <= now + 1 && (candidate.unit_bit & full_inputs)) {
+            scheduler.awaited_inputs |= candidate.unit_bit;
+        } else {
+            scheduler.wake = std::min(scheduler.wake, candidate.ready);
+        }
+    }
 }
 
-void Sm::issue(Scheduler& scheduler, int slot, Cycle now) {
+void Sm::issue(int scheduler, int slot, Cycle now) {
     Warp& warp = *warps_[slot];
-    const Action action = warp.instruction().action;
+    Operation operation = warp.issue(now);
+    operation.slot = slot;
+    operation.scheduler = scheduler;
+    pipeline_.enter(operations_.in_flight.add(operation));
     ++context_.counters.warp_instructions;
-    context_.counters.thread_instructions += warp.step().lanes;
-    warp.issue(now, execute(scheduler, slot, now));
-    if (action == Action::fence) load_store_unit_.invalidate();
-    if (action != Action::barrier && !warp.finished()) return offer(slot);
+    context_.counters.thread_instructions += operation.step.lanes;
+    if (operation.action == Action::fence) load_store_unit_.invalidate();
+    if (operation.action != Action::barrier && !warp.has_issued_all()) return offer(slot);
 
     BlockSlot& block = blocks_[slot / context_.launch.warps_per_block];
-    if (warp.finished()) {
-        block.end = std::max(block.end, warp.clock());
-        if (--block.running == 0) return end_block(block);
+    if (warp.has_issued_all()) {
+        --block.issuing;
+        offer(slot);
     } else {
         block.at_barrier.push_back(slot);
     }
-    if (static_cast<int>(block.at_barrier.size()) == block.running) release_barrier(block, now + 1);
+    if (static_cast<int>(block.at_barrier.size()) == block.issuing) release_barrier(block, now + 1);
 }
 
-Result Sm::execute(Scheduler& scheduler, int slot, Cycle now) {
-    const Warp& warp = *warps_[slot];
-    const Instruction& instruction = warp.instruction();
-    const bool memory = instruction.unit == Unit::memory;
-    Pipeline& pipeline = scheduler.pipelines[static_cast<int>(instruction.unit)];
-    Cycle& collector = *std::min_element(scheduler.collectors.begin(), scheduler.collectors.end());
-
-    pipeline.input = std::max(now + 1, collector);
-    collector = std::max(pipeline.input, pipeline.latch);
-    const Cycle start = std::max(collector + 1, memory ? load_store_unit_.free_at() : pipeline.unit);
-    pipeline.latch = start;
-    pipeline.unit = start + instruction.interval;
-
-    Result result{{start + instruction.latency + context_.machine.result_delay, Reason::operand},
-                  start - issue_to_unit_cycles,
-                  memory ? Reason::busy_memory_unit : Reason::busy_unit,
-                  warp.step().instruction};
-    if (memory) {
-        const int gpu_slot = id_ * context_.machine.warps_per_sm + slot;
-        result.arrival = load_store_unit_.execute(instruction.action, warp.step(), warp.accesses(), gpu_slot, start);
-    }
-    return result;
-}
-
-// Tells the warp's scheduler when its next instruction has its operands.
+// Tells the warp's scheduler when it can issue again, or ends the warp, if that is known yet.
 void Sm::offer(int slot) {
     Warp& warp = *warps_[slot];
+    const Cycle ready = warp.wait();
+    candidate(slot).awaits_result = ready == never;
+    if (ready == never) return;
+    if (warp.has_issued_all()) {
+        BlockSlot& block = blocks_[slot / context_.launch.warps_per_block];
+        block.end = std::max(block.end, ready);
+        if (--block.alive == 0) end_block(block);
+        return;
+    }
+    candidate(slot) = {ready, 1u << static_cast<int>(warp.instruction().unit), false};
     Scheduler& scheduler = schedulers_[slot % context_.machine.schedulers];
-    const Cycle ready = warp.wait_for_operands();
-    scheduler.candidates[slot / context_.machine.schedulers] = {ready, warp.instruction().unit};
     scheduler.wake = std::min(scheduler.wake, ready);
-    next_issue_ = std::min(next_issue_, ready);
+}
+
+Sm::Candidate& Sm::candidate(int slot) {
+    return schedulers_[slot % context_.machine.schedulers].candidates[slot / context_.machine.schedulers];
 }
 
 void Sm::release_barrier(BlockSlot& block, Cycle time) {

@@ -1,12 +1,14 @@
-// A streaming multiprocessor: block slots, warp schedulers, execution units and barriers.
+// A streaming multiprocessor: block slots, warp schedulers and barriers.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "load_store_unit.hpp"
 #include "machine.hpp"
+#include "operation.hpp"
+#include "pipeline.hpp"
 #include "program.hpp"
 #include "recorder.hpp"
 #include "warp.hpp"
@@ -26,20 +28,23 @@ struct Context {
 class Sm {
 public:
     Sm(const Context& context, int id);
+    Sm(const Sm&) = delete;
 
-    Cycle next_issue() const { return next_issue_; }
+    // Nothing happens in the SM before this, so it need not be ticked.
+    Cycle next_event() const { return std::min(next_event_, replies_.ready_at()); }
     Cycle next_free_slot() const { return next_free_slot_; }
     Cycle last_end() const { return busy_until_; }
+    bool is_running() const { return running_blocks_ > 0; }
 
     void start(Block block, Cycle now);  // needs a slot that is free by `now`
-    void run_until(Cycle horizon);
-    void forget_before(Cycle time) { load_store_unit_.forget_before(time); }
+    void tick(Cycle now);
 
 private:
     struct BlockSlot {
         Cycle free_at = 0;
         Cycle end = 0;
-        int running = 0;
+        int issuing = 0;  // warps with instructions left
+        int alive = 0;    // and those that still wait for results
         std::vector<int> at_barrier;
         int task = no_task;
     };
@@ -47,44 +52,37 @@ private:
     // What a scheduler needs to know of a warp, kept compact because it is scanned so often.
     struct Candidate {
         Cycle ready = never;
-        Unit unit = Unit::integer;
-    };
-
-    // An instruction waits in an input latch for an operand collector, and there for the unit's
-    // own latch. Each field is the time at which that stage is free again.
-    struct Pipeline {
-        Cycle input = 0;
-        Cycle latch = 0;
-        Cycle unit = 0;
+        unsigned unit_bit = 0;
+        bool awaits_result = false;
     };
 
     // Owns every warp slot that leaves the same remainder by the number of schedulers.
     struct Scheduler {
-        Cycle wake = never;
+        Cycle wake = never;           // when the next warp with a free input latch is ready
+        unsigned awaited_inputs = 0;  // the full input latches that other warps want
         int first_choice = 0;
         std::vector<Candidate> candidates;
-        std::array<Pipeline, unit_count> pipelines;
-        std::vector<Cycle> collectors;
-
-        Cycle can_issue_at(const Candidate& candidate) const;
     };
 
     void schedule(int scheduler, Cycle now);
-    void issue(Scheduler& scheduler, int slot, Cycle now);
-    Result execute(Scheduler& scheduler, int slot, Cycle now);
+    void issue(int scheduler, int slot, Cycle now);
     void offer(int slot);
+    Candidate& candidate(int slot);
     void release_barrier(BlockSlot& block, Cycle time);
     void end_block(BlockSlot& block);
     BlockSlot& earliest_slot();
 
+    Cycle next_event_ = never;
+    const DelayQueue<Request>& replies_;
+    Cycle next_free_slot_ = 0;
     Context context_;
     int id_;
     std::vector<BlockSlot> blocks_;
     std::vector<std::optional<Warp>> warps_;
     std::vector<Scheduler> schedulers_;
+    Operations operations_;
     LoadStoreUnit load_store_unit_;
-    Cycle next_issue_ = never;
-    Cycle next_free_slot_ = 0;
+    Pipeline pipeline_;
     int running_blocks_ = 0;
     Cycle busy_until_ = 0;  // counters.busy_sm_cycles is complete up to here
 };

@@ -7,10 +7,8 @@ namespace timing {
 namespace {
 
 constexpr int usual_pending_writes = 8;
-
-void keep_later(Result& kept, const Result& other) {
-    if (other.arrival.time > kept.arrival.time) kept = other;
-}
+// From issue to a free unit.
+constexpr int unhindered_cycles = 3;
 
 }  // namespace
 
@@ -19,66 +17,83 @@ Warp::Warp(WarpTrace trace, const Program& program, Recorder& recorder, int task
     scoreboard_.reserve(usual_pending_writes);
 }
 
-void Warp::issue(Cycle now, const Result& result) {
+Operation Warp::issue(Cycle now) {
     const Step& issued = step();
     const Instruction& kind = instruction();
-    charge({now, result.queued_for, issued.instruction});
+    charge({now, kind.unit == Unit::memory ? Reason::busy_memory_unit : Reason::busy_unit, issued.instruction});
     charge({now + 1, Reason::work, issued.instruction});
-    ++position_;
-    if (issued.space != Space::shared) access_position_ += issued.transactions;
 
-    for (const unsigned reg : kind.destinations) scoreboard_.push_back({reg, result});
-    keep_later(last_result_, result);
-    wait_as_required(kind, issued.instruction, result);
-    if (finished()) wait_for(last_result_, issued.instruction);
+    const Result unsettled{position_, issued.instruction, {never}};
+    for (const unsigned reg : kind.destinations) scoreboard_.push_back({reg, unsettled});
+    if (kind.action == Action::atomic) atomic_ = unsettled;
+    if (kind.action == Action::async_copy) copies_.push_back(unsettled);
+    if (kind.action == Action::async_commit) commits_.push_back(position_);
+    holding_ = kind.action;
+    ++unsettled_;
+
+    const Operation operation{issued, trace_.accesses.data() + access_position_, position_++, 0, 0, kind.unit, kind.action};
+    if (issued.space != Space::shared) access_position_ += issued.transactions;
+    return operation;
 }
 
-// Some instructions hold their warp whatever comes next.
-void Warp::wait_as_required(const Instruction& issued, std::int32_t id, const Result& result) {
-    switch (issued.action) {
-    case Action::atomic:
-        wait_for(result, id);
-        break;
-    case Action::fence:
-        for (const PendingWrite& write : scoreboard_) wait_for(write.result, id);
-        break;
-    case Action::async_copy:
-        keep_later(last_copy_, result);
-        break;
-    case Action::async_commit:
-        copy_groups_.push_back(last_copy_);
-        break;
-    case Action::async_wait:
-        if (static_cast<std::size_t>(issued.open_groups) < copy_groups_.size())
-            wait_for(copy_groups_.rbegin()[issued.open_groups], id);
-        break;
-    default:
-        break;
+void Warp::settle(const Operation& operation) {
+    const Result result{operation.position, operation.step.instruction, operation.result,
+                        operation.started - unhindered_cycles,
+                        operation.unit == Unit::memory ? Reason::busy_memory_unit : Reason::busy_unit};
+    for (PendingWrite& write : scoreboard_)
+        if (write.result.position == result.position) write.result = result;
+    if (operation.action == Action::atomic) atomic_ = result;
+    if (operation.action == Action::async_copy) {
+        const auto is_earlier = [](const Result& a, const Result& b) { return a.position < b.position; };
+        *std::lower_bound(copies_.begin(), copies_.end(), result, is_earlier) = result;
     }
+    if (result.arrival.time > last_result_.arrival.time) last_result_ = result;
+    --unsettled_;
 }
 
 void Warp::leave_barrier(Cycle time) { charge({time, Reason::barrier, trace_.steps[position_ - 1].instruction}); }
 
-Cycle Warp::wait_for_operands() {
+Cycle Warp::wait() {
+    if (has_issued_all()) return unsettled_ == 0 && wait_for(last_result_, trace_.steps.back().instruction) ? clock_ : never;
+    if (!wait_as_last_instruction_requires()) return never;
+    holding_ = Action::compute;
+
     const RegisterSet& needed = instruction().registers;
     Result last;
     auto kept = scoreboard_.begin();
     for (const PendingWrite& write : scoreboard_) {
         if (write.result.arrival.time <= clock_) continue;
-        if (needed[write.reg]) {
-            keep_later(last, write.result);  // it has arrived when the wait ends, so it is dropped too
-        } else {
-            *kept++ = write;
-        }
+        if (needed[write.reg] && write.result.arrival.time > last.arrival.time) last = write.result;
+        *kept++ = write;
     }
     scoreboard_.erase(kept, scoreboard_.end());
-    wait_for(last, step().instruction);
-    return clock_;
+    return wait_for(last, step().instruction) ? clock_ : never;
 }
 
-void Warp::wait_for(const Result& result, std::int32_t waiting) {
+// Some instructions hold their warp whatever comes next.
+bool Warp::wait_as_last_instruction_requires() {
+    if (holding_ != Action::atomic && holding_ != Action::fence && holding_ != Action::async_wait) return true;
+    const std::int32_t id = trace_.steps[position_ - 1].instruction;
+    if (holding_ == Action::atomic) return wait_for(atomic_, id);
+    if (holding_ == Action::fence)
+        return std::all_of(scoreboard_.begin(), scoreboard_.end(),
+                           [&](const PendingWrite& write) { return wait_for(write.result, id); });
+
+    const std::size_t open_groups = program_.instructions[id].open_groups;
+    if (open_groups >= commits_.size()) return true;
+    const std::uint32_t end = commits_.rbegin()[open_groups];
+    auto copy = copies_.begin();
+    while (copy != copies_.end() && copy->position < end && wait_for(*copy, id)) ++copy;
+    copies_.erase(copies_.begin(), copy);
+    return copies_.empty() || copies_.front().position > end;
+}
+
+// Returns false, having done nothing, if the result is unsettled.
+bool Warp::wait_for(const Result& result, std::int32_t waiting) {
+    if (result.arrival.time == never) return false;
     charge({result.queued_until, result.queued_for, waiting, result.instruction});
     charge({result.arrival.time, result.arrival.reason, waiting, result.instruction});
+    return true;
 }
 
 // The only place where the clock moves, which is why the milestones tile the warp's life.

@@ -42,6 +42,7 @@ _MEMORY = {
 }
 _CONTROL = {"BAR": Action.BARRIER, "LDGDEPBAR": Action.ASYNC_COMMIT, "DEPBAR": Action.ASYNC_WAIT}
 _SINGLE_CYCLE = ("BAR", "EXIT")
+_DOUBLE_RATE = ("HADD2", "HFMA2", "HSET2", "HSETP2")
 _MOST_OPEN_GROUPS = 64
 
 
@@ -57,7 +58,7 @@ def decode(instruction: Instruction, machine: Machine) -> _timing.Instruction:
 
     unit = _unit(base)
     latency, interval = UnitTiming(1, 1) if base in _SINGLE_CYCLE else machine.units[unit.name]
-    if unit is Unit.FP32 and base.startswith("H"):
+    if base in _DOUBLE_RATE:
         interval = max(1, interval // 2)
     if unit is Unit.INTEGER and not machine.separate_integer_unit:
         unit = Unit.FP32

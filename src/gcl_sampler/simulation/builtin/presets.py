@@ -6,6 +6,7 @@ The values are those of Accel-Sim's RTX 2060, RTX 3070 and QV100. Ada is the RTX
 from gcl_sampler.gpu import PRESETS, Gpu
 
 _L2_SETS = 64
+_UPPER_ADDRESS_BITS = "00000000.00000000.00000000.00000000.0000RRRR.RRRRRRRR"
 
 _TURING = {
     "gpgpu_clock_domains": "1365:1365:1365:3500.5",
@@ -13,6 +14,8 @@ _TURING = {
     "gpgpu_num_sched_per_core": "4",
     "gpgpu_scheduler": "lrr",
     "gpgpu_operand_collector_num_units_gen": "8",
+    "gpgpu_num_reg_banks": "8",
+    "gpgpu_reg_file_port_throughput": "2",
     "gpgpu_num_int_units": "4",
     "gpgpu_num_sp_units": "4",
     "gpgpu_num_dp_units": "4",
@@ -33,7 +36,10 @@ _TURING = {
     "gpgpu_cache:dl1": "S:4:128:64,L:T:m:L:L,A:256:32,16:0,32",
     "gpgpu_l1_latency": "32",
     "gpgpu_l1_banks": "4",
+    "gpgpu_l1_cache_write_ratio": "25",
     "gpgpu_gmem_skip_L1D": "0",
+    "icnt_in_buffer_limit": "512",
+    "icnt_out_buffer_limit": "512",
     "gpgpu_n_mem": "12",
     "gpgpu_n_sub_partition_per_mchannel": "2",
     "gpgpu_memory_partition_indexing": "0",
@@ -42,7 +48,14 @@ _TURING = {
     "gpgpu_n_mem_per_ctrlr": "1",
     "gpgpu_dram_buswidth": "2",
     "dram_data_command_freq_ratio": "4",
-    "gpgpu_dram_timing_opt": "RRD=12:RCD=24:RP=24:CL=24",
+    "gpgpu_dram_burst_length": "16",
+    "gpgpu_dram_scheduler": "1",
+    "gpgpu_frfcfs_dram_sched_queue_size": "64",
+    "gpgpu_dram_return_queue_size": "192",
+    "dram_dual_bus_interface": "0",
+    "gpgpu_mem_addr_mapping": f"dramid@8;{_UPPER_ADDRESS_BITS}.RBBBCCCC.BCCSSSSS",
+    "gpgpu_dram_timing_opt": "nbk=16:CCD=4:RRD=12:RCD=24:RAS=55:RP=24:RC=78:CL=24:WL=8:CDLR=10:WR=24:"
+    "nbkgrp=4:CCDL=6:RTPL=4",
 }
 _AMPERE = _TURING | {
     "gpgpu_clock_domains": "1132:1132:1132:3500.5",
@@ -60,6 +73,7 @@ _AMPERE = _TURING | {
 }
 _VOLTA = _TURING | {
     "gpgpu_clock_domains": "1132:1132:1132:850",
+    "gpgpu_num_reg_banks": "16",
     "trace_opcode_latency_initiation_dp": "8,4",
     "trace_opcode_latency_initiation_sfu": "20,8",
     "trace_opcode_latency_initiation_spec_op_3": "2,2",
@@ -74,7 +88,11 @@ _VOLTA = _TURING | {
     "dram_latency": "100",
     "gpgpu_dram_buswidth": "16",
     "dram_data_command_freq_ratio": "2",
-    "gpgpu_dram_timing_opt": "RRD=3:RCD=12:RP=12:CL=12",
+    "gpgpu_dram_burst_length": "2",
+    "dram_dual_bus_interface": "1",
+    "gpgpu_mem_addr_mapping": f"dramid@8;{_UPPER_ADDRESS_BITS}.RBBBCCCB.CCCSSSSS",
+    "gpgpu_dram_timing_opt": "nbk=16:CCD=1:RRD=3:RCD=12:RAS=28:RP=12:RC=40:CL=12:WL=2:CDLR=3:WR=10:"
+    "nbkgrp=4:CCDL=2:RTPL=3",
 }
 
 _TIMINGS = {"volta": _VOLTA, "turing": _TURING, "ampere": _AMPERE, "ada": _AMPERE}
