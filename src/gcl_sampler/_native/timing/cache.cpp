@@ -1,11 +1,12 @@
 #include "cache.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace timing {
 namespace {
 
-constexpr int last_found_bits = 10;
+std::uint8_t fingerprint(std::uint64_t line) { return line * 0x9E3779B97F4A7C15ull >> 56; }
 
 }  // namespace
 
@@ -86,13 +87,15 @@ int Cache::find(std::uint64_t line, int set) {
     if (tags_.empty()) {
         tags_.assign(static_cast<std::size_t>(ways_) * limits_.sets, {~0ull, 0, false, false});
         lines_.reset(new Line[tags_.size()]);
-        last_found_.resize(1 << last_found_bits);
+        fingerprints_.resize(tags_.size());
     }
-    int& guess = last_found(line);
-    if (tags_[guess].line == line) return guess;
-    for (int way = set * ways_; way < (set + 1) * ways_; ++way)
-        if (tags_[way].line == line) return guess = way;
-    return none;
+    const std::uint8_t* const first = fingerprints_.data();
+    for (int way = set * ways_, end = way + ways_;; ++way) {
+        const void* match = std::memchr(first + way, fingerprint(line), end - way);
+        if (match == nullptr) return none;
+        way = static_cast<int>(static_cast<const std::uint8_t*>(match) - first);
+        if (tags_[way].line == line) return way;
+    }
 }
 
 // Gives the line the place of the one least recently used. Lines that await a fill must stay.
@@ -122,7 +125,8 @@ int Cache::allocate(std::uint64_t line, int set, Lookup& lookup) {
     }
     tags_[way] = {line, 0, false, false};
     lines_[way].fill({0, none, 0, false});
-    return last_found(line) = way;
+    fingerprints_[way] = fingerprint(line);
+    return way;
 }
 
 void Cache::mark_written(int way, Sector& sector, std::uint32_t bytes) {
@@ -130,7 +134,5 @@ void Cache::mark_written(int way, Sector& sector, std::uint32_t bytes) {
     written_lines_ += !tags_[way].written;
     tags_[way].written = true;
 }
-
-int& Cache::last_found(std::uint64_t line) { return last_found_[line * 0x9E3779B97F4A7C15ull >> (64 - last_found_bits)]; }
 
 }  // namespace timing

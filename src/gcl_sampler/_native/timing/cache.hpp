@@ -58,7 +58,6 @@ private:
     int find(std::uint64_t line, int set);
     int allocate(std::uint64_t line, int set, Lookup& lookup);
     void mark_written(int way, Sector& sector, std::uint32_t bytes);
-    int& last_found(std::uint64_t line);
 
     CacheLimits limits_;
     int ways_;
@@ -66,7 +65,7 @@ private:
     // Most launches touch little of a cache, so these are made on first use.
     std::vector<Tag> tags_;
     std::unique_ptr<Line[]> lines_;
-    std::vector<int> last_found_;  // by a hash of the line, which spares most hits the search of a large set
+    std::vector<std::uint8_t> fingerprints_;  // of the tags, since a set can have hundreds of ways to search
     Pool<Waiter> waiters_;
     std::uint64_t uses_ = 0;
     int written_lines_ = 0;

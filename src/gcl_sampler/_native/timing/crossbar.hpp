@@ -18,7 +18,7 @@ public:
         : machine_(machine), delay_(delay), inputs_(inputs), arbiters_(outputs), outputs_(outputs) {}
 
     bool is_moving() const { return waiting_ > 0; }
-    bool has_room(int input) const { return inputs_[input].size() < machine_.link_input_buffer; }
+    int room(int input) const { return machine_.link_input_buffer - inputs_[input].size(); }
     DelayQueue<Request>& output(int output) { return outputs_[output]; }
     const DelayQueue<Request>& output(int output) const { return outputs_[output]; }
 
@@ -30,7 +30,7 @@ public:
 
     void tick(Cycle now) {
         for (std::size_t output = 0; waiting_ > 0 && output < outputs_.size(); ++output) {
-            if (arbiters_[output].contenders.empty() || outputs_[output].size() >= machine_.link_output_buffer) continue;
+            if (arbiters_[output].contenders.empty() || is_full(outputs_[output], now)) continue;
             const int winner = arbiters_[output].choose();
             Queue<Packet>& input = inputs_[winner];
             outputs_[output].push(input.pop().request, now + delay_);
@@ -62,6 +62,11 @@ private:
             return winner;
         }
     };
+
+    // Requests that are still on their way take no place in an output's buffer.
+    bool is_full(const DelayQueue<Request>& output, Cycle now) const {
+        return output.ready_at(machine_.link_output_buffer - 1) <= now + 1;
+    }
 
     void contend(int input, int output) { arbiters_[output].contenders.push_back(input); }
 

@@ -16,7 +16,7 @@ constexpr int drain_cycles = 1;
 
 using Sms = std::vector<std::unique_ptr<Sm>>;
 
-// Hands out blocks in trace order, one a cycle to each SM with room in turn.
+// Hands out blocks in trace order, and reads them only as they are needed.
 class Dealer {
 public:
     Dealer(Program& program, const Device::Reader& read) : program_(program), read_(read) {}
@@ -26,22 +26,25 @@ public:
         return !program_.blocks.empty();
     }
 
-    void deal(Sms& sms, Cycle now) {
-        const std::size_t first = next_sm_;
-        for (std::size_t turn = 0; turn < sms.size() && has_blocks(); ++turn) {
-            const std::size_t id = (first + turn) % sms.size();
-            if (sms[id]->next_free_slot() > now) continue;
-            sms[id]->start(std::move(program_.blocks.front()), now);
+    // Runs the SMs up to `end`. The next block goes to the one that has room first.
+    void run_until(Cycle end, Sms& sms) {
+        for (const auto& sm : sms) sm->run_until(end, has_blocks());
+        while (has_blocks()) {
+            Sm& first = **std::min_element(sms.begin(), sms.end(), [](const auto& a, const auto& b) {
+                return a->can_start_at() < b->can_start_at();
+            });
+            if (first.can_start_at() >= end) return;
+            first.start(std::move(program_.blocks.front()));
             program_.blocks.pop_front();
-            next_sm_ = id + 1;
+            first.run_until(end, true);
         }
+        for (const auto& sm : sms) sm->run_until(end, false);
     }
 
 private:
     Program& program_;
     const Device::Reader& read_;
     bool more_to_read_ = true;
-    std::size_t next_sm_ = 0;
 };
 
 }  // namespace
@@ -58,26 +61,20 @@ Outcome Device::run(const Launch& launch, Detail detail, const Reader& read) {
 
     Sms sms;
     for (int id = 0; id < std::clamp<std::int64_t>(launch.blocks, 1, machine_.sm_count); ++id)
-        sms.push_back(std::make_unique<Sm>(Context{machine_, launch, program, *memory, recorder, counters_}, id));
+        sms.push_back(std::make_unique<Sm>(Context{machine_, launch, program, *memory, recorder, counters_}, id,
+                                           first_dispatch));
 
-    for (Cycle now = first_dispatch;;) {
-        memory->tick(now);
-        Cycle next = never, next_free_slot = never;
-        bool running = false;
-        for (const auto& sm : sms) {
-            if (sm->next_event() <= now) sm->tick(now);
-            next = std::min(next, sm->next_event());
-            next_free_slot = std::min(next_free_slot, sm->next_free_slot());
-            running |= sm->is_running();
-        }
-        if (dealer.has_blocks()) {
-            if (next_free_slot <= now) dealer.deal(sms, now);
-            next = std::min(next, next_free_slot);
-        } else if (!running) {
-            break;
-        }
-        now = std::max(now + 1, std::min(next, memory->next_event(now)));
+    const auto is_running = [](const auto& sm) { return sm->is_running(); };
+    for (Cycle now = first_dispatch; dealer.has_blocks() || std::any_of(sms.begin(), sms.end(), is_running);) {
         if (now == never) throw std::logic_error("the timing model has work left that nothing will wake");
+        const Cycle end = now + quantum_cycles(machine_);
+        memory->begin_quantum(now);
+        dealer.run_until(end, sms);
+        memory->end_quantum();
+        now = memory->next_event();
+        for (const auto& sm : sms)
+            now = std::min({now, sm->next_event(), dealer.has_blocks() ? sm->can_start_at() : never});
+        now = std::max(now, end);
     }
 
     clock_ = first_dispatch;

@@ -13,12 +13,17 @@ constexpr int miss_cycles = 2;
 }  // namespace
 
 Slice::Slice(const Machine& machine, const AddressMap& addresses, Counters& counters, int id)
-    : machine_(machine), addresses_(addresses), counters_(counters), id_(id), cache_(machine.l2_slice_lines, machine.l2, 0) {}
+    : machine_(machine),
+      addresses_(addresses),
+      counters_(counters),
+      id_(id),
+      latency_(machine.l2_latency + 1 - moved_latency(machine)),
+      cache_(machine.l2_slice_lines, machine.l2, 0) {}
 
 void Slice::tick(DelayQueue<Request>& arrivals, Cycle now) {
     // Requests that are still within their latency take no place in the queue.
     if (arrivals.ready_at() <= now && requests_.ready_at(queue_length - sectors_per_line) > now)
-        requests_.push(arrivals.pop(), now + machine_.l2_latency + 1);
+        requests_.push(arrivals.pop(), now + latency_);
     if (!served_.empty() && replies.size() < queue_length) replies.push(served_.pop());
     if (!fills.empty()) cache_.fill(fills.pop(), Reason::dram, served_);
     if (port_busy_ticks_ > 0 && --port_busy_ticks_ > 0) return;

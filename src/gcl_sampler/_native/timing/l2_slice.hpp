@@ -29,6 +29,7 @@ private:
     const AddressMap& addresses_;
     Counters& counters_;
     int id_;
+    int latency_;
     Cache cache_;
     DelayQueue<Request> requests_;
     Queue<Request> served_;  // by a fill, and yet to be replied to

@@ -34,7 +34,7 @@ void LoadStoreUnit::take(int number, Cycle now) {
 void LoadStoreUnit::tick(Cycle now) {
     write_back(now);
     receive(now);
-    if (!misses_.empty() && memory_.has_room(sm_)) memory_.send(misses_.pop());
+    if (!misses_.empty() && memory_.has_room(sm_)) memory_.send(misses_.pop(), now);
     if (next_lookup_ <= now) {
         next_lookup_ = never;
         for (DelayQueue<Request>& bank : l1_banks_) {
@@ -133,7 +133,7 @@ void LoadStoreUnit::send_accesses(const Operation& operation, Cycle now) {
             l1_banks_[bank].push(request, now + machine_.l1_latency);
             next_lookup_ = std::min(next_lookup_, now + machine_.l1_latency);
         } else {
-            memory_.send(request);
+            memory_.send(request, now);
         }
     }
     held_ = none;

@@ -1,6 +1,7 @@
 // The modelled GPU, and the words that every part of the timing model shares.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -110,6 +111,11 @@ struct Machine {
     std::uint64_t bank_mask;
     std::uint64_t row_mask;
 };
+
+// The SMs and the memory take turns to run this many cycles, which keeps each one's state in the host's
+// caches. To allow it, that much of the L2's latency is moved to the replies' way back.
+inline int quantum_cycles(const Machine& machine) { return std::clamp(machine.l2_latency / 4, 1, 48); }
+inline int moved_latency(const Machine& machine) { return quantum_cycles(machine) - 1; }
 
 // The number of ticks that a clock of `rate` times the core's has made before the core's cycle `now`.
 inline Cycle ticks_before(Cycle now, double rate) { return static_cast<Cycle>(now * rate); }

@@ -15,16 +15,31 @@ Memory::Memory(const Machine& machine, Counters& counters)
     : machine_(machine),
       addresses_(machine),
       requests_(machine.sm_count, machine.l2_slices, machine, request_cycles),
-      replies_(machine.l2_slices, machine.sm_count, machine, reply_cycles),
+      replies_(machine.l2_slices, machine.sm_count, machine, reply_cycles + moved_latency(machine)),
       channels_(machine.dram_channels, Channel(machine)),
       slices_per_channel_(machine.l2_slices / machine.dram_channels),
-      favoured_slice_(machine.dram_channels) {
+      favoured_slice_(machine.dram_channels),
+      sent_in_(quantum_cycles(machine)),
+      sent_by_(machine.sm_count) {
     slices_.reserve(machine.l2_slices);
     for (int id = 0; id < machine.l2_slices; ++id) slices_.emplace_back(machine, addresses_, counters, id);
 }
 
+void Memory::end_quantum() {
+    Cycle now = quantum_start_;
+    for (std::vector<Request>& sent : sent_in_) {
+        if (next_event_ <= now) tick(now);
+        ++now;
+        for (const Request& request : sent) {
+            requests_.send(request.sm, addresses_.slice(request.sector), request);
+            --sent_by_[request.sm];
+            next_event_ = now;
+        }
+        sent.clear();
+    }
+}
+
 void Memory::tick(Cycle now) {
-    if (next_event(now - 1) > now) return;
     const int link_ticks = ticks_during(now, machine_.link_rate);
     const int l2_ticks = ticks_during(now, machine_.l2_rate);
     Cycle next = never;
@@ -34,7 +49,7 @@ void Memory::tick(Cycle now) {
     }
     for (int id = 0; id < machine_.l2_slices; ++id) {
         Slice& slice = slices_[id];
-        for (int tick = 0; tick < link_ticks && !slice.replies.empty() && replies_.has_room(id); ++tick) {
+        for (int tick = 0; tick < link_ticks && !slice.replies.empty() && replies_.room(id) > 0; ++tick) {
             const Request reply = slice.replies.pop();
             replies_.send(id, reply.sm, reply);
         }
@@ -46,10 +61,8 @@ void Memory::tick(Cycle now) {
         requests_.tick(now);
         replies_.tick(now);
     }
-    idle_until_ = next;
+    next_event_ = next;
 }
-
-Cycle Memory::next_event(Cycle now) const { return requests_.is_moving() ? now + 1 : std::max(now + 1, idle_until_); }
 
 void Memory::tick_channel(int number, Cycle now) {
     Channel& channel = channels_[number];

@@ -17,16 +17,22 @@ public:
     Memory(const Machine& machine, Counters& counters);
     Memory(const Memory&) = delete;
 
-    bool has_room(int sm) const { return requests_.has_room(sm); }
-    void send(const Request& request) { requests_.send(request.sm, addresses_.slice(request.sector), request); }
+    // The SMs run one quantum from `start` and send in it, and then the memory runs the same cycles.
+    void begin_quantum(Cycle start) { quantum_start_ = start; }
+    bool has_room(int sm) const { return requests_.room(sm) > sent_by_[sm]; }
+    void send(const Request& request, Cycle now) {
+        sent_in_[now - quantum_start_].push_back(request);
+        ++sent_by_[request.sm];
+    }
+    void end_quantum();
+
     // Every request is answered, writes too.
     DelayQueue<Request>& replies(int sm) { return replies_.output(sm); }
-
-    void tick(Cycle now);
-    // Leaves out the replies that have reached their SM.
-    Cycle next_event(Cycle now) const;
+    // Leaves out the replies that are on their way to an SM.
+    Cycle next_event() const { return next_event_; }
 
 private:
+    void tick(Cycle now);
     void tick_channel(int channel, Cycle now);
 
     const Machine& machine_;
@@ -37,7 +43,10 @@ private:
     std::vector<Channel> channels_;
     int slices_per_channel_;
     std::vector<int> favoured_slice_;  // of each channel, which takes from its slices in turn
-    Cycle idle_until_ = never;         // unless a request is sent
+    Cycle next_event_ = never;
+    Cycle quantum_start_ = 0;
+    std::vector<std::vector<Request>> sent_in_;  // each cycle of the quantum
+    std::vector<int> sent_by_;                   // each SM, in the quantum
 };
 
 }  // namespace timing

@@ -11,8 +11,10 @@ constexpr int start_cycles = 2;
 
 }  // namespace
 
-Sm::Sm(const Context& context, int id)
+Sm::Sm(const Context& context, int id, Cycle first_dispatch)
     : replies_(context.memory.replies(id)),
+      clock_(first_dispatch),
+      last_start_(first_dispatch - 1),
       context_(context),
       id_(id),
       blocks_(context.launch.resident_blocks),
@@ -24,7 +26,8 @@ Sm::Sm(const Context& context, int id)
         scheduler.candidates.resize((warps_.size() + schedulers_.size() - 1) / schedulers_.size());
 }
 
-void Sm::start(Block trace, Cycle now) {
+void Sm::start(Block trace) {
+    const Cycle now = last_start_ = can_start_at();
     const Cycle first_issue = now + start_cycles;
     if (running_blocks_++ == 0) busy_until_ = std::max(busy_until_, now);
     const int warps = static_cast<int>(trace.warps.size());
@@ -40,6 +43,10 @@ void Sm::start(Block trace, Cycle now) {
     }
     next_event_ = std::min(next_event_, first_issue);
     if (warps == 0) end_block(block);
+}
+
+void Sm::run_until(Cycle end, bool blocks_wait) {
+    for (Cycle now; (now = next_event()) < end && !(blocks_wait && can_start_at() < now); clock_ = now + 1) tick(now);
 }
 
 void Sm::tick(Cycle now) {

@@ -27,17 +27,19 @@ struct Context {
 
 class Sm {
 public:
-    Sm(const Context& context, int id);
+    Sm(const Context& context, int id, Cycle first_dispatch);
     Sm(const Sm&) = delete;
 
-    // Nothing happens in the SM before this, so it need not be ticked.
-    Cycle next_event() const { return std::min(next_event_, replies_.ready_at()); }
-    Cycle next_free_slot() const { return next_free_slot_; }
+    // Nothing happens in the SM before this, unless it starts a block.
+    Cycle next_event() const { return std::max(clock_, std::min(next_event_, replies_.ready_at())); }
+    // It starts at most one block a cycle.
+    Cycle can_start_at() const { return std::max(next_free_slot_, last_start_ + 1); }
     Cycle last_end() const { return busy_until_; }
     bool is_running() const { return running_blocks_ > 0; }
 
-    void start(Block block, Cycle now);  // needs a slot that is free by `now`
-    void tick(Cycle now);
+    void start(Block block);  // at `can_start_at`
+    // Runs the cycles before `end`. If `blocks_wait`, it stops early when it can start one.
+    void run_until(Cycle end, bool blocks_wait);
 
 private:
     struct BlockSlot {
@@ -64,6 +66,7 @@ private:
         std::vector<Candidate> candidates;
     };
 
+    void tick(Cycle now);
     void schedule(int scheduler, Cycle now);
     void issue(int scheduler, int slot, Cycle now);
     void offer(int slot);
@@ -74,7 +77,9 @@ private:
 
     Cycle next_event_ = never;
     const DelayQueue<Request>& replies_;
+    Cycle clock_;  // the first cycle that it has not run
     Cycle next_free_slot_ = 0;
+    Cycle last_start_;
     Context context_;
     int id_;
     std::vector<BlockSlot> blocks_;
