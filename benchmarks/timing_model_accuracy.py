@@ -54,7 +54,11 @@ def full_run(traces: Path, gpu: Gpu) -> tuple[Results, float]:
 
 
 def main() -> None:
-    arguments = case_parser(__doc__).parse_args()
+    parser = case_parser(__doc__)
+    parser.add_argument(
+        "--at-least", type=int, default=0, help="score only launches of this many warp instructions"
+    )
+    arguments = parser.parse_args()
     print("Errors of a launch's cycles and of the total, in percent; of hit rates, in points.")
     print(
         f"{'workload':14}{'launches':>9}{'mean':>7}{'worst':>7}{'total':>7}{'rank':>7}"
@@ -63,7 +67,8 @@ def main() -> None:
     mean_errors, pairs = [], []
     for case in arguments.cases:
         results, seconds = full_run(case.traces, PRESETS[arguments.gpu])
-        model, truth = results.counters, Results.load(case.truth).take(results.launches)
+        scored = results.launches[results.counters["warp_instructions"] >= arguments.at_least]
+        model, truth = results.take(scored), Results.load(case.truth).take(scored)
         errors = 100 * np.abs(model[CYCLES] / truth[CYCLES] - 1)
         ours, theirs = whole_metrics(model), whole_metrics(truth)
         print(

@@ -1,6 +1,6 @@
 """Run microbenchmarks on Accel-Sim and on the built-in model, side by side.
 
-Each isolates one latency or one bandwidth, and fixes one of the constants in `builtin/machine.py`.
+Each isolates one latency or one bandwidth, so a difference points to one part of the model.
 
     python -m benchmarks.timing_model_calibration ACCEL_SIM GPGPUSIM_CONFIG TRACE_CONFIG
 """

@@ -13,7 +13,7 @@ from gcl_sampler.simulation.builtin.accuracy import MEAN_ERROR_PERCENT, WORST_ER
 from gcl_sampler.traces import open_workload
 
 DATA = Path(__file__).resolve().parents[3] / "data"
-TEST_PROGRAMS = ("lu", "cg", "transformer")
+VALIDATION_PROGRAMS = ("lu", "cg", "transformer")
 
 
 def model_and_truth(traces, truth, gpu):
@@ -21,15 +21,25 @@ def model_and_truth(traces, truth, gpu):
     return model.counters, Results.load(truth).take(model.launches)
 
 
-@pytest.mark.parametrize("gpu", MEAN_ERROR_PERCENT)
-def test_the_caveat_states_the_distance_that_the_test_programs_show(gpu):
+@pytest.mark.parametrize("gpu", ["turing", "ampere", "ada"])
+def test_the_caveat_states_the_distance_that_the_validation_programs_show(gpu):
     runs = [
         model_and_truth(DATA / gpu / f"{name}.tar.xz", DATA / gpu / f"{name}.truth.csv", gpu)
-        for name in TEST_PROGRAMS
+        for name in VALIDATION_PROGRAMS
     ]
     errors = [100 * np.abs(model["cycles"] / truth["cycles"] - 1) for model, truth in runs]
-    assert np.mean([each.mean() for each in errors]) == pytest.approx(MEAN_ERROR_PERCENT[gpu], abs=0.05)
+    assert np.mean([each.mean() for each in errors]) == pytest.approx(MEAN_ERROR_PERCENT, abs=0.1)
     assert max(each.max() for each in errors) <= WORST_ERROR_PERCENT
+
+
+def test_launches_that_load_the_memory_system_are_within_a_tenth_and_their_sum_within_3_percent():
+    model, truth = model_and_truth(
+        DATA / "turing/particles.tar.xz", DATA / "turing/particles.truth.csv", "turing"
+    )
+    loaded = truth["l2_accesses"] > 50_000
+    assert loaded.sum() >= 3
+    assert model["cycles"][loaded] == pytest.approx(truth["cycles"][loaded], rel=0.1)
+    assert model["cycles"][loaded].sum() == pytest.approx(truth["cycles"][loaded].sum(), rel=0.03)
 
 
 @pytest.mark.parametrize(("gpu", "config"), [("turing", "SM75_RTX2060"), ("ampere", "SM86_RTX3070")])

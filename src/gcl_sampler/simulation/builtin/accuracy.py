@@ -1,12 +1,12 @@
 """What every output of the built-in model says about itself."""
 
-# Of a launch's cycles on the corpus's test programs, from `python -m benchmarks.timing_model_accuracy`.
-MEAN_ERROR_PERCENT = {"turing": 1.0, "ampere": 1.4, "ada": 1.4}
-WORST_ERROR_PERCENT = 86
+# Of a launch's cycles on the corpus's lu, cg and transformer, on any of its GPUs.
+# `python -m benchmarks.timing_model_accuracy` measures them.
+MEAN_ERROR_PERCENT = 0.5
+WORST_ERROR_PERCENT = 63
 
 APPROXIMATION_NOTICE = (
-    "These results come from the built-in timing model, a fast approximation of Accel-Sim. On small test "
-    f"programs its cycles differ from Accel-Sim's by {min(MEAN_ERROR_PERCENT.values())} to "
-    f"{max(MEAN_ERROR_PERCENT.values())}% a launch on average, and by {WORST_ERROR_PERCENT}% at worst; "
-    "launches bound by memory bandwidth are often 10 to 20% off."
+    "These results come from the built-in timing model, a fast approximation of Accel-Sim. On our validation "
+    f"programs its cycles differ from Accel-Sim's by about {MEAN_ERROR_PERCENT}% a launch on average, and by "
+    f"{WORST_ERROR_PERCENT}% for the worst short launch."
 )
