@@ -11,9 +11,12 @@ from benchmarks.full_runs import repaired_copy
 from benchmarks.simulation_accuracy import percent
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.plans import Results
+from gcl_sampler.plans.question import BASELINE
+from gcl_sampler.simulation.designs import open_designs
 from gcl_sampler.simulation.executors import open_executor
+from gcl_sampler.simulation.hardware import hardware_of
 from gcl_sampler.simulation.runner import Runner
-from gcl_sampler.simulation.settings import SimulationSettings, open_simulators
+from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.simulation.staging import WholeTraces
 from gcl_sampler.support import defaults
 from gcl_sampler.support.files import cache_directory, text_digest
@@ -27,10 +30,10 @@ from gcl_sampler.workflows.simulate import simulate
 def simulate_all(source: WholeTraces, binary: Path, staging: Path, jobs: int | None) -> Results:
     """HyFiSS runs each launch on its own and cold, so this is its full run."""
     settings = SimulationSettings(simulator="hyfiss", binary=binary, launch_latency=0)
-    simulators = open_simulators(settings, PRESETS["volta"], source.workload.path)
+    designs = open_designs(settings, hardware_of(PRESETS["volta"]), source.workload.path)
     with open_executor(None, jobs) as executor:
-        runner = Runner(simulators, source, staging, lambda: executor)
-        attempts = runner.run(dict.fromkeys(source.table.launches.tolist(), 1.0))
+        runner = Runner(designs, source, staging, lambda: executor)
+        attempts = runner.run({BASELINE: dict.fromkeys(source.table.launches.tolist(), 1.0)})
     rows = {}
     for (_, launch), attempt in attempts.items():
         if attempt.outcome is None:

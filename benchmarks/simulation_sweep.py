@@ -11,9 +11,8 @@ from pathlib import Path
 
 from benchmarks.full_runs import full_run, repaired_copy
 from benchmarks.simulation_accuracy import percent
-from gcl_sampler.plans import Results
+from gcl_sampler.plans import PlanDirectory, Results
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
-from gcl_sampler.simulation.provenance import logs_directory
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_table
 from gcl_sampler.support.files import cache_directory, file_digest, text_digest
@@ -29,7 +28,7 @@ CHANGES = {
 
 def true_cycles(arguments: argparse.Namespace, plan: Path, sweep: str, traces_digest: str) -> float:
     """With the very config that the sweep's samples ran on. Full runs are kept in the cache."""
-    config = next(logs_directory(plan, sweep).glob(f"*/{CONFIG}"))
+    config = next(PlanDirectory(plan).logs_path(sweep).glob(f"*/{CONFIG}"))
     key = text_digest(file_digest(arguments.accel_sim), file_digest(config), traces_digest)
     truth = arguments.truth if arguments.truth and not sweep else cache_directory("benchmarks") / f"{key}.csv"
     if not truth.exists():

@@ -153,7 +153,7 @@ def test_a_skipped_launch_keeps_the_others_numbers(traces, tmp_path):
 
 @pytest.mark.parametrize("name", ["plan.json", "results.csv", "logs"])
 def test_an_output_never_replaces_an_input(plan, name):
-    with pytest.raises(InputError, match=r"would be overwritten|is a directory"):
+    with pytest.raises(InputError, match="would be replaced"):
         write_report(plan, plan / name)
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from gcl_sampler.simulation.settings import BINARY_VARIABLES
+from gcl_sampler.simulation.registry import BINARY_VARIABLES
 from gcl_sampler.workflows.sample import sample
 from tests.simulation.workloads import StandIn, kernels
 from tests.traces import synthetic

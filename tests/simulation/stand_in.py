@@ -2,6 +2,7 @@
 
 It reads `behaviour.json` beside itself, and appends each run's list to `calls`. Launch N takes `cycles[N]`,
 or 10 cycles for each line of its trace, times 30 / the config's SM count, plus the launch latency.
+It aborts on the launches that the config lists under `-abort_on`, and knows no option that ends in `_typo`.
 """
 
 import json
@@ -37,6 +38,8 @@ def main():
     names = kernel_list.read_text().split()
     with (HOME / "calls").open("a") as calls:
         print(*names, file=calls)
+    if unknown := next((option for option in options if option.endswith("_typo")), None):
+        sys.exit(f"GPGPU-Sim ** ERROR: Unknown Option: '-{unknown}' ")
     print("Accel-Sim [build stand-in]")
     for count, name in enumerate(names, 1):
         print(f"Processing kernel {kernel_list.parent}/{name}")
@@ -46,14 +49,17 @@ def main():
             sys.exit(0)
         if "sample" in name and launch in behaviour["failures"]:
             fail(behaviour["failures"][launch])
+        if "sample" in name and launch in options.get("abort_on", "").split(","):
+            fail("abort")
         cycles = (
             behaviour["cycles"].get(launch, 10 * text.count("\n")) * 30 // int(options["gpgpu_n_clusters"])
         )
+        kernel = re.search(r"kernel name = (.*)", text)[1]
         cycles += int(options.get("gpgpu_kernel_launch_latency", 0))
-        print(
-            f"kernel_name = k\ngpu_sim_cycle = {cycles}\ngpu_sim_insn = 64\ngpu_stall_dramfull = {7 * count}"
-        )
+        print(f"kernel_name = {kernel}\ngpu_sim_cycle = {cycles}")
+        print(f"gpu_sim_insn = 64\ngpu_stall_dramfull = {7 * count}")
     print(EXIT_LINE)
+    sys.exit(behaviour["status"])
 
 
 if __name__ == "__main__":

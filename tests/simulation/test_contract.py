@@ -7,8 +7,11 @@ from dataclasses import replace
 import pytest
 
 from gcl_sampler.gpu import PRESETS
+from gcl_sampler.simulation.designs import open_design
+from gcl_sampler.simulation.hardware import hardware_of
 from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.settings import BASELINE, BINARY_VARIABLES, SimulationSettings, open_simulators
+from gcl_sampler.simulation.registry import BINARY_VARIABLES, SIMULATORS
+from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.simulation.simulator import Job
 from gcl_sampler.support.errors import SimulationError
 from gcl_sampler.traces import Launch, summarise
@@ -41,12 +44,10 @@ def make_job(home, primed):
 
 def open_real(name, binary=None, launch_latency=0, **options):
     settings = SimulationSettings(simulator=name, binary=binary, launch_latency=launch_latency, **options)
-    return open_simulators(settings, PRESETS["turing"], RECORDED)[BASELINE]
+    return open_design(settings, hardware_of(PRESETS["turing"]), RECORDED).simulator
 
 
-@pytest.fixture(
-    scope="module", params=["builtin", "accel-sim", "hyfiss", "accel-sim replayed", "hyfiss replayed"]
-)
+@pytest.fixture(scope="module", params=[*SIMULATORS, "accel-sim replayed", "hyfiss replayed"])
 def opener(request, tmp_path_factory):
     name, _, replayed = request.param.partition(" ")
     options = {}
@@ -57,7 +58,7 @@ def opener(request, tmp_path_factory):
         (home / "gpu.config").write_text(HYFISS_CONFIG if name == "hyfiss" else CONFIG)
         options = {"binary": write_script(home / "replay", f"#!/bin/sh\n{REPLAYS[name]}\n")}
         options["configs"] = [home / "gpu.config"]
-    elif name != "builtin":
+    elif name in BINARY_VARIABLES:
         options = {"binary": real_binary(BINARY_VARIABLES[name])}
     return lambda **changes: open_real(name, **options, **changes)
 
@@ -94,7 +95,9 @@ def test_a_primer_warms_l2_and_is_not_counted(opener, cold, tmp_path):
     simulator = opener()
     if not simulator.identity.keeps_l2:
         pytest.skip("it starts every launch cold")
-    primed = simulator.run(make_job(tmp_path, primed=True)).counters
+    outcome = simulator.run(make_job(tmp_path, primed=True))
+    primed = outcome.counters
+    assert outcome.primer_cycles > 100  # a trip to DRAM
     assert (primed["dram_reads"], cold[1]["dram_reads"]) == (0, READ_SECTORS)
     assert primed["warp_instructions"] == cold[1]["warp_instructions"]
     assert primed["cycles"] < cold[1]["cycles"]

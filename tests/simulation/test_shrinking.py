@@ -3,12 +3,10 @@
 import pytest
 
 from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.plans import Plan
-from gcl_sampler.simulation.settings import SimulationSettings, open_simulators
-from gcl_sampler.simulation.shrinking import Shortened, Shrinking
+from gcl_sampler.simulation.shrinking import Shortened
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
-from gcl_sampler.workflows.simulate import simulate_plan
+from gcl_sampler.workflows.simulate import simulate
 from tests.simulation.workloads import cycles_of, stand_in_cycles
 from tests.traces import synthetic
 
@@ -29,16 +27,14 @@ def left_alone(trace, directory, gpu):
 
 
 @pytest.fixture
-def shrunk(stand_in, tmp_path):
+def shrunk(stand_in, tmp_path, monkeypatch):
     """Simulate a one-launch workload through a given shortening."""
     traces = synthetic.write_workload(tmp_path / "traces", [synthetic.streaming(trips=TRIPS)])
     sample(traces, tmp_path / "plan")
-    settings = SimulationSettings(**stand_in.options, launch_latency=LATENCY, shrink=True)
 
     def run(shorten):
-        plan = Plan.load(tmp_path / "plan")
-        simulators = open_simulators(settings, plan.gpu, traces)
-        simulate_plan(plan, tmp_path / "plan", {"": Shrinking(simulators[""], shorten, 1)}, settings)
+        monkeypatch.setattr("gcl_sampler.proxy.shorten_sample", shorten)
+        simulate(tmp_path / "plan", **stand_in.options, launch_latency=LATENCY, shrink=True)
         return cycles_of(tmp_path / "plan" / "results.csv")[1], estimate(tmp_path / "plan")
 
     return run

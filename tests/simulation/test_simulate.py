@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from gcl_sampler.plans import Plan, Results
-from gcl_sampler.simulation.provenance import load_provenance
+from gcl_sampler.plans.provenance import load_provenance
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample

@@ -73,9 +73,9 @@ class StandIn:
         self.arguments = ["--binary", self.binary, "--config", self.config, "--jobs", 1]
         self.behave()
 
-    def behave(self, failures=None, cycles=None):
+    def behave(self, failures=None, cycles=None, status=0):
         (self.home / "behaviour.json").write_text(
-            json.dumps({"failures": failures or {}, "cycles": cycles or {}})
+            json.dumps({"failures": failures or {}, "cycles": cycles or {}, "status": status})
         )
         (self.home / "calls").write_text("")
 

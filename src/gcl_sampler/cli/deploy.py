@@ -19,9 +19,7 @@ Encoder = Annotated[
 Traces = Annotated[
     list[Path], typer.Argument(metavar="TRACES...", help="Trace directories, kernel lists or tar archives.")
 ]
-Output = Annotated[
-    Path, typer.Option("--output", "-o", metavar="DIR", help="Gets a plan's directory for each workload.")
-]
+Output = Annotated[Path, options.output_option("DIR", "Gets a plan's directory for each workload.")]
 Carry = Annotated[
     Path | None,
     typer.Option(

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from gcl_sampler.cli import options
-from gcl_sampler.cli.formatting import print_estimates
+from gcl_sampler.cli.formatting import print_estimates, print_origin
 from gcl_sampler.support.console import print_json
 
 ResultsFile = Annotated[
@@ -26,3 +26,4 @@ def command(plan: options.PlanDirectory, results: ResultsFile = None, json: opti
         print_json(estimates.as_json())
     else:
         print_estimates(estimates)
+        print_origin(estimates)

@@ -1,4 +1,4 @@
-"""Plans, estimates and scores as the terminal shows them."""
+"""Plans, simulations, estimates and scores as the terminal shows them."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +8,7 @@ from gcl_sampler.support.console import print_table, printable
 if TYPE_CHECKING:
     from gcl_sampler.plans import Plan
     from gcl_sampler.workflows.estimate import Estimates
+    from gcl_sampler.workflows.simulate import Configuration, Simulation
 
 
 def times(speedup: float) -> str:
@@ -36,6 +37,81 @@ def print_plan(plan: "Plan", directory: Path) -> None:
     print(printable(f"{counts} ({plan.method}, {plan.gpu.name}). {outlook}\nThe plan is in {directory}."))
 
 
+def simulation_summary(simulation: "Simulation") -> dict[str, object]:
+    def describe(one: "Configuration") -> dict[str, object]:
+        return {
+            "results": str(one.results),
+            "gpu": one.provenance.gpu.name,
+            "estimated_cycles": one.cycles,
+            "speedup": one.speedup,
+            "question": one.provenance.as_json(),
+        }
+
+    record = simulation.baseline.provenance
+    return {
+        "simulator": record.simulator,
+        **describe(simulation.baseline),
+        "primed": record.primed,
+        "sample_count": len(simulation.plan.samples),
+        "simulated": simulation.simulated,
+        "cached": simulation.cached,
+        "failures": [{"launch": launch, "cause": cause} for launch, cause in simulation.failures.items()],
+        "sweeps": {
+            name: describe(one)
+            | {"ratio": one.ratio, "time_ratio": one.time_ratio, "differences": one.differences}
+            for name, one in simulation.sweeps.items()
+        },
+        "failed_sweeps": simulation.failed_sweeps,
+        "notes": simulation_notes(simulation),
+    }
+
+
+def simulation_notes(simulation: "Simulation") -> list[str]:
+    configurations = (simulation.baseline, *simulation.sweeps.values())
+    notes = [
+        *(sentence for one in configurations for sentence in one.differences),
+        *(note for one in configurations for note in one.provenance.notes),
+        *simulation.plan.notes,
+    ]
+    return list(dict.fromkeys(notes))
+
+
+def print_simulation(simulation: "Simulation") -> None:
+    record, plan = simulation.baseline.provenance, simulation.plan
+    print(printable(f"Simulated {len(plan.samples):,} of {plan.launch_count:,} launches ({record.setup})."))
+    print(printable(f"The results are in {simulation.baseline.results}."))
+    if not simulation.sweeps:
+        return
+    named = [("(baseline)", simulation.baseline), *simulation.sweeps.items()]
+    columns = ["sweep", "results", "estimated cycles", "ratio"]
+    rows = [[name, one.results.name, f"{one.cycles:,.0f}", f"{one.ratio:.4f}"] for name, one in named]
+    if any(one.time_ratio not in (None, one.ratio) for _, one in named):
+        columns[-1:] = ["ratio of cycles", "ratio of time"]
+        for row, (_, one) in zip(rows, named, strict=True):
+            row.append("-" if one.time_ratio is None else f"{one.time_ratio:.4f}")
+    print()
+    print_table(columns, rows, text_columns=2)
+
+
+def speedup_sentence(speedup: float, counts_primers: bool) -> str:
+    figure = f"{speedup:.2f}×" if speedup < 1 else times(speedup)
+    if not counts_primers:
+        return f"Estimated speedup: {figure}, counting the samples alone and no primers."
+    loss = " Simulating every launch would have cost less." if round(speedup, 2) < 1 else ""
+    return f"Estimated speedup: {figure}, counting every cycle simulated, primers included.{loss}"
+
+
+def print_origin(estimates: "Estimates") -> None:
+    """Which simulator and GPU the figures speak of."""
+    record, source = estimates.provenance, estimates.measurements.results.source
+    if record:
+        print(printable(f"From {source}: {record.setup}."))
+    elif estimates.measurements.from_hardware:
+        print(printable(f"From {source}, as measured on a GPU."))
+    else:
+        print(printable(f"From {source}, which has no record of its simulator and GPU."))
+
+
 def print_estimates(estimates: "Estimates") -> None:
     from gcl_sampler.plans.estimates import FRACTIONS, IPC
 
@@ -49,7 +125,7 @@ def print_estimates(estimates: "Estimates") -> None:
         for name, one in estimates.metrics.items()
     ]
     print_table(["metric", "estimate", "low", "high"], rows)
-    print(f"\nEstimated speedup: {times(estimates.speedup)}.")
+    print(f"\n{speedup_sentence(estimates.speedup, estimates.counts_primers)}")
     if any(one.low is not None for one in estimates.metrics.values()):
         print("Low and high are a 95% interval of the sampling error; it does not cover the simulator's.")
     for note in estimates.notes:

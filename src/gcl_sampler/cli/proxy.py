@@ -16,7 +16,7 @@ def command(
             help="A trace directory, a kernel list or a tar archive; or a profile.json, for CUDA alone.",
         ),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The directory to write.")],
+    output: Annotated[Path, options.output_option("DIR", "The directory to write.")],
     launch: Annotated[
         int | None, typer.Option("--launch", metavar="N", help="The launch, from 1, if there are several.")
     ] = None,

@@ -6,10 +6,9 @@ import typer
 from gcl_sampler.cli import options
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_json, printable
+from gcl_sampler.support.outputs import output_path
 
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="The page. Default: PLAN/report.html.")
-]
+Output = Annotated[Path | None, options.output_option("FILE", "The page. Default: PLAN/report.html.")]
 Results = Annotated[
     Path | None,
     typer.Option(
@@ -29,7 +28,10 @@ Seeds = Annotated[
 Daisen = Annotated[
     Path | None,
     typer.Option(
-        "--daisen", metavar="FILE", help="Also export the samples' milestones as SQLite for Daisen."
+        "--daisen",
+        metavar="FILE",
+        help="Also export the samples' milestones as SQLite for Daisen.",
+        parser=output_path,
     ),
 ]
 

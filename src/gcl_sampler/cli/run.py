@@ -1,65 +1,59 @@
+from typing import TYPE_CHECKING, Any
+
 from gcl_sampler.cli import options
-from gcl_sampler.cli import simulation_options as shared
-from gcl_sampler.cli.formatting import print_estimates
+from gcl_sampler.cli.formatting import print_estimates, print_simulation, simulation_notes, simulation_summary
+from gcl_sampler.cli.simulation_options import with_simulation_options
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_json, printable
 
+if TYPE_CHECKING:
+    from gcl_sampler.workflows.run import Run
 
+
+@with_simulation_options
 def command(
     traces: options.Traces,
     output: options.PlanOutput,
     encoder: options.Encoder = None,
     method: options.Method = defaults.METHOD,
-    gpu: options.Gpu = None,
     target_error: options.TargetError = defaults.TARGET_ERROR_PERCENT,
     seed: options.Seed = defaults.SEED,
     profile: options.Profile = None,
     skip_damaged: options.SkipDamaged = False,
-    simulator: shared.Simulator = None,
-    binary: shared.Binary = None,
-    configs: shared.Configs = None,
-    sweeps: shared.Sweeps = None,
-    launch_latency: shared.LaunchLatency = None,
-    prime: shared.Prime = True,
-    counters: shared.Counters = None,
-    milestones: shared.Milestones = None,
-    shrink: shared.Shrink = False,
-    timeout: shared.Timeout = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     json: options.Json = False,
+    **simulation_options: Any,
 ) -> None:
     """Sample, simulate until the target error is met, estimate and report."""
     from gcl_sampler.workflows.run import run
+    from gcl_sampler.workflows.simulate import SweepError
 
-    finished = run(
-        traces,
-        output,
-        encoder=encoder,
-        method=method,
-        gpu=gpu,
-        target_error=target_error,
-        seed=seed,
-        profile=profile,
-        skip_damaged=skip_damaged,
-        simulator=simulator,
-        binary=binary,
-        configs=configs or (),
-        sweeps=shared.parse_sweeps(sweeps),
-        launch_latency=launch_latency,
-        prime=prime,
-        counters=counters or (),
-        milestones=milestones,
-        shrink=shrink,
-        timeout=timeout,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
+    try:
+        finished = run(
+            traces,
+            output,
+            encoder=encoder,
+            method=method,
+            target_error=target_error,
+            seed=seed,
+            profile=profile,
+            skip_damaged=skip_damaged,
+            **simulation_options,
+        )
+    except SweepError as error:
+        _show(error.finished, json)
+        raise
+    _show(finished, json)
+
+
+def _show(finished: "Run", json: bool) -> None:
     if json:
-        simulation = shared.simulation_summary(finished.simulation)
+        simulation = simulation_summary(finished.simulation)
         print_json(finished.estimates.as_json() | {"simulation": simulation, "report": str(finished.report)})
         return
-    shared.print_simulation(finished.simulation)
+    print_simulation(finished.simulation)
     print()
     print_estimates(finished.estimates)
+    for note in simulation_notes(finished.simulation):
+        if note not in finished.estimates.notes:
+            print(printable(note))
     print(printable(f"The report is {finished.report}."))

@@ -1,11 +1,20 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gcl_sampler.cli import options
-from gcl_sampler.cli import simulation_options as shared
+from gcl_sampler.cli.formatting import (
+    print_simulation,
+    simulation_notes,
+    simulation_summary,
+    speedup_sentence,
+)
+from gcl_sampler.cli.simulation_options import with_simulation_options
 from gcl_sampler.support.console import print_json, printable
+
+if TYPE_CHECKING:
+    from gcl_sampler.workflows.simulate import Simulation
 
 SampleTraces = Annotated[
     Path | None,
@@ -13,47 +22,28 @@ SampleTraces = Annotated[
 ]
 
 
+@with_simulation_options
 def command(
     plan: options.PlanDirectory,
-    simulator: shared.Simulator = None,
-    binary: shared.Binary = None,
-    configs: shared.Configs = None,
-    gpu: options.Gpu = None,
-    sweeps: shared.Sweeps = None,
-    launch_latency: shared.LaunchLatency = None,
-    prime: shared.Prime = True,
-    counters: shared.Counters = None,
-    milestones: shared.Milestones = None,
-    shrink: shared.Shrink = False,
-    timeout: shared.Timeout = None,
     traces: SampleTraces = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     json: options.Json = False,
+    **simulation_options: Any,
 ) -> None:
     """Simulate a plan's samples, into PLAN/results.csv."""
-    from gcl_sampler.workflows.simulate import simulate
+    from gcl_sampler.workflows.simulate import SweepError, simulate
 
-    simulation = simulate(
-        plan,
-        simulator=simulator,
-        binary=binary,
-        configs=configs or (),
-        gpu=gpu,
-        sweeps=shared.parse_sweeps(sweeps),
-        launch_latency=launch_latency,
-        prime=prime,
-        counters=counters or (),
-        milestones=milestones,
-        shrink=shrink,
-        timeout=timeout,
-        traces=traces,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
+    try:
+        _show(simulate(plan, traces=traces, **simulation_options), json)
+    except SweepError as error:
+        _show(error.finished, json)
+        raise
+
+
+def _show(simulation: "Simulation", json: bool) -> None:
     if json:
-        print_json(shared.simulation_summary(simulation))
+        print_json(simulation_summary(simulation))
         return
-    shared.print_simulation(simulation)
-    for note in shared.notes(simulation):
+    print_simulation(simulation)
+    print(speedup_sentence(simulation.baseline.speedup, counts_primers=True))
+    for note in simulation_notes(simulation):
         print(printable(note))

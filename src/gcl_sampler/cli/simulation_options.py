@@ -1,125 +1,61 @@
-"""The options that `simulate` and `run` share, and how they show what was simulated."""
+"""Give a command the options of `SimulationSettings`."""
 
-from collections.abc import Sequence
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from gcl_sampler.support.console import print_table, printable
-from gcl_sampler.support.errors import InputError
+from gcl_sampler.cli import options
+from gcl_sampler.simulation.settings import Flag, SimulationSettings
+
+_SHARED_WITH_SAMPLE = {"gpu": options.Gpu, "jobs": options.Jobs, "scheduler": options.Scheduler}
+_FIELDS = dataclasses.fields(SimulationSettings)
+
+
+def with_simulation_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command takes them as `**simulation_options`, in the form that the Python functions take."""
+
+    @functools.wraps(command)
+    def parsing(**arguments: Any) -> None:
+        for field in _FIELDS:
+            if (flag := _flag(field)) and flag.collect:
+                arguments[field.name] = flag.collect(arguments[field.name] or ())
+        command(**arguments)
+
+    own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
+    parameters = [*own, *map(_parameter, _FIELDS)]
+    parsing.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    parsing.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return parsing
+
+
+def _flag(field: dataclasses.Field[Any]) -> Flag | None:
+    return next((part for part in get_args(field.type) if isinstance(part, Flag)), None)
+
+
+def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
+    default = field.default
+    if (flag := _flag(field)) is None:
+        annotation: Any = _SHARED_WITH_SAMPLE[field.name]
+    else:
+        parsed = get_args(field.type)[0]
+        if flag.collect:
+            parsed, default = list[str] | None, None
+        elif Path in get_args(parsed):
+            parsed = Path | None
+        option = typer.Option(flag.spelling, metavar=flag.metavar, help=flag.help, show_default=bool(default))
+        annotation = Annotated[parsed, option]
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
 
 if TYPE_CHECKING:
-    from gcl_sampler.workflows.simulate import Configuration, Simulation
-
-Simulator = Annotated[
-    str | None,
-    typer.Option(
-        "--simulator",
-        metavar="accel-sim|hyfiss|builtin",
-        help="Default: the one whose binary is given or configured, or else the built-in model.",
-    ),
-]
-Binary = Annotated[
-    Path | None,
-    typer.Option(
-        "--binary",
-        metavar="PATH",
-        help="The simulator. Default: $GCL_SAMPLER_ACCEL_SIM or $GCL_SAMPLER_HYFISS.",
-    ),
-]
-Configs = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--config",
-        metavar="FILE",
-        help="Describes the GPU, or changes some of its options. Repeat for more files.",
-    ),
-]
-Sweeps = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--sweep",
-        metavar="NAME=FILE,FILE",
-        help="Another GPU, by config files or a preset, into results.NAME.csv. Repeat for more.",
-    ),
-]
-LaunchLatency = Annotated[
-    int | None,
-    typer.Option(
-        "--launch-latency", metavar="N", help="Fixed cycles for each launch. Default: the config's."
-    ),
-]
-Prime = Annotated[
-    bool, typer.Option("--prime/--no-prime", help="Warm L2 as the program had, before each sample.")
-]
-Counters = Annotated[
-    list[str] | None,
-    typer.Option("--counter", metavar="NAME", help="A further counter of the simulator's. Repeat for more."),
-]
-Milestones = Annotated[
-    bool | None,
-    typer.Option(
-        "--milestones/--no-milestones",
-        help="Record why warps waited. Default: yes with the built-in model, which alone can.",
-        show_default=False,
-    ),
-]
-Shrink = Annotated[
-    bool, typer.Option("--shrink", help="Cut long samples' loops short, and scale their results back.")
-]
-Timeout = Annotated[
-    float | None,
-    typer.Option("--timeout", metavar="SECONDS", help="Replace a sample that takes longer than this."),
-]
-
-
-def parse_sweeps(arguments: Sequence[str] | None) -> dict[str, list[Path]]:
-    sweeps: dict[str, list[Path]] = {}
-    for argument in arguments or ():
-        name, _, files = argument.partition("=")
-        if not all(files.split(",")):
-            raise InputError(f"--sweep {argument} is not NAME=FILE[,FILE].")
-        if name.lower() in map(str.lower, sweeps):
-            raise InputError(f"two sweeps are named {name}.")
-        sweeps[name] = [Path(file).expanduser() for file in files.split(",")]
-    return sweeps
-
-
-def simulation_summary(simulation: "Simulation") -> dict[str, object]:
-    def describe(one: "Configuration") -> dict[str, object]:
-        return {"results": str(one.results), "gpu": one.provenance.gpu.name, "estimated_cycles": one.cycles}
-
-    record = simulation.baseline.provenance
-    return {
-        "simulator": record.simulator,
-        **describe(simulation.baseline),
-        "primed": record.primed,
-        "sample_count": len(simulation.plan.samples),
-        "simulated": simulation.simulated,
-        "cached": simulation.cached,
-        "failures": [{"launch": launch, "cause": cause} for launch, cause in simulation.failures.items()],
-        "sweeps": {name: describe(one) | {"ratio": one.ratio} for name, one in simulation.sweeps.items()},
-        "notes": notes(simulation),
-    }
-
-
-def notes(simulation: "Simulation") -> list[str]:
-    configurations = (simulation.baseline, *simulation.sweeps.values())
-    return list(dict.fromkeys(note for one in configurations for note in one.provenance.notes))
-
-
-def print_simulation(simulation: "Simulation") -> None:
-    record, plan = simulation.baseline.provenance, simulation.plan
-    gpu = "/".join(Path(record.gpu.name).parts[-2:])
-    setup = f"{record.simulator}, {gpu}{', primed' * record.primed}"
-    print(printable(f"Simulated {len(plan.samples):,} of {plan.launch_count:,} launches ({setup})."))
-    print(printable(f"The results are in {simulation.baseline.results}."))
-    if simulation.sweeps:
-        named = [("(baseline)", simulation.baseline), *simulation.sweeps.items()]
-        print()
-        print_table(
-            ["sweep", "results", "estimated cycles", "ratio"],
-            [[name, one.results.name, f"{one.cycles:,.0f}", f"{one.ratio:.4f}"] for name, one in named],
-            text_columns=2,
-        )
+    Counters = list[str] | None
+else:
+    # `import-log` has this option too.
+    Counters = next(_parameter(field) for field in _FIELDS if field.name == "counters").annotation

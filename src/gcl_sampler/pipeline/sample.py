@@ -4,7 +4,7 @@ from gcl_sampler.encoder import load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
 from gcl_sampler.pipeline.scoring import Analysed
-from gcl_sampler.plans.tracer_settings import write_tracer_settings
+from gcl_sampler.plans import PlanDirectory
 from gcl_sampler.support.console import notice
 
 
@@ -14,7 +14,5 @@ def run(params: Params, outputs: Outputs) -> None:
         analysed = Analysed.of(entry, encoder, params.sampling.method)
         (plan,) = analysed.plans(params.sampling, [params.sampling.seed])
         # No reduced kernel list: DVC would copy the traces that it links into its cache.
-        analysed.table.save(outputs.plans / name)
-        write_tracer_settings(plan, outputs.plans / name)
-        plan.save(outputs.plans / name)
+        PlanDirectory(outputs.plans / name).save_plan(plan, analysed.table)
         notice(f"{name}: {len(plan.samples):,} of {plan.launch_count:,} launches to simulate.")

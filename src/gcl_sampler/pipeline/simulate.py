@@ -1,10 +1,10 @@
 """Stage: simulate each plan's samples, and estimate its workload's cycles."""
 
-import shutil
 from dataclasses import asdict
 
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
+from gcl_sampler.plans import PlanDirectory
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.support.console import notice, print_table
 from gcl_sampler.workflows.estimate import estimate
@@ -16,9 +16,8 @@ def run(params: Params, outputs: Outputs) -> None:
     for name in params.workloads:
         notice(f"Simulating {name}.")
         directory = outputs.simulated / name
-        shutil.rmtree(directory, ignore_errors=True)
-        # Copies get no read-only mode from DVC's cache.
-        shutil.copytree(outputs.plans / name, directory, copy_function=shutil.copyfile)
+        planned, plan = PlanDirectory.open(outputs.plans / name)
+        PlanDirectory(directory).save_plan(plan, planned.table(plan))
         simulate(
             directory,
             simulator=simulator.name,

@@ -8,9 +8,10 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gcl_sampler.gpu import Gpu
+from gcl_sampler.plans.question import config_label
 from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write
+from gcl_sampler.support.files import atomic_write, text_digest
 
 PLAN_FILE = "plan.json"
 PLAN_VERSION = 1
@@ -52,11 +53,23 @@ class Skipped(_Record):
     cause: str
 
 
+class Hardware(_Record):
+    """A GPU as users choose it: config files on top of a preset, or on their own."""
+
+    preset: Gpu | None
+    configs: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return " + ".join([*([self.preset.name] if self.preset else []), *map(config_label, self.configs)])
+
+
 class Plan(_Record):
     """`clusters` gives each launch's cluster in order, and NO_CLUSTER for a skipped launch.
 
     `count_errors` holds, for counters that the traces predict, how far the weighted samples miss the
-    predicted total. `predicted_speedup` comes from predicted cycles, not from a simulation.
+    predicted total. `predicted_speedup` comes from predicted cycles, not from a simulation. `hardware` says
+    how to simulate `gpu` where config files made it. `unfinished` says why the traces end before the program.
     """
 
     format_version: int = PLAN_VERSION
@@ -64,6 +77,7 @@ class Plan(_Record):
     seed: int
     target_error: float
     gpu: Gpu
+    hardware: Hardware | None = None
     traces: Path
     traces_digest: str
     encoder_digest: str
@@ -72,6 +86,7 @@ class Plan(_Record):
     samples: tuple[Sample, ...]
     count_errors: dict[str, _Amount] = Field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
+    unfinished: str | None = None
     clusters: tuple[int, ...]
 
     @model_validator(mode="after")
@@ -98,6 +113,34 @@ class Plan(_Record):
     @property
     def cluster_count(self) -> int:
         return max(self.clusters) + 1
+
+    @property
+    def gpu_name(self) -> str:
+        """Without the user's directories."""
+        return self.hardware.label if self.hardware else config_label(self.gpu.name)
+
+    @property
+    def samples_digest(self) -> str:
+        return text_digest(*(f"{sample.launch} {sample.weight!r}" for sample in self.samples))
+
+    @property
+    def notes(self) -> list[str]:
+        """Caveats on every total that is estimated from the plan."""
+        notes = []
+        if self.unfinished:
+            notes.append(
+                f"Tracing did not finish, so totals cover only the {self.launch_count:,} recorded launches."
+            )
+        if self.skipped:
+            notes.append(
+                f"{len(self.skipped):,} of {self.launch_count:,} launches were damaged, and are left out."
+            )
+        return notes
+
+    def with_samples_of(self, revised: "Plan") -> "Plan":
+        """The plan with another choice of samples from the same table."""
+        choice = ("samples", "clusters", "count_errors", "predicted_speedup")
+        return self.model_copy(update={name: getattr(revised, name) for name in choice})
 
     def save(self, directory: Path | str) -> None:
         directory = Path(directory)

@@ -4,9 +4,10 @@ import numpy as np
 
 from gcl_sampler.plans.estimates import FRACTIONS, whole_metrics
 from gcl_sampler.plans.results import COUNTS, CYCLES
+from gcl_sampler.plans.table import Floats
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.stalls import PREFIX
-from gcl_sampler.report.study import Study
+from gcl_sampler.report.study import Run, Study
 from gcl_sampler.report.wording import metric_label
 
 
@@ -55,10 +56,23 @@ def describe_configs(study: Study) -> Json | None:
     def values(metric: str) -> list[float | None]:
         return [number(run.metrics[metric].estimate) if metric in run.metrics else None for run in runs]
 
-    by_place = np.column_stack([study.by_place(study.sampled(run)[CYCLES]) for run in runs])
+    def by_place(run: Run) -> Floats:
+        own = study.on_samples_of(run)
+        return own.by_place(own.sampled(run)[CYCLES])
+
+    metrics = [{**_metric(name), "values": values(name)} for name in _shown_metrics(study)]
+    measure, scales = study.cost_name, np.ones(len(runs))
+    clocks = [run.provenance.clock_mhz or 0 if run.provenance else 0 for run in runs]
+    # Fewer cycles are only faster at the same clock.
+    if all(clocks) and len(set(clocks)) > 1:
+        measure, scales = "time (ns)", 1000 / np.array(clocks)
+    totals = numbers(scales * [run.metrics[study.unit].estimate for run in runs])
+    if measure != study.cost_name:
+        metrics.insert(0, {**_metric("time_ns"), "values": totals})
     return {
         "labels": [run.label for run in runs],
-        "workload": values(study.unit),
-        "clusters": [numbers(row) for row in by_place],
-        "metrics": [{**_metric(name), "values": values(name)} for name in _shown_metrics(study)],
+        "measure": measure,
+        "workload": totals,
+        "clusters": [numbers(row) for row in np.column_stack([by_place(run) for run in runs]) * scales],
+        "metrics": metrics,
     }

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gcl_sampler.plans.question import config_label
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.page import Json
 from gcl_sampler.report.study import Run, Study
@@ -43,12 +44,18 @@ def _estimate(study: Study) -> Json:
 
 
 def _speedup(study: Study) -> Json:
-    label, speedup, truth = "Estimated speedup", study.runs[0].speedup, study.true_cycles
+    run, truth = study.runs[0], study.true_cycles
+    label, total, spent = "Estimated speedup", run.metrics[study.unit].estimate, run.simulated
     if truth is not None:
-        label, speedup = "Speedup", truth.sum() / truth[study.sample_rows].sum()
-    noun = "cycles" if study.unit == CYCLES else "time"
+        # The truth may come from another simulator, so its samples' cycles stand in for ours.
+        overhead = spent / (study.sampled(run)[CYCLES].sum() or 1)
+        label, total, spent = "Speedup", truth.sum(), truth[study.sample_rows].sum() * overhead
+    speedup = total / spent if spent else 1.0
     share = f"{100 / speedup:.3g}%" if speedup else "all"
-    return card(label, times(speedup), f"simulates {share} of the {noun}")
+    if study.unit != CYCLES:
+        return card(label, times(speedup), f"the samples take {share} of the time")
+    primers = "primers included" if run.counts_primers else "not counting primers"
+    return card(label, times(speedup), f"simulates {share} of the cycles, {primers}")
 
 
 def _error(study: Study) -> list[Json]:
@@ -74,7 +81,7 @@ def describe_provenance(study: Study) -> list[tuple[str, str]]:
         ("Traces", f"{plan.traces.name}, digest {plan.traces_digest[:_DIGEST_LENGTH]}"),
         ("Encoder", f"digest {plan.encoder_digest[:_DIGEST_LENGTH]}"),
         ("Method", f"{plan.method}, seed {plan.seed}, target error {plan.target_error:g}%"),
-        ("Planned for", f"{gpu.name}: {gpu.sm_count} SMs, {gpu.l2_bytes / 2**20:g} MiB of L2"),
+        ("Planned for", f"{plan.gpu_name}: {gpu.sm_count} SMs, {gpu.l2_bytes / 2**20:g} MiB of L2"),
         *(
             (f"Results ({run.label})" if len(study.runs) > 1 else "Results", _origin(run))
             for run in study.runs
@@ -86,11 +93,11 @@ def describe_provenance(study: Study) -> list[tuple[str, str]]:
 def _origin(run: Run) -> str:
     file, record = Path(run.results.source).name, run.provenance
     if record is None:
-        return file
+        return f"{file}: no record of its simulator and GPU"
     details = [
-        f"{record.simulator} (digest {record.simulator_digest[:_DIGEST_LENGTH]})",
-        ", ".join("/".join(Path(config).parts[-2:]) for config in record.configs) or record.gpu.name,
-        "" if record.launch_latency is None else f"launch latency {record.launch_latency:,}",
-        "L2 primed" if record.primed else "L2 cold",
+        record.setup,
+        ", ".join(map(config_label, record.configs)),
+        "" if record.clock_mhz is None else f"{record.clock_mhz:,g} MHz",
+        f"digest {record.simulator_digest[:_DIGEST_LENGTH]}",
     ]
     return f"{file}: {'; '.join(filter(None, details))}"

@@ -20,6 +20,12 @@ _COMMON_SCRIPTS = ("page", "table", "chart")
 
 
 def write_page(path: Path, template: str, scripts: Sequence[str], data: Mapping[str, Any]) -> None:
+    page = render_page(template, scripts, data)
+    with atomic_write(path, "wb") as file:
+        file.write(page)
+
+
+def render_page(template: str, scripts: Sequence[str], data: Mapping[str, Any]) -> bytes:
     """`data` is both the template's context and the scripts' constant `data`."""
     environment = Environment(
         loader=PackageLoader("gcl_sampler.report", "assets"),
@@ -40,8 +46,7 @@ def write_page(path: Path, template: str, scripts: Sequence[str], data: Mapping[
         plotly=Markup((files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")),
         script=Markup("\n".join(sources)),
     )
-    with atomic_write(path, "wb") as file:
-        file.write(html.encode(errors="replace"))
+    return html.encode(errors="replace")
 
 
 def number(value: float | None, digits: int = 6) -> float | None:

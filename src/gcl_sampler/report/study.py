@@ -8,10 +8,10 @@ import numpy as np
 
 from gcl_sampler.plans.estimates import Estimate
 from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.cost import predict_cost
-from gcl_sampler.simulation.provenance import Provenance
 from gcl_sampler.support.errors import InputError
 
 MAX_CLUSTERS = 1500  # the smaller ones share one row
@@ -23,9 +23,11 @@ class Run:
     """The samples' results on one configuration."""
 
     label: str
+    plan: Plan  # with the samples that have results here
     results: Results
     metrics: Mapping[str, Estimate]  # of the whole workload
-    speedup: float
+    simulated: float  # what the samples cost
+    counts_primers: bool = False
     unit: str = CYCLES  # of `results`' cycles: a profile may give only times
     provenance: Provenance | None = None
     notes: Sequence[str] = ()
@@ -39,15 +41,22 @@ class Study:
     table: LaunchTable
     runs: Sequence[Run] = ()  # the first is the baseline
     truth: Results | None = None
+    ranked_as: "Study | None" = None  # whose order of clusters this one keeps
 
     def with_run(self, run: Run) -> "Study":
-        """The first run decides which samples have results; the others must match it."""
-        plan = run.provenance.covered(self.plan) if run.provenance and not self.runs else self.plan
-        run.results.take(plan.launches)
+        """The first run decides which samples have results; the others must cover the same clusters."""
+        plan = self.plan if self.runs else run.plan
+        if {sample.cluster for sample in run.plan.samples} != {sample.cluster for sample in plan.samples}:
+            cause = f"samples failed, so that it covers other clusters than {self.runs[0].label}."
+            raise InputError(cause, run.results.source)
         if self.runs and run.unit != self.unit:
             cause = f"measures {run.unit}, but {self.runs[0].label} measures {self.unit}."
             raise InputError(cause, run.results.source)
         return replace(self, plan=plan, runs=[*self.runs, run])
+
+    def on_samples_of(self, run: Run) -> "Study":
+        """A sweep has substitutes of its own for samples that failed on it. Clusters keep their places."""
+        return self if run.plan.samples == self.plan.samples else replace(self, plan=run.plan, ranked_as=self)
 
     @property
     def unit(self) -> str:
@@ -88,6 +97,8 @@ class Study:
     @cached_property
     def cost(self) -> Floats:
         """Each launch's cycles, from the best source there is."""
+        if self.ranked_as:
+            return self.ranked_as.cost
         known = (self.true_cycles, self.estimated_cycles)
         return next((cycles for cycles in known if cycles is not None), self.predicted_cycles)
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+LAUNCH_LATENCY = "gpgpu_kernel_launch_latency"
+
 
 def config_text(options: Mapping[str, str]) -> str:
     """`-option value` lines, free of the byte order marks and line ends that simulators misread."""

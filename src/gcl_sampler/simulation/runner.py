@@ -1,19 +1,24 @@
-"""Run each wanted launch on each simulator, except where the cache already has the answer."""
+"""Run each wanted launch on its designs, except where the cache already has the answer."""
 
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from itertools import repeat
 from pathlib import Path
+from typing import NamedTuple
 
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.simulation.cache import Entry
+from gcl_sampler.plans.question import BASELINE
+from gcl_sampler.simulation.cache import Entry, write_outcome
+from gcl_sampler.simulation.designs import Design
 from gcl_sampler.simulation.primer import write_primer
 from gcl_sampler.simulation.simulator import Job, Outcome, Simulator
 from gcl_sampler.simulation.staging import Source
@@ -22,6 +27,7 @@ from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.traces import Launch, read_header
 
 _PROGRESS_LINE_INTERVAL_S = 30
+_BATCH_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -69,82 +75,119 @@ def _perform(task: _Task) -> Outcome | str:
         primer.unlink(missing_ok=True)
 
 
+class _Wanted(NamedTuple):
+    design: str
+    launch: int
+    cost: float
+    primer: Footprint | None
+    entry: Entry
+
+
 @dataclass
 class Runner:
-    """`executor` is called only when there is work, so that a cached run starts no cluster."""
+    """`executor` is called only when there is work, so that a cached run starts no cluster.
 
-    simulators: Mapping[str, Simulator]
+    A sweep that its simulator refuses outright, as for a misspelt option, is listed in `refusals`.
+    """
+
+    designs: Mapping[str, Design]
     source: Source
-    staging: Path
+    scratch: Path
     executor: Callable[[], Executor]
-    prime: bool = True
-    timeout_s: float | None = None
     simulated: int = 0
     cached: int = 0
+    refusals: dict[str, InputError] = field(default_factory=dict)
 
-    def run(self, costs: Mapping[int, float]) -> dict[tuple[str, int], Attempt]:
-        """Try these launches on every simulator. Their costs order the jobs and give the time left."""
-        primers = self._primers(costs)
-        attempts, missing = {}, {}
-        for name, simulator in self.simulators.items():
-            for launch in costs:
-                primer = primers[name].get(launch)
-                entry = Entry.of(simulator.identity, launch, self.source.digest(launch), primer)
-                if outcome := entry.load():
-                    attempts[name, launch] = Attempt(outcome, None, entry.directory)
+    def run(self, costs: Mapping[str, Mapping[int, float]]) -> dict[tuple[str, int], Attempt]:
+        """Try each design's launches. Their costs order the jobs and give the time left."""
+        attempts: dict[tuple[str, int], Attempt] = {}
+        for batch in _in_batches(self._wanted(costs)):
+            missing = []
+            for job in batch:
+                if self.designs[job.design].simulator.identity.cacheable and (outcome := job.entry.load()):
+                    attempts[job.design, job.launch] = Attempt(outcome, None, job.entry.directory)
                 else:
-                    missing[name, launch] = entry, primer
-        self.cached += len(attempts)
-        self.simulated += len(missing)
-        notice(f"Simulations: {len(missing):,} to run, {len(attempts):,} cached.")
-        return attempts | self._simulate(missing, costs) if missing else attempts
-
-    def _primers(self, costs: Mapping[int, float]) -> dict[str, dict[int, Footprint]]:
-        by_gpu: dict[Gpu, dict[int, Footprint]] = {}
-        primers: dict[str, dict[int, Footprint]] = {name: {} for name in self.simulators}
-        for name, simulator in self.simulators.items():
-            if self.prime and simulator.identity.keeps_l2:
-                gpu = replace(simulator.identity.gpu, name="")
-                if gpu not in by_gpu:
-                    chosen = self.source.primers(costs.keys(), gpu)
-                    by_gpu[gpu] = {launch: primer for launch, primer in chosen.items() if primer.line_count}
-                primers[name] = by_gpu[gpu]
-        return primers
-
-    def _simulate(
-        self, missing: Mapping[tuple[str, int], tuple[Entry, Footprint | None]], costs: Mapping[int, float]
-    ) -> dict[tuple[str, int], Attempt]:
-        traces = self.source.stage({launch for _, launch in missing}, self.staging)
-        executor, running, attempts = self.executor(), {}, {}
-        try:
-            # Longest first, so that no long job is left to run alone at the end.
-            for name, launch in sorted(missing, key=lambda key: -costs[key[1]]):
-                entry, primer = missing[name, launch]
-                directory = Path(tempfile.mkdtemp(prefix="job-", dir=self.staging))
-                task = _Task(self.simulators[name], launch, traces[launch], primer, directory, self.timeout_s)
-                running[executor.submit(_perform, task)] = name, task, entry
-            with _progress([costs[launch] for _, launch in missing]) as advance:
-                for future in as_completed(running):
-                    name, task, entry = running[future]
-                    attempts[name, task.launch] = _keep(future.result(), task, entry)
-                    advance(costs[task.launch])
-        except _lost_worker_errors() as error:
-            hint = "It may have run out of memory: try fewer --jobs. Finished samples are cached."
-            raise SimulationError("a worker process died.", hint=hint) from error
+                    missing.append(job)
+            self.cached += len(batch) - len(missing)
+            self.simulated += len(missing)
+            notice(f"Simulations: {len(missing):,} to run, {len(batch) - len(missing):,} cached.")
+            if missing:
+                attempts |= self._simulate(missing)
         return attempts
+
+    def _wanted(self, costs: Mapping[str, Mapping[int, float]]) -> Iterator[_Wanted]:
+        """Designs of one size share their primers, which take a replay of the program to find."""
+        sharing: dict[Gpu | None, list[str]] = defaultdict(list)
+        for name in costs:
+            design = self.designs[name]
+            sharing[replace(design.simulator.identity.gpu, name="") if design.primed else None].append(name)
+        for gpu, names in sharing.items():
+            identities = {name: self.designs[name].simulator.identity for name in names}
+            launches = sorted({launch for name in names for launch in costs[name]})
+            primers = self.source.primers(launches, gpu) if gpu else zip(launches, repeat(None))
+            for launch, found in primers:
+                primer, digest = found if found and found.line_count else None, self.source.digest(launch)
+                for name, identity in identities.items():
+                    if launch in costs[name]:
+                        entry = Entry.of(identity, launch, digest, primer)
+                        yield _Wanted(name, launch, costs[name][launch], primer, entry)
+
+    def _simulate(self, jobs: list[_Wanted]) -> dict[tuple[str, int], Attempt]:
+        traces = self.source.stage({job.launch for job in jobs}, self.scratch)
+        executor, running, attempts = self.executor(), {}, {}
+        # Longest first, so that no long job is left to run alone at the end.
+        for job in sorted(jobs, key=lambda job: -job.cost):
+            design, directory = (
+                self.designs[job.design],
+                Path(tempfile.mkdtemp(prefix="job-", dir=self.scratch)),
+            )
+            task = _Task(
+                design.simulator,
+                job.launch,
+                traces[job.launch],
+                job.primer,
+                directory,
+                design.settings.timeout,
+            )
+            running[executor.submit(_perform, task)] = job, task
+        with _progress([job.cost for job in jobs]) as advance:
+            for future in as_completed(running):
+                job, task = running[future]
+                try:
+                    attempts[job.design, job.launch] = _keep(future.result(), task, job.entry)
+                except InputError as error:
+                    self._refuse(job.design, error)
+                advance(job.cost)
+        return attempts
+
+    def _refuse(self, design: str, error: InputError) -> None:
+        if design == BASELINE:
+            raise error
+        if self.refusals.setdefault(design, error) is error:
+            notice(f"warning: going on without the sweep {design}: {error.located_cause}")
+
+
+def _in_batches(jobs: Iterable[_Wanted]) -> Iterator[list[_Wanted]]:
+    """As many jobs at a time as their primers allow in memory. An ordinary plan's are one batch."""
+    batch, batch_bytes = [], 0
+    for job in jobs:
+        batch.append(job)
+        batch_bytes += job.primer.runs.nbytes if job.primer else 0
+        if batch_bytes >= _BATCH_BYTES:
+            yield batch
+            batch, batch_bytes = [], 0
+    if batch:
+        yield batch
 
 
 def _keep(result: Outcome | str, task: _Task, entry: Entry) -> Attempt:
     if isinstance(result, str):
         return Attempt(None, result, task.output)
-    entry.save(result, task.output)
+    write_outcome(result, task.output)
+    if not task.simulator.identity.cacheable or not entry.save(task.output):
+        return Attempt(result, None, task.output)
     shutil.rmtree(task.directory, ignore_errors=True)
     return Attempt(result, None, entry.directory)
-
-
-def _lost_worker_errors() -> tuple[type[Exception], ...]:
-    distributed = sys.modules.get("distributed")
-    return (BrokenExecutor, distributed.KilledWorker) if distributed else (BrokenExecutor,)
 
 
 @contextmanager

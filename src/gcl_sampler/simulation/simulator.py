@@ -21,6 +21,26 @@ Counters = Mapping[str, float]
 
 
 @dataclass(frozen=True)
+class Request:
+    """What a simulator's module is asked to open."""
+
+    preset: Gpu | None
+    """The GPU whose stock options `configs` change. Without one, they describe a whole GPU."""
+    configs: tuple[Path, ...] = ()
+    given_binary: Path | None = None
+    launch_latency: int | None = None
+    """In place of the configs' own."""
+    milestones: bool = False
+    whole_traces: Path | None = None
+    """The workload, for a simulator that reads its own format. None if jobs are not its whole launches."""
+
+    @property
+    def binary(self) -> Path:
+        assert self.given_binary is not None, "the registry names no variable for this simulator's binary"
+        return self.given_binary
+
+
+@dataclass(frozen=True)
 class Identity:
     """Which simulator, modelling which GPU."""
 
@@ -37,6 +57,12 @@ class Identity:
     approximation: str | None = None
     """A caveat that every output made from these results must carry."""
     clock_mhz: float | None = None
+    build_digest: str | None = None
+    """Of the simulator's program alone."""
+    options_digest: str | None = None
+    """Of the modelled GPU alone, without the launch latency."""
+    cacheable: bool = True
+    """False if the simulator could change without `digest` changing."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +90,8 @@ class Outcome:
     """The relative error of counters that were scaled back from a shortened trace."""
     shrunk_cycles: float | None = None
     """What the shortened trace took."""
+    primer_cycles: float = 0
+    """What the primer took, which counts towards the cost and not towards the result."""
 
 
 class Simulator(Protocol):

@@ -1,11 +1,7 @@
 """Turn a plan's launches into files that a simulator can read, and know what came before each."""
 
-import fcntl
-import os
-import shutil
-import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,15 +12,19 @@ from gcl_sampler.gpu.l2 import Footprint, L2Model
 from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.sampling.cost import count_waves
-from gcl_sampler.simulation.priming import choose_primer, choose_primers, history_bytes, interleaved
+from gcl_sampler.simulation.priming import (
+    choose_primer,
+    history_bytes,
+    interleaved,
+    primers_for_one_process,
+    primers_in_order,
+)
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest
 from gcl_sampler.traces import Launch, Workload, open_workload, summarise, write_grouped
 from gcl_sampler.traces.reduced_list import sample_name
 from gcl_sampler.traces.survey import footprints, open_survey
 from gcl_sampler.traces.touched import SecondPass, is_second_pass, open_second_pass
-
-_STAGING_PREFIX = ".staging-"
 
 
 class Source(Protocol):
@@ -36,7 +36,8 @@ class Source(Protocol):
 
     def digest(self, launch: int) -> str: ...
 
-    def primers(self, launches: Collection[int], gpu: Gpu) -> dict[int, Footprint]: ...
+    def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+        """Each launch's primer, in launch order. One can take a megabyte, so they come one at a time."""
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         """Grouped text with repaired EXIT masks, under plain names."""
@@ -48,22 +49,26 @@ class WholeTraces:
 
     workload: Workload
     table: LaunchTable
+    jobs: int | None = None
     has_every_launch: bool = True
 
     def digest(self, launch: int) -> str:
         return str(self.table.facts["digest"][self.table.rows(launch)].tobytes().hex())
 
-    def primers(self, launches: Collection[int], gpu: Gpu) -> dict[int, Footprint]:
+    def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+        return primers_in_order(self._footprints_in_time(gpu), set(launches), gpu.l2_bytes)
+
+    def primers_for_one_process(self, launches: Collection[int], gpu: Gpu) -> Iterable[tuple[int, Footprint]]:
+        return primers_for_one_process(partial(self._footprints_in_time, gpu), set(launches), gpu.l2_bytes)
+
+    def _footprints_in_time(self, gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
         waves = dict(zip(self.table.launches.tolist(), count_waves(self.table, gpu).tolist(), strict=True))
-        in_time = (
-            (launch, interleaved(footprint, waves.get(launch, 1), gpu.l2_bytes, seed=launch))
-            for launch, footprint in footprints(self.workload, self.table.gpu.sm_count)
-        )
-        return choose_primers(in_time, set(launches), gpu.l2_bytes)
+        for launch, footprint in footprints(self.workload, self.table.gpu.sm_count):
+            yield launch, interleaved(footprint, waves.get(launch, 1), gpu.l2_bytes, seed=launch)
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         ready = {launch for launch in launches if self.table.facts["simulable"][self.table.rows(launch)]}
-        return dict(self.workload.map(partial(_stage, directory, ready), launches))
+        return dict(self.workload.map(partial(_stage, directory, ready), launches, self.jobs))
 
     def require_unchanged(self) -> None:
         """Only traces whose files were touched since the last look are read again."""
@@ -76,7 +81,7 @@ class WholeTraces:
         with open_survey(self.workload, self.table.gpu.sm_count) as survey:
             numbers = self.table.launches.tolist()
             unverified = [number for number in numbers if survey.cached(number) is None]
-            survey.read(unverified)
+            survey.read(unverified, jobs=self.jobs)
             for number, digest in zip(numbers, self.table.facts["digest"], strict=True):
                 facts = survey.cached(number)
                 if facts is None:
@@ -96,7 +101,7 @@ class SecondPassTraces:
     def digest(self, launch: int) -> str:
         return file_digest(self.recording.trace(launch))
 
-    def primers(self, launches: Collection[int], gpu: Gpu) -> dict[int, Footprint]:
+    def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
         l2_bytes = gpu.l2_bytes
         if history_bytes(l2_bytes) > self.recording.history_bytes:
             raise InputError(
@@ -104,7 +109,7 @@ class SecondPassTraces:
                 self.recording.path,
                 hint="Trace it again with this GPU as --gpu, or give --no-prime.",
             )
-        return {launch: self._primer(launch, l2_bytes) for launch in launches}
+        return ((launch, self._primer(launch, l2_bytes)) for launch in sorted(launches))
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         return {launch: _stage(directory, (), self._launch(launch)) for launch in launches}
@@ -135,10 +140,8 @@ def _is_plain_text(path: Path) -> bool:
         return path.suffix.lower() != ".tracez" and file.read(1) == b"-"
 
 
-def open_source(plan: Plan, table: LaunchTable, traces: Path | None) -> Source:
+def open_source(plan: Plan, table: LaunchTable, traces: Path | None, jobs: int | None) -> Source:
     """The plan's own traces, or those at `traces`: the same ones moved, or a second pass of the tracer."""
-    if table.traces_digest != plan.traces_digest:
-        raise InputError("the plan and its launch table are of different traces.", hint="Run `sample` again.")
     if traces is not None and is_second_pass(traces):
         return SecondPassTraces(open_second_pass(traces, plan.traces_digest))
     if table.facts["one_sm"].any():
@@ -149,33 +152,6 @@ def open_source(plan: Plan, table: LaunchTable, traces: Path | None) -> Source:
         )
     if traces is None and not plan.traces.exists():
         raise InputError("the plan's traces are gone.", plan.traces, hint="If they moved, give --traces.")
-    source = WholeTraces(open_workload(traces or plan.traces), table)
+    source = WholeTraces(open_workload(traces or plan.traces), table, jobs)
     source.require_unchanged()
     return source
-
-
-@contextmanager
-def staging_directory(parent: Path) -> Iterator[Path]:
-    """Scratch space beside the plan, where a cluster's workers can see it. A killed run's is cleared away."""
-    for earlier in parent.glob(f"{_STAGING_PREFIX}*"):
-        with suppress(OSError), _opened(earlier) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(earlier)
-    directory = Path(tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=parent)).absolute()
-    try:
-        with _opened(directory) as descriptor:
-            # Where there are no locks, nobody clears directories away either.
-            with suppress(OSError):
-                fcntl.flock(descriptor, fcntl.LOCK_SH)
-            yield directory
-    finally:
-        shutil.rmtree(directory, ignore_errors=True)
-
-
-@contextmanager
-def _opened(directory: Path) -> Iterator[int]:
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

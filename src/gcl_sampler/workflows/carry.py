@@ -34,6 +34,7 @@ def carry(plan: Plan, origin: LaunchTable, target: LaunchTable, traces: Path) ->
     return plan.model_copy(
         update={
             "gpu": target.gpu,
+            "hardware": None,
             "traces": traces.absolute(),
             "traces_digest": target.traces_digest,
             "samples": tuple(samples),

@@ -1,6 +1,5 @@
 """Take an encoder to new traces without retraining, and say how far they are from what it knows."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,23 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.encoder import Encoder, load_encoder
-from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
+from gcl_sampler.plans.directory import DEPLOYMENT_FILE
 from gcl_sampler.plans.plan import PLAN_FILE
 from gcl_sampler.registry import Run, has_store, open_store, resolve_encoder
 from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write
+from gcl_sampler.support.outputs import output_path
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import Workload, open_workload
 from gcl_sampler.traces.summary import parse_opcode_counts
 from gcl_sampler.traces.survey import open_survey
 from gcl_sampler.workflows.analyse import GpuChoice, analyse
 from gcl_sampler.workflows.carry import carry
-from gcl_sampler.workflows.sample import write_plan
+from gcl_sampler.workflows.sample import check_plan_output, noting_unfinished, write_plan
 
 RELEASED = "released"
-DEPLOYMENT_FILE = "deployment.json"
 DEPLOYMENT_VERSION = 1
 _FOREIGN_SHARE = 0.1
 _SUFFIXES = (".tar", ".tgz", ".txz")
@@ -59,6 +59,7 @@ class Deployments:
     workloads: list[Deployment]
 
 
+@one_library_thread()
 def deploy(
     encoder: Path | str,
     traces: Sequence[Path | str],
@@ -74,7 +75,11 @@ def deploy(
     """Write OUTPUT/NAME for each workload: a fresh plan, or the `carried` one if the launches correspond."""
     Settings(seed, target_error)
     workloads = [open_workload(path) for path in traces]
-    directories = [Path(output) / name for name in _names(workloads)]
+    directories = [output_path(output) / name for name in _names(workloads)]
+    for directory in map(PlanDirectory, directories):
+        directory.check_deployment_output()
+        for workload in workloads:
+            check_plan_output(directory, workload, [encoder])
     origin = None if carried is None else _Origin.load(Path(carried), directories)
     loaded = load_encoder(None if encoder == RELEASED else resolve_encoder(str(encoder)))
     parameters = {"encoder": encoder, "encoder_digest": loaded.digest, "carried_from": carried}
@@ -82,7 +87,7 @@ def deploy(
     with _tracked({**parameters, "sampling": {"target_error_percent": target_error, "seed": seed}}) as run:
         for workload, directory in zip(workloads, directories, strict=True):
             table = analyse(workload, loaded, gpu, skip_damaged=skip_damaged, jobs=jobs)
-            far = _far(workload, table, loaded)
+            far = _far(workload, table, loaded, jobs)
             if origin:
                 plan = usual = carry(origin.plan, origin.table, table, workload.path)
             else:
@@ -106,9 +111,8 @@ def deploy(
                 unseen_opcodes=unseen,
                 far_launches=table.launches[np.flatnonzero(far)].tolist(),
             )
-            write_plan(plan, table, workload, directory)
-            with atomic_write(directory / DEPLOYMENT_FILE) as file:
-                file.write(json.dumps(asdict(deployment)) + "\n")
+            write_plan(noting_unfinished(plan, workload), table, workload, directory, jobs)
+            PlanDirectory(directory).save_deployment(asdict(deployment))
             if run:
                 _log(run, deployment, table, directory)
             deployments.append(deployment)
@@ -122,10 +126,12 @@ class _Origin:
 
     @classmethod
     def load(cls, path: Path, outputs: Sequence[Path]) -> "_Origin":
-        directory = path.parent if path.is_file() else path
-        if directory.resolve() in [output.resolve() for output in outputs]:
-            raise InputError("would be replaced by its own copy.", directory, hint="Choose another --output.")
-        return cls(Plan.load(path), LaunchTable.load(directory))
+        directory, plan = PlanDirectory.open(path)
+        if directory.path.resolve() in [output.resolve() for output in outputs]:
+            raise InputError(
+                "would be replaced by its own copy.", directory.path, hint="Choose another --output."
+            )
+        return cls(plan, directory.table(plan))
 
 
 def _names(workloads: Sequence[Workload]) -> list[str]:
@@ -155,7 +161,7 @@ def _name_parts(path: Path) -> tuple[str, ...]:
     return tuple(parts) or ("traces",)
 
 
-def _far(workload: Workload, table: LaunchTable, encoder: Encoder) -> NDArray[np.bool_]:
+def _far(workload: Workload, table: LaunchTable, encoder: Encoder, jobs: int | None) -> NDArray[np.bool_]:
     """An embedding cannot show all that is new, so launches rich in unknown instructions count too."""
 
     @lru_cache(maxsize=1 << 14)
@@ -165,7 +171,9 @@ def _far(workload: Workload, table: LaunchTable, encoder: Encoder) -> NDArray[np
         return unknown > _FOREIGN_SHARE * sum(counts.values())
 
     with open_survey(workload, table.gpu.sm_count) as survey:
-        survey.read(number for number in table.launches.tolist() if survey.cached(number) is None)
+        survey.read(
+            (number for number in table.launches.tolist() if survey.cached(number) is None), jobs=jobs
+        )
         facts = map(survey.cached, table.launches.tolist())
         foreign = np.array([one is None or is_foreign(one.opcode_counts) for one in facts])
     return np.asarray(foreign | (encoder.novelty(table.embeddings) > 1)[table.behaviour], bool)

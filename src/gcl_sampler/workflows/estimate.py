@@ -4,61 +4,106 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from gcl_sampler import plans
-from gcl_sampler.plans import Estimate, LaunchTable, Plan
+from gcl_sampler.plans import Estimate, Plan, PlanDirectory
+from gcl_sampler.plans.provenance import Provenance, load_provenance, read_record
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.simulation.provenance import load_provenance, results_path
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.measurements import Measurements, load_measurements
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """`speedup` is the estimated cycles over those simulated. `notes` are caveats on the figures."""
+    """`speedup` is the estimated cycles over those simulated. `notes` are caveats on the figures.
+
+    Results from elsewhere do not say what their primers took, and `counts_primers` is then False.
+    """
 
     metrics: dict[str, Estimate]
     speedup: float
     notes: tuple[str, ...] = ()
-    measurements: Measurements = field(kw_only=True, repr=False, compare=False)  # of the samples
+    simulated_cycles: float = field(kw_only=True)
+    counts_primers: bool = field(kw_only=True)
+    provenance: Provenance | None = field(kw_only=True, repr=False, compare=False)
+    plan: Plan = field(kw_only=True, repr=False, compare=False)  # with the samples that have results
+    measurements: Measurements = field(kw_only=True, repr=False, compare=False)  # of those samples
 
     def __getitem__(self, metric: str) -> Estimate:
         return self.metrics[metric]
 
     def as_json(self) -> dict[str, object]:
+        record = self.provenance
         document: dict[str, object] = {name: asdict(value) for name, value in self.metrics.items()}
+        about = {
+            "speedup": self.speedup,
+            "speedup_counts_primers": self.counts_primers,
+            "simulated_cycles": self.simulated_cycles if self.measurements.unit == CYCLES else None,
+            "simulator": record and record.simulator,
+            "gpu": record and record.gpu_name,
+            "question": record and record.as_json(),
+        }
+        # A column of the user's own keeps its name.
+        document |= {key: value for key, value in about.items() if key not in document}
         return document | {"notes": list(self.notes)} if self.notes else document
 
 
+@one_library_thread()
 def estimate(plan: Path | str, results: Path | str | None = None) -> Estimates:
     """Estimate from PLAN/results.csv, or from any results file, Accel-Sim log or hardware profile."""
-    loaded = Plan.load(plan)
-    directory = Path(plan).parent if Path(plan).is_file() else Path(plan)
-    path = results_path(directory) if results is None else Path(results)
+    directory, loaded = PlanDirectory.open(plan)
+    path = directory.results_path() if results is None else Path(results)
     if results is None and not path.exists():
-        raise InputError(
-            "does not exist.", path, hint="Run `gcl-sampler simulate` first, or give --results FILE."
-        )
+        raise _no_results(directory)
 
-    notes, result_errors, shrunk_cycles = [], {}, {}
-    if provenance := load_provenance(path):
-        if provenance.traces_digest != loaded.traces_digest:
-            raise InputError(
-                "comes from other traces than the plan's.", path, hint="Run `gcl-sampler simulate` again."
-            )
-        loaded, notes = provenance.covered(loaded), provenance.notes
-        result_errors, shrunk_cycles = provenance.shrink_errors, provenance.shrunk_cycles
-    if loaded.skipped:
-        notes.append(
-            f"{len(loaded.skipped):,} of {loaded.launch_count:,} launches were damaged, and are left out."
-        )
-
+    notes = []
+    if record := load_provenance(path, loaded.traces_digest):
+        notes = record.notes + _check_samples(record, loaded, path)
+        loaded = record.covered(loaded)
     measurements = load_measurements(
-        path, loaded.launch_count, lambda: LaunchTable.load(directory), loaded.launches
+        path, loaded.launch_count, lambda: directory.table(loaded), loaded.launches
     )
-    metrics = plans.estimate(loaded, measurements.results, result_errors)
-    cycles = zip(loaded.launches, measurements.results.take(loaded.launches)[CYCLES].tolist(), strict=True)
-    simulated = sum(shrunk_cycles.get(launch, whole) for launch, whole in cycles)
+    notes += [*loaded.notes, *measurements.notes]
+    metrics = plans.estimate(loaded, measurements.results, record.shrink_errors if record else {})
+
+    if record:
+        simulated, counts_primers = record.simulated_cycles(loaded.launches), record.counts_primers
+    else:
+        primers = measurements.results.primer_cycles
+        simulated = float(measurements.results.take(loaded.launches)[CYCLES].sum()) + (primers or 0)
+        counts_primers = primers is not None
     speedup = metrics[CYCLES].estimate / simulated if simulated else 1.0
     if measurements.unit != CYCLES:
         metrics = {measurements.unit: metrics[CYCLES]}
         notes.append("The profile counts no cycles, so the estimate is of time.")
-    return Estimates(metrics, speedup, tuple(notes), measurements=measurements)
+    return Estimates(
+        metrics,
+        speedup,
+        tuple(notes),
+        simulated_cycles=simulated,
+        counts_primers=counts_primers,
+        provenance=record,
+        plan=loaded,
+        measurements=measurements,
+    )
+
+
+def _no_results(directory: PlanDirectory) -> InputError:
+    cause, hint = "does not exist.", "Run `gcl-sampler simulate` first, or give --results FILE."
+    if (record := read_record(directory.results_path())) and not record.cycles:
+        cause = f"does not exist: no sample worked in the last simulation ({record.setup})."
+        hint = f"Its logs are under {directory.logs_path()}."
+    if directory.earlier_path.is_dir():
+        hint += f" Each directory in {directory.earlier_path} is a plan with earlier results."
+    return InputError(cause, directory.results_path(), hint=hint)
+
+
+def _check_samples(record: Provenance, plan: Plan, path: Path) -> list[str]:
+    """Another plan's results will do if they have every sample of this one."""
+    if record.is_for(plan):
+        return []
+    if missing := set(plan.launches) - record.cycles.keys():
+        cause = f"was simulated for another plan of these traces, and lacks launch {min(missing):,}."
+        raise InputError(cause, path, hint="Give the plan that it belongs to, or simulate this one.")
+    return [
+        f"Note: {path.name} was simulated for another plan of these traces, but has every sample of this one."
+    ]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gcl_sampler.plans import Results
+from gcl_sampler.plans.provenance import load_provenance
 from gcl_sampler.simulation.accel_sim.results import results_from_log
-from gcl_sampler.simulation.provenance import load_provenance
 from gcl_sampler.support.outputs import check_output, table_starting_with
 from gcl_sampler.traces import open_workload
 

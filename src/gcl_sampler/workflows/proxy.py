@@ -9,10 +9,19 @@ from gcl_sampler.proxy.cuda import DRIVER_NAME, SOURCE_NAME, synthesise, write_s
 from gcl_sampler.proxy.flow import read_flow
 from gcl_sampler.proxy.profile import LaunchProfile, LoopNest
 from gcl_sampler.proxy.profiling import profile_launch
-from gcl_sampler.proxy.shortening import MIN_WARP_LENGTH, PRIMER_NAME, worthwhile_cut, write_trace_directory
+from gcl_sampler.proxy.shortening import (
+    MIN_WARP_LENGTH,
+    PRIMER_NAME,
+    TRACE_NAME,
+    worthwhile_cut,
+    write_trace_directory,
+)
+from gcl_sampler.simulation.accel_sim.files import KERNEL_LIST
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory
+from gcl_sampler.support.outputs import document_with, output_path
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import Launch, open_workload
 
 SUMMARY_VERSION = 1
@@ -20,7 +29,11 @@ SUMMARY_NAME = "proxy.json"
 PROFILE_NAME = "profile.json"
 TRACE_DIRECTORY = "trace"
 MAX_FACTOR = 1e6
-_OUTPUTS = {SUMMARY_NAME, PROFILE_NAME, TRACE_DIRECTORY, SOURCE_NAME, DRIVER_NAME}
+_OUTPUTS = {
+    *(SUMMARY_NAME, PROFILE_NAME, TRACE_DIRECTORY, SOURCE_NAME, DRIVER_NAME),
+    *(f"{TRACE_DIRECTORY}/{name}" for name in (KERNEL_LIST, TRACE_NAME, PRIMER_NAME)),
+}
+_is_summary = document_with("format_version", "warp_instructions", "trace", "cuda")
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,7 @@ class Proxy:
         }
 
 
+@one_library_thread()
 def proxy(
     traces: Path | str,
     output: Path | str,
@@ -70,7 +84,7 @@ def proxy(
 
     `traces` may also be a profile.json, which gives the CUDA proxy alone.
     """
-    source, output = Path(traces), Path(output)
+    source, output = Path(traces), output_path(output)
     if not 2 <= factor <= MAX_FACTOR:
         raise InputError(f"the factor is {factor:g}, outside the limits of 2 to {MAX_FACTOR:,.0f}.")
     from_profile = source.suffix.lower() == ".json" and not source.is_dir()
@@ -121,8 +135,12 @@ def _check_output(output: Path, source: Path) -> None:
         raise InputError("is a file, but a proxy is a directory.", output, hint=hint)
     if source.resolve().is_relative_to(output.resolve()):
         raise InputError("holds the input, which would be replaced.", output, hint=hint)
-    names = {path.name for path in output.iterdir()}
-    if others := names - _OUTPUTS if SUMMARY_NAME in names else names:
+    names = {
+        path.relative_to(output).as_posix()
+        for pattern in ("*", f"{TRACE_DIRECTORY}/*")
+        for path in output.glob(pattern)
+    }
+    if others := names - _OUTPUTS if _is_summary(output / SUMMARY_NAME) else names:
         raise InputError(
             f"holds other files than an earlier proxy's, such as {min(others)}.", output, hint=hint
         )

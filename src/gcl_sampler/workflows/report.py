@@ -4,26 +4,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gcl_sampler import sampling
+from gcl_sampler import plans, sampling
+from gcl_sampler.plans import PlanDirectory
+from gcl_sampler.plans.provenance import read_record
+from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.milestones import Recording
-from gcl_sampler.report.plan import write_plan_page
+from gcl_sampler.report.plan import render_plan_page
 from gcl_sampler.report.study import Run, Study
 from gcl_sampler.report.tradeoff import Point
 from gcl_sampler.report.wording import workload_name
 from gcl_sampler.sampling import METHODS, Score
-from gcl_sampler.simulation.builtin.daisen import export_daisen
+from gcl_sampler.simulation.builtin.daisen import export_daisen, is_export
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME, Milestones
 from gcl_sampler.simulation.builtin.simulator import NAME as BUILTIN
-from gcl_sampler.simulation.provenance import logs_directory, results_files
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import atomic_write
+from gcl_sampler.support.outputs import check_output, is_page, output_path
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.evaluate import check_truth, score_method
 from gcl_sampler.workflows.measurements import Measurements, load_measurements
-from gcl_sampler.workflows.runs import load_run, open_plan, refuse_overwriting
+from gcl_sampler.workflows.runs import load_run, state_differences
 
-REPORT_FILE = "report.html"
 _BASELINE = "baseline"
 _THIS_PLAN = "this plan"
 
@@ -35,6 +39,7 @@ class _Findings:
     caveats: list[str] = field(default_factory=list)
 
 
+@one_library_thread()
 def write_report(
     plan: Path | str,
     output: Path | str | None = None,
@@ -50,24 +55,29 @@ def write_report(
     With `truth`, the page gives errors, and every method's score over `seeds` seeds (0 for none) unless
     `scores` has them already. `daisen` names an SQLite file for the samples' milestones.
     """
-    directory, loaded, table = open_plan(Path(plan))
-    path = directory / REPORT_FILE if output is None else Path(output)
-    for target in (path, daisen):
-        refuse_overwriting(target, [directory, results, truth])
+    directory, loaded = PlanDirectory.open(plan)
+    table = directory.table(loaded)
+    path = directory.report_path if output is None else output_path(output)
+    check_output(path, is_page, [results, truth])
+    if daisen is not None:
+        check_output(output_path(daisen), is_export, [results, truth])
+        if Path(daisen).resolve() == path.resolve():
+            raise InputError("is given for both the page and the milestones.", path)
     study = Study(loaded, table)
     if results is None:
-        found = _own_results(directory, study)
+        found = _own_results(Path(plan), directory, study)
     else:
-        found = _Findings(study.with_run(load_run(directory, Path(results), Path(results).name)))
+        found = _Findings(study.with_run(load_run(Path(plan), Path(results), Path(results).name)))
     if daisen is not None and not found.recording:
         hint = "Only the built-in model records them: gcl-sampler simulate PLAN --simulator builtin"
-        raise InputError("has no milestones to export.", directory, hint=hint)
+        raise InputError("has no milestones to export.", directory.path, hint=hint)
 
     points, name = [], workload_name(loaded.traces)
     if truth is not None:
         measurements = load_measurements(Path(truth), table.launch_count, lambda: table)
         unmeasured = check_truth(measurements, table)
         found.caveats += [measurements.matching] if measurements.matching else []
+        found.caveats += measurements.notes
         if unmeasured:
             found.caveats.append(
                 f"The profile lacks {len(unmeasured):,} launches, so this plan's error is unknown. "
@@ -76,34 +86,47 @@ def write_report(
         else:
             own = sampling.score(loaded, measurements.results)
             points.append(Point(_THIS_PLAN, name, own.speedup, own.error_percent / 100))
-            _add_truth(found, measurements, own.speedup)
+            _add_truth(found, measurements)
         if scores is None and seeds:
             scores = _score_methods(study, measurements, unmeasured, seeds)
     points += [
         Point.of(method, name, one, METHODS[method].needs_times) for method, one in (scores or {}).items()
     ]
 
-    write_plan_page(path, found.study, found.recording, points, found.caveats)
+    page = render_plan_page(found.study, found.recording, points, found.caveats)
+    if output is None:
+        directory.save_report(page)
+    else:
+        with atomic_write(path, "wb") as file:
+            file.write(page)
     if daisen is not None and found.recording:
         export_daisen(map(Milestones.load, found.recording.files.values()), Path(daisen))
     return path
 
 
-def _own_results(directory: Path, study: Study) -> _Findings:
-    found = _Findings(study)
-    for sweep, path in results_files(directory).items():
+def _own_results(plan: Path, directory: PlanDirectory, study: Study) -> _Findings:
+    """The baseline, and each sweep that can be set beside it."""
+    found, files = _Findings(study), directory.results_files()
+    if BASELINE not in files and (record := read_record(directory.results_path())) and not record.cycles:
+        found.caveats.append(f"No sample worked in the last simulation ({record.setup}).")
+    for sweep, path in files.items():
         try:
-            run = load_run(directory, path, sweep or _BASELINE)
+            run = load_run(plan, path, sweep or _BASELINE)
+            differences = state_differences([*found.study.runs[:1], run])
             found.study = found.study.with_run(run)
         except InputError as error:
-            # A sweep may be left over from an earlier plan in this directory.
-            if not sweep:
+            if sweep == BASELINE:
                 raise
             notice(f"note: leaving out {error.located_cause}")
             found.caveats.append(f"{path.name} is left out: {error.cause}")
             continue
+        found.caveats += differences
+        if sweep != BASELINE and len(found.study.runs) == 1:
+            found.caveats.append(
+                f"The baseline has no results, so the figures are those of the sweep {sweep}."
+            )
         if not found.recording and run.provenance and run.provenance.simulator == BUILTIN:
-            found.recording = _recording(run, logs_directory(directory, sweep), found.study.plan.launches)
+            found.recording = _recording(run, directory.logs_path(sweep), run.plan.launches)
     return found
 
 
@@ -114,13 +137,17 @@ def _recording(run: Run, logs: Path, launches: list[int]) -> Recording | None:
     return Recording(run, files) if files else None
 
 
-def _add_truth(found: _Findings, truth: Measurements, speedup: float) -> None:
+def _add_truth(found: _Findings, truth: Measurements) -> None:
     study = found.study
     if not study.runs:
-        metrics = sampling.estimate(study.plan, truth.results)
+        metrics = plans.estimate(study.plan, truth.results)
         metrics = metrics if truth.unit == CYCLES else {truth.unit: metrics[CYCLES]}
         note = "Nothing has been simulated yet, so the samples' results are taken from the truth."
-        study = study.with_run(Run("the truth", truth.results, metrics, speedup, truth.unit, notes=[note]))
+        spent = float(truth.results.take(study.plan.launches)[CYCLES].sum())
+        notes = [note, *study.plan.notes]
+        study = study.with_run(
+            Run("the truth", study.plan, truth.results, metrics, spent, unit=truth.unit, notes=notes)
+        )
     if study.unit == truth.unit:
         found.study = replace(study, truth=truth.results)
     else:

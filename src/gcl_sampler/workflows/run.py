@@ -1,20 +1,26 @@
 """From traces to an estimate and its report, in one go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gcl_sampler.plans import PlanDirectory
+from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.simulation.hyfiss.adapter import NAME as HYFISS
-from gcl_sampler.simulation.settings import BASELINE, SimulationSettings
+from gcl_sampler.simulation.hardware import hardware_of
+from gcl_sampler.simulation.registry import SIMULATORS
+from gcl_sampler.simulation.settings import SimulationSettings
+from gcl_sampler.simulation.staging import open_source
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
+from gcl_sampler.support.outputs import output_path
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import EncoderChoice, choose_gpu
 from gcl_sampler.workflows.estimate import Estimates, estimate
 from gcl_sampler.workflows.report import write_report
-from gcl_sampler.workflows.sample import sample
-from gcl_sampler.workflows.simulate import Simulation, prepare_simulators, simulate_plan
+from gcl_sampler.workflows.sample import check_plan_output, plan_workload, write_plan
+from gcl_sampler.workflows.simulate import Simulation, prepare_designs, raise_failed_sweeps, simulate_plan
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Run:
     report: Path
 
 
+@one_library_thread()
 def run(
     traces: Path | str,
     output: Path | str,
@@ -37,17 +44,22 @@ def run(
     **simulation_options: Any,
 ) -> Run:
     """Sample, simulate until `target_error` is met, estimate and report. Takes `simulate`'s options too."""
-    settings, directory = SimulationSettings(**simulation_options), Path(output)
-    gpu = choose_gpu(settings.gpu, open_workload(traces))
-    # Before the analysis, so that a mistyped path does not cost an hour.
-    simulators = prepare_simulators(settings, gpu, Path(traces))
-    baseline = simulators[BASELINE].identity
-    plan = sample(
-        traces,
-        directory,
+    settings, directory = SimulationSettings(**simulation_options), PlanDirectory(output_path(output))
+    workload = open_workload(traces)
+    # All of this comes before the analysis, so that a mistyped path does not cost an hour.
+    gpu = choose_gpu(settings.gpu, workload)
+    designs = prepare_designs(settings, hardware_of(gpu), Path(traces))
+    check_plan_output(directory, workload, [profile])
+    directory.check_results_output(designs, [profile])
+    directory.check_report_output()
+
+    hardware, identity = designs[BASELINE].hardware, designs[BASELINE].simulator.identity
+    configured = bool(settings.configs) and not SIMULATORS[identity.name].own_gpu
+    plan, table = plan_workload(
+        workload,
         encoder=encoder,
         method=method,
-        gpu=baseline.gpu if settings.configs and baseline.name != HYFISS else gpu,
+        gpu=replace(identity.gpu, name=hardware.label) if configured else gpu,
         target_error=target_error,
         seed=seed,
         profile=profile,
@@ -55,8 +67,16 @@ def run(
         jobs=settings.jobs,
         scheduler=settings.scheduler,
     )
-    simulation = simulate_plan(plan, directory, simulators, settings, meet_target=True)
-    estimates = estimate(directory)
+    plan = plan.model_copy(update={"hardware": hardware}) if configured else plan
+    # Earlier results stay with their plan until there are new ones, which may well be the same.
+    if not directory.has_results:
+        write_plan(plan, table, workload, directory.path, settings.jobs)
+    source = open_source(plan, table, None, settings.jobs)
+    simulation = simulate_plan(plan, table, source, designs, directory, meet_target=True)
+
+    estimates = estimate(directory.path)
     if (reached := 100 * (estimates[CYCLES].relative_half_width or 0)) > target_error:
         notice(f"note: the interval is ±{reached:.2g}%, which misses the target of ±{target_error:g}%.")
-    return Run(simulation, estimates, write_report(directory))
+    finished = Run(simulation, estimates, write_report(directory.path))
+    raise_failed_sweeps(simulation, directory, finished)
+    return finished

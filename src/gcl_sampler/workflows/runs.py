@@ -1,46 +1,57 @@
 """A plan's directory as the pages need it: the plan, its launches, and each set of results."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
-from gcl_sampler.plans import LaunchTable, Plan
-from gcl_sampler.plans.plan import PLAN_FILE
-from gcl_sampler.plans.table import TABLE_FILE
+from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory, side_by_side
+from gcl_sampler.plans.results import RESULTS_FILE
 from gcl_sampler.report.study import Run
-from gcl_sampler.simulation.provenance import load_provenance
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.estimate import estimate
 
 
 def open_plan(path: Path) -> tuple[Path, Plan, LaunchTable]:
     """The directory, the plan and the table, given the directory or its plan.json."""
-    plan = Plan.load(path)
-    directory = path.parent if path.is_file() else path
-    table = LaunchTable.load(directory)
-    if table.traces_digest != plan.traces_digest or table.launch_count != plan.launch_count:
-        raise InputError(
-            "belongs to another plan.", directory / TABLE_FILE, hint="Run `gcl-sampler sample` again."
-        )
-    return directory, plan, table
+    directory, plan = PlanDirectory.open(path)
+    return directory.path, plan, directory.table(plan)
 
 
-def load_run(directory: Path, results: Path, label: str) -> Run:
+def load_run(plan: Path, results: Path, label: str) -> Run:
     """The samples' results, with the estimates from them."""
-    estimates = estimate(directory, results)
-    found, provenance = estimates.measurements, load_provenance(results)
-    notes = [*estimates.notes, found.matching] if found.matching else estimates.notes
-    return Run(label, found.results, estimates.metrics, estimates.speedup, found.unit, provenance, notes)
+    estimates = estimate(plan, results)
+    found = estimates.measurements
+    return Run(
+        label,
+        estimates.plan,
+        found.results,
+        estimates.metrics,
+        estimates.simulated_cycles,
+        counts_primers=estimates.counts_primers,
+        unit=found.unit,
+        provenance=estimates.provenance,
+        notes=[*estimates.notes, found.matching] if found.matching else estimates.notes,
+    )
 
 
-def refuse_overwriting(output: Path | str | None, inputs: Iterable[Path | str | None]) -> None:
-    """A slip such as `compare -o a.csv b.csv` must not cost a profile. Directories are plans."""
-    if output is None or not (target := Path(output)).exists():
-        return
-    if target.is_dir():
-        raise InputError("is a directory, but the output is one file.", target)
-    for given in (Path(path) for path in inputs if path is not None):
-        files = (
-            [given / PLAN_FILE, given / TABLE_FILE, *given.glob("results*")] if given.is_dir() else [given]
-        )
-        if any(file.exists() and file.samefile(target) for file in files):
-            raise InputError("is one of the inputs, and would be overwritten.", target)
+def state_differences(runs: Sequence[Run]) -> list[str]:
+    """How each run differs from the first. A sweep is refused beside a baseline that it was not run with."""
+    if not runs:
+        return []
+    first, *others = runs
+    sentences = []
+    for run in others:
+        is_sweep = _check_sweep(run, first) or _check_sweep(first, run)
+        labelled = (side_by_side.Labelled(one.label, one.provenance) for one in (run, first))
+        sentences += side_by_side.state_differences(*labelled, is_sweep=is_sweep)
+    return sentences
+
+
+def _check_sweep(run: Run, baseline: Run) -> bool:
+    """Whether the run is a sweep in the directory whose baseline the other one is."""
+    path, beside = (Path(one.results.source).resolve() for one in (run, baseline))
+    if path.parent != beside.parent or beside.name != RESULTS_FILE or path == beside:
+        return False
+    sweep, record = run.provenance, baseline.provenance
+    if sweep and record and (cause := side_by_side.why_outdated(sweep, record)):
+        raise InputError(cause, run.results.source, hint="Simulate the sweep again, with this baseline.")
+    return True

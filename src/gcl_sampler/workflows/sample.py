@@ -1,24 +1,29 @@
 """From traces to a plan's directory."""
 
 from contextlib import nullcontext
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from gcl_sampler.encoder import Embedder, Encoder
-from gcl_sampler.plans import LaunchTable, Plan
-from gcl_sampler.plans.plan import PLAN_FILE
-from gcl_sampler.plans.tracer_settings import write_tracer_settings
+from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
+from gcl_sampler.plans.directory import Inputs
 from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.sampling.methods import find_method
-from gcl_sampler.simulation.reduced_list import write_reduced_list
+from gcl_sampler.simulation.reduced_list import stage_reduced_list
+from gcl_sampler.simulation.staging import WholeTraces
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
-from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.outputs import output_path
+from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import Workload, open_workload
+from gcl_sampler.traces.storage import DiskFile
 from gcl_sampler.workflows.analyse import EncoderChoice, GpuChoice, analyse, choose_encoder
 
 _SHOWN_OPCODES = 5
 
 
+@one_library_thread()
 def sample(
     traces: Path | str,
     output: Path | str | None = None,
@@ -34,11 +39,43 @@ def sample(
     scheduler: str | None = None,
 ) -> Plan:
     """Choose the launches to simulate, and their weights. With `output`, write the plan's directory."""
+    directory = None if output is None else PlanDirectory(output_path(output))
+    workload = open_workload(traces)
+    if directory:
+        check_plan_output(directory, workload, [profile])
+    plan, table = plan_workload(
+        workload,
+        encoder=encoder,
+        method=method,
+        gpu=gpu,
+        target_error=target_error,
+        seed=seed,
+        profile=profile,
+        skip_damaged=skip_damaged,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    if directory:
+        write_plan(plan, table, workload, directory.path, jobs)
+    return plan
+
+
+def plan_workload(
+    workload: Workload,
+    *,
+    encoder: EncoderChoice,
+    method: str,
+    gpu: GpuChoice,
+    target_error: float,
+    seed: int,
+    profile: Path | str | None,
+    skip_damaged: bool,
+    jobs: int | None,
+    scheduler: str | None,
+) -> tuple[Plan, LaunchTable]:
     chosen, settings = find_method(method), Settings(seed, target_error)
     chosen.check_times(profile is not None)
-    if output is not None and Path(output).exists() and not Path(output).is_dir():
-        raise InputError("is a file, but a plan is a directory.", output)
-    workload, embedder = open_workload(traces), choose_encoder(encoder)
+    embedder = choose_encoder(encoder)
     if scheduler is not None:
         from gcl_sampler.simulation.executors import open_executor
     with nullcontext() if scheduler is None else open_executor(scheduler, jobs) as executor:
@@ -58,19 +95,24 @@ def sample(
         settings = Settings(seed, target_error, measured_times(Path(profile), table))
     elif profile is not None:
         notice(f"note: {chosen.name} looks at no measured times, so {profile} is not used.")
-    plan = make_plan(table, workload.path, chosen.name, settings)
-    if output is not None:
-        write_plan(plan, table, workload, Path(output))
-    return plan
+    return noting_unfinished(make_plan(table, workload.path, chosen.name, settings), workload), table
 
 
-def write_plan(plan: Plan, table: LaunchTable, workload: Workload, directory: Path) -> None:
-    """Write a plan's directory. plan.json comes last, so that it never stands beside another plan's files."""
-    (directory / PLAN_FILE).unlink(missing_ok=True)
-    table.save(directory)
-    write_tracer_settings(plan, directory)
-    write_reduced_list(plan, table, workload, directory)
-    plan.save(directory)
+def noting_unfinished(plan: Plan, workload: Workload) -> Plan:
+    """So that every later total can say that it is not the whole program's."""
+    return plan.model_copy(update={"unfinished": workload.unfinished.cause if workload.unfinished else None})
+
+
+def check_plan_output(directory: PlanDirectory, workload: Workload, inputs: Inputs = ()) -> None:
+    files = (file.path for file in workload.files if isinstance(file, DiskFile))
+    directory.check_plan_output([workload.path, *inputs], chain([workload.path], files))
+
+
+def write_plan(
+    plan: Plan, table: LaunchTable, workload: Workload, directory: Path, jobs: int | None = None
+) -> None:
+    stage = partial(stage_reduced_list, plan, WholeTraces(workload, table, jobs))
+    PlanDirectory(directory).save_plan(plan, table, stage)
 
 
 def _count_unseen_opcodes(table: LaunchTable, encoder: Embedder) -> None:

@@ -1,41 +1,55 @@
-"""From a plan to its samples' results, on one GPU or several."""
+"""From a plan to its samples' results, on one design or several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from gcl_sampler.gpu import Gpu
-from gcl_sampler.plans import LaunchTable, Plan
-from gcl_sampler.plans.tracer_settings import write_tracer_settings
-from gcl_sampler.simulation.campaign import Campaign
+from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
+from gcl_sampler.plans.plan import Hardware
+from gcl_sampler.plans.provenance import Provenance
+from gcl_sampler.plans.question import BASELINE
+from gcl_sampler.plans.side_by_side import Labelled, clock_factor, state_differences
+from gcl_sampler.simulation.answers import answer
+from gcl_sampler.simulation.campaign import Trial, run_campaign
+from gcl_sampler.simulation.counters import reported_counters, unknown_counter
+from gcl_sampler.simulation.designs import Design, open_designs
 from gcl_sampler.simulation.executors import open_executor
-from gcl_sampler.simulation.outputs import write_logs, write_results
-from gcl_sampler.simulation.provenance import Provenance, logs_directory, results_files, results_path
-from gcl_sampler.simulation.reduced_list import write_reduced_list
+from gcl_sampler.simulation.hardware import planned_hardware
+from gcl_sampler.simulation.reduced_list import stage_reduced_list
 from gcl_sampler.simulation.runner import Runner
-from gcl_sampler.simulation.settings import BASELINE, SimulationSettings, open_simulators
+from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.simulation.shrinking import Shrinking
-from gcl_sampler.simulation.simulator import Simulator
-from gcl_sampler.simulation.staging import WholeTraces, open_source, staging_directory
+from gcl_sampler.simulation.staging import Source, WholeTraces, open_source
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import SimulationError
+from gcl_sampler.support.threads import one_library_thread
 
 
 @dataclass(frozen=True)
 class Configuration:
-    """One simulated GPU. `cycles` is the whole workload's estimate, and `ratio` that over the baseline's."""
+    """One design's results. `cycles` is the whole workload's estimate, and `ratio` that over the baseline's.
+
+    `time_ratio` allows for the two clocks. `speedup` is `cycles` over all that was simulated for them.
+    """
 
     results: Path
     cycles: float
     ratio: float
     provenance: Provenance
+    time_ratio: float | None
+    speedup: float
+    differences: list[str]  # from the baseline
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """`plan` has any substitutes and added samples. `simulated` and `cached` count jobs."""
+    """`plan` has any substitutes and added samples. `simulated` and `cached` count jobs.
+
+    `failed_sweeps` gives the cause for each sweep that has no estimate of the whole workload.
+    """
 
     plan: Plan
     baseline: Configuration
@@ -43,129 +57,148 @@ class Simulation:
     simulated: int
     cached: int
     failures: dict[int, str]
+    failed_sweeps: dict[str, str]
 
 
-def simulate(
-    plan: Path | str,
-    *,
-    simulator: str | None = None,
-    binary: Path | str | None = None,
-    configs: Sequence[Path | str] = (),
-    gpu: str | None = None,
-    sweeps: Mapping[str, Sequence[Path | str]] | None = None,
-    launch_latency: int | None = None,
-    prime: bool = True,
-    counters: Sequence[str] = (),
-    milestones: bool | None = None,
-    shrink: bool = False,
-    timeout: float | None = None,
-    traces: Path | str | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-) -> Simulation:
+class SweepError(SimulationError):
+    """Sweeps failed, but not the baseline. `finished` is what the function would have returned."""
+
+    finished: Any
+
+
+@one_library_thread()
+def simulate(plan: Path | str, *, traces: Path | str | None = None, **options: Any) -> Simulation:
     """Simulate the samples of the plan in this directory, and write PLAN/results.csv.
 
-    If part of the workload stays uncovered, the rest is written and SimulationError is raised.
+    `options` are the fields of `SimulationSettings`. If part of the workload stays uncovered on any design,
+    everything else is written and SimulationError is raised.
     """
-    settings = SimulationSettings(
-        simulator=simulator,
-        binary=binary,
-        configs=configs,
-        gpu=gpu,
-        sweeps=sweeps,
-        launch_latency=launch_latency,
-        prime=prime,
-        counters=counters,
-        milestones=milestones,
-        shrink=shrink,
-        timeout=timeout,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    loaded = Plan.load(plan)
-    directory = Path(plan).parent if Path(plan).is_file() else Path(plan)
+    settings = SimulationSettings(**options)
+    directory, loaded = PlanDirectory.open(plan)
     moved = None if traces is None else Path(traces)
-    simulators = prepare_simulators(settings, loaded.gpu, moved or loaded.traces)
-    return simulate_plan(loaded, directory, simulators, settings, traces=moved)
+    designs = prepare_designs(settings, planned_hardware(loaded), moved or loaded.traces)
+    directory.check_results_output(designs)
+    table = directory.table(loaded)
+    source = open_source(loaded, table, moved, settings.jobs)
+    return raise_failed_sweeps(simulate_plan(loaded, table, source, designs, directory), directory)
 
 
-def prepare_simulators(settings: SimulationSettings, gpu: Gpu, traces: Path) -> Mapping[str, Simulator]:
-    simulators = open_simulators(settings, gpu, traces)
+def prepare_designs(settings: SimulationSettings, planned: Hardware, traces: Path) -> dict[str, Design]:
+    designs = open_designs(settings, planned, traces)
+    if not designs[BASELINE].simulator.identity.cacheable:
+        notice(
+            "note: the binary is a script that does not show which program it runs, so nothing is cached. "
+            "A line `# simulator: PATH` in it would say so."
+        )
     if not settings.shrink:
-        return simulators
+        return designs
     from gcl_sampler.proxy import SHORTENING_VERSION, shorten_sample
 
-    return {name: Shrinking(one, shorten_sample, SHORTENING_VERSION) for name, one in simulators.items()}
+    return {
+        name: replace(design, simulator=Shrinking(design.simulator, shorten_sample, SHORTENING_VERSION))
+        for name, design in designs.items()
+    }
 
 
 def simulate_plan(
     plan: Plan,
-    directory: Path,
-    simulators: Mapping[str, Simulator],
-    settings: SimulationSettings,
+    table: LaunchTable,
+    source: Source,
+    designs: Mapping[str, Design],
+    directory: PlanDirectory,
     *,
-    traces: Path | None = None,
     meet_target: bool = False,
 ) -> Simulation:
-    """With `meet_target`, samples are added until the interval is as narrow as the plan asks."""
-    table = LaunchTable.load(directory)
-    source = open_source(plan, table, traces)
+    """Simulate, and save all that worked before any failure is raised.
+
+    With `meet_target`, samples are added until the interval is as narrow as the plan asks.
+    """
+    settings = designs[BASELINE].settings
     with ExitStack() as stack:
-        runner = Runner(
-            simulators,
-            source,
-            stack.enter_context(staging_directory(directory)),
-            cache(lambda: stack.enter_context(open_executor(settings.scheduler, settings.jobs))),
-            settings.prime,
-            settings.timeout,
-        )
-        campaign = Campaign(plan, table, runner)
-        campaign.cover()
-        if meet_target:
-            campaign.meet_target()
-        write_logs(campaign, directory)
+        scratch = stack.enter_context(directory.scratch())
+        executor = cache(lambda: stack.enter_context(open_executor(settings.scheduler, settings.jobs)))
+        runner = Runner(designs, source, scratch, executor)
+        trials = run_campaign(plan, table, runner, meet_target=meet_target)
 
-    if campaign.uncovered_share == 1:
-        raise _uncovered(campaign, directory, "")
-    if campaign.plan != plan:
-        _save_revision(campaign, directory)
-    records = write_results(campaign, settings, directory)
-    if campaign.uncovered:
-        raise _uncovered(campaign, directory, " `gcl-sampler estimate` can estimate the rest.")
-    return _summarise(campaign, records, directory)
+        plan = trials[BASELINE].plan
+        baseline = designs[BASELINE].question(plan)
+        reported = reported_counters(one for trial in trials.values() for one in trial.outcomes.values())
+        counters = [name for name in settings.counters if name in reported]
+        answers = {
+            name: answer(trial, designs[name], plan, counters, None if name == BASELINE else baseline)
+            for name, trial in trials.items()
+        }
+        stage = partial(stage_reduced_list, plan, source) if isinstance(source, WholeTraces) else None
+        directory.save_results(plan, table, answers, stage)
 
-
-def _save_revision(campaign: Campaign, directory: Path) -> None:
-    source = campaign.runner.source
-    write_tracer_settings(campaign.plan, directory)
-    if isinstance(source, WholeTraces):
-        write_reduced_list(campaign.plan, campaign.table, source.workload, directory)
-    campaign.plan.save(directory)
-    for name, path in results_files(directory).items():
-        if name not in campaign.runner.simulators:
-            notice(f"note: the plan's samples have changed, so simulate the sweep of {path} again.")
+    if trials[BASELINE].uncovered:
+        raise _uncovered(trials[BASELINE], directory)
+    if error := next(iter(runner.refusals.values()), None) or unknown_counter(reported, settings.counters):
+        notice(f"note: the results so far are in {directory.results_path()}.")
+        raise error
+    return _summarise(trials, {name: one.record for name, one in answers.items()}, runner, directory)
 
 
-def _uncovered(campaign: Campaign, directory: Path, sequel: str) -> SimulationError:
-    launch = campaign.uncovered[0].launch
-    return SimulationError(
-        f"{campaign.uncovered_share:.1%} of the workload is left uncovered: "
-        f"no sample worked in {len(campaign.uncovered):,} of {campaign.plan.cluster_count:,} clusters.",
-        hint=f"Launch {launch:,}: {campaign.failures[launch]}.\n"
-        f"The logs are under {logs_directory(directory)}.{sequel}",
+def raise_failed_sweeps(
+    simulation: Simulation, directory: PlanDirectory, finished: object = None
+) -> Simulation:
+    if not simulation.failed_sweeps:
+        return simulation
+    (name, cause), *others = simulation.failed_sweeps.items()
+    also = f" So did {', '.join(other for other, _ in others)}." if others else ""
+    hint = f"Its logs are under {directory.logs_path(name)}. The other designs' results are whole."
+    error = SweepError(f"the sweep {name} failed: {cause}{also}", hint=hint)
+    error.finished = finished or simulation
+    raise error
+
+
+def _why_uncovered(trial: Trial) -> str:
+    launch = trial.uncovered[0].launch
+    clusters = {sample.cluster for sample in trial.uncovered}
+    return (
+        f"{trial.uncovered_share:.1%} of the workload is left uncovered: "
+        f"no sample worked in {len(clusters):,} of {trial.plan.cluster_count:,} clusters. "
+        f"Launch {launch:,}: {trial.failures[launch]}."
     )
 
 
-def _summarise(campaign: Campaign, records: Mapping[str, Provenance], directory: Path) -> Simulation:
-    cycles = {
-        name: sum(sample.weight * record.cycles[sample.launch] for sample in campaign.plan.samples)
-        for name, record in records.items()
-    }
-    sweeps = {
-        name: Configuration(
-            results_path(directory, name), total, total / (cycles[BASELINE] or 1), records[name]
+def _uncovered(trial: Trial, directory: PlanDirectory) -> SimulationError:
+    sequel = " `gcl-sampler estimate` can estimate the rest." if trial.outcomes else ""
+    return SimulationError(_why_uncovered(trial), hint=f"The logs are under {directory.logs_path()}.{sequel}")
+
+
+def _summarise(
+    trials: Mapping[str, Trial], records: Mapping[str, Provenance], runner: Runner, directory: PlanDirectory
+) -> Simulation:
+    def total(name: str) -> float:
+        return sum(
+            sample.weight * records[name].cycles[sample.launch] for sample in trials[name].plan.samples
         )
-        for name, total in cycles.items()
+
+    def configuration(name: str) -> Configuration:
+        record, cycles = records[name], total(name)
+        ratio, clocks = cycles / (total(BASELINE) or 1), clock_factor(record, records[BASELINE])
+        spent = record.simulated_cycles(record.cycles)
+        return Configuration(
+            directory.results_path(name),
+            cycles,
+            ratio,
+            record,
+            time_ratio=clocks and ratio * clocks,
+            speedup=cycles / spent if spent else 1.0,
+            differences=state_differences(
+                Labelled(name, record), Labelled("the baseline", records[BASELINE])
+            ),
+        )
+
+    sweeps = {name: configuration(name) for name, trial in trials.items() if not trial.uncovered}
+    failures = {
+        launch: f"{cause} (sweep {name})" if name else cause
+        for name, trial in reversed(list(trials.items()))
+        for launch, cause in trial.failures.items()
     }
-    baseline, runner = sweeps.pop(BASELINE), campaign.runner
-    return Simulation(campaign.plan, baseline, sweeps, runner.simulated, runner.cached, campaign.failures)
+    failed = {name: _why_uncovered(trial) for name, trial in trials.items() if trial.uncovered}
+    baseline = sweeps.pop(BASELINE)
+    return Simulation(
+        trials[BASELINE].plan, baseline, sweeps, runner.simulated, runner.cached, failures, failed
+    )

@@ -18,13 +18,13 @@ function metricTable() {
 }
 
 function configurations() {
-  const { labels, workload, clusters: byCluster, metrics } = data.configs;
+  const { labels, measure, workload, clusters: byCluster, metrics } = data.configs;
   const others = labels.slice(1).map((name, place) => ({ name, fill: colour(place) }));
   const ratios = ([baseline, ...values]) => values.map((value) => (baseline && value != null ? value / baseline : null));
   const view = panel("ratios");
   const chart = figure(view, { onClick: (place) => selectCluster(place < 0 ? null : place) });
   const shown = Math.max(2, Math.floor(400 / (26 + 14 * others.length)) - 1);
-  view.note.textContent = `Estimated ${data.cost} of the workload and of its largest clusters. Below 1× is faster.`;
+  view.note.textContent = `Estimated ${measure} of the workload and of its largest clusters. Below 1× is faster.`;
   watch(["cluster"], () => {
     const parts = clusters.filter(({ place }) => place < shown || place === state.cluster);
     ratioBars(chart, [

@@ -1,18 +1,21 @@
 """Accel-Sim as a Simulator: one process for each job, in a directory of its own."""
 
+import difflib
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gcl_sampler.gpu import gpu_from_config
+from gcl_sampler.gpu import gpu_from_config, read_config
+from gcl_sampler.gpu.config import place_of
 from gcl_sampler.simulation.accel_sim import files
-from gcl_sampler.simulation.accel_sim.configs import find_side_files, start_up_fix
+from gcl_sampler.simulation.accel_sim.configs import find_side_files, start_up_fix, stock_configs
 from gcl_sampler.simulation.accel_sim.log import Log, read_log
-from gcl_sampler.simulation.config_files import config_text, core_clock_mhz
+from gcl_sampler.simulation.config_files import LAUNCH_LATENCY, config_text, core_clock_mhz
 from gcl_sampler.simulation.process import describe_exit, run_binary
-from gcl_sampler.simulation.simulator import Identity, Job, Outcome
+from gcl_sampler.simulation.simulator import Identity, Job, Outcome, Request
+from gcl_sampler.simulation.wrappers import find_build
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
 from gcl_sampler.traces.reduced_list import primer_name, sample_name
@@ -21,9 +24,11 @@ NAME = "accel-sim"
 LOG = "accel-sim.log"
 _ERRORS = "accel-sim.err"
 CONFIG = "accel-sim.config"
-_LATENCY = "gpgpu_kernel_launch_latency"
+# Releases 1.0.0 to 1.2.0 return 1 from a run that finished.
+_FINISHED_STATUSES = (0, 1)
 _UNSUPPORTED_VERSION = re.compile(r"unsupported binary version: (\d+)")
-_BAD_SETUP = re.compile(r"Unknown Option.*|Cannot parse value.*|error while loading shared libraries.*")
+_BAD_OPTION = re.compile(r"(?:Unknown Option:|Cannot parse value .* for option) '-?(.*)'")
+_NO_LIBRARY = re.compile(r"error while loading shared libraries.*")
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,13 @@ class AccelSim:
         # Accel-Sim exits 0 after several kinds of failure, so the log has to show every launch finish.
         if log.fault and not log.cut_short:
             raise SimulationError(f"Accel-Sim stopped: {log.fault}")
-        if status != 0 or log.cut_short:
+        if status not in _FINISHED_STATUSES or log.cut_short:
             raise SimulationError(f"Accel-Sim ended early ({describe_exit(status, job.output / _ERRORS)})")
         if [launch.trace_name for launch in log.launches] != names:
             raise SimulationError(f"Accel-Sim reported {len(log.launches)} of {len(names)} launches")
-        return replace(log.launches[-1].outcome, notices=notices)
+        *primers, sample = (launch.outcome for launch in log.launches)
+        primer_cycles = sum(primer.counters["cycles"] for primer in primers)
+        return replace(sample, notices=notices, primer_cycles=primer_cycles)
 
     def _lay_out(self, job: Job) -> list[str]:
         traces = {primer_name(job.launch): job.primer, sample_name(job.launch): job.trace}
@@ -69,15 +76,35 @@ class AccelSim:
         command += ["-config", (job.output / CONFIG).absolute()]
         errors = job.output / _ERRORS
         status = run_binary(command, job.scratch, job.output / LOG, errors, job.timeout_s, self.environment)
-        if status != 0 and (cause := _BAD_SETUP.search(describe_exit(status, errors))):
-            hint = "Check the config files, and source Accel-Sim's setup_environment.sh first."
-            raise InputError(cause[0], self.binary, hint=hint)
+        if status != 0:
+            self._check_set_up(describe_exit(status, errors))
         return status, read_log(job.output / LOG, extras=True)
+
+    def _check_set_up(self, last_words: str) -> None:
+        """These failures are the user's to mend, and would be the same for every launch."""
+        if refused := _BAD_OPTION.search(last_words):
+            option = refused[1]
+            cause = (
+                f"Accel-Sim has no option -{option}."
+                if "Unknown" in refused[0]
+                else f"Accel-Sim: {refused[0]}."
+            )
+            nearest = difflib.get_close_matches(option, self.options.keys() - {option}, 1, cutoff=0.8)
+            hint = f"The nearest is -{nearest[0]}." if nearest and "Unknown" in refused[0] else None
+            raise InputError(cause, *place_of(self.options.get(option, ""), str(self.binary)), hint)
+        if missing := _NO_LIBRARY.search(last_words):
+            raise InputError(missing[0], self.binary, hint="Source Accel-Sim's setup_environment.sh first.")
 
     def _config_notices(self) -> tuple[str, ...]:
         if any(option.startswith("trace_opcode_latency") for option in self.options):
             return ()
         return ("no trace.config was given, so Accel-Sim used its default instruction latencies.",)
+
+
+def open_simulator(request: Request) -> AccelSim:
+    stock, stand_ins = stock_configs(request.binary, request.preset) if request.preset else ((), {})
+    options = {**read_config(stock), **stand_ins, **read_config(request.configs)}
+    return open_accel_sim(request.binary, options, stock + request.configs, request.launch_latency)
 
 
 def open_accel_sim(
@@ -88,17 +115,23 @@ def open_accel_sim(
     side_files = find_side_files(options, configs)
     options = options | start_up_fix(options) | {option: option for option in side_files}
     if launch_latency is not None:
-        options[_LATENCY] = str(launch_latency)
-    latency = options.get(_LATENCY, "0")
-    libraries = _simulator_libraries(binary)
-    contents = [file_digest(path) for path in (binary, *libraries, *side_files.values())]
+        options[LAUNCH_LATENCY] = str(launch_latency)
+    latency = options.get(LAUNCH_LATENCY, "0")
+    hardware = sorted(setting for setting in options.items() if setting[0] != LAUNCH_LATENCY)
+    options_digest = text_digest(hardware, *map(file_digest, side_files.values()))
+    build, libraries = find_build(binary), _simulator_libraries(binary)
+    loaded = dict.fromkeys(library for program in build.programs for library in _simulator_libraries(program))
+    build_digest = text_digest(build.digest, *map(file_digest, loaded))
     identity = Identity(
         NAME,
-        text_digest(NAME, sorted(options.items()), *contents),
+        text_digest(NAME, build_digest, options_digest, latency),
         gpu,
         tuple(configs),
         int(latency) if latency.isdecimal() else None,
         clock_mhz=core_clock_mhz(options.get("gpgpu_clock_domains", "")),
+        build_digest=build_digest,
+        options_digest=options_digest,
+        cacheable=build.known,
     )
     search_path = [*(str(library.parent) for library in libraries), os.environ.get("LD_LIBRARY_PATH", "")]
     environment = {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, search_path))} if libraries else {}

@@ -8,6 +8,7 @@ from pathlib import Path
 from gcl_sampler.simulation.builtin.accuracy import APPROXIMATION_NOTICE
 from gcl_sampler.simulation.builtin.milestones import NO_INSTRUCTION, Milestones, Reason, TaskKind
 from gcl_sampler.support.files import atomic_write
+from gcl_sampler.support.outputs import head
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -36,6 +37,14 @@ _KINDS = {
     Reason.LAUNCH_LATENCY: "queue",
     Reason.NOT_RECORDED: "other",
 }
+
+
+def is_export(path: Path) -> bool:
+    """Whether we wrote this database. Akita's own have no table of notices."""
+    start = head(path)
+    return start.startswith(b"SQLite format 3") and all(
+        table in start for table in (b"CREATE TABLE milestone (", b"CREATE TABLE notice (Text TEXT)")
+    )
 
 
 def export_daisen(launches: Iterable[Milestones], path: Path) -> None:

@@ -18,7 +18,7 @@ from gcl_sampler.simulation.builtin.machine import (
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME
 from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
 from gcl_sampler.simulation.builtin.presets import MODELLED_OPTIONS, STAND_INS
-from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome
+from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome, Request
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
 from gcl_sampler.traces import Launch, Records, Workload, read_launch
@@ -37,12 +37,17 @@ class Builtin:
     def run(self, job: Job) -> Outcome:
         deadline = time.monotonic() + (math.inf if job.timeout_s is None else job.timeout_s)
         model = TimingModel(self.machine)
+        primer_cycles = 0.0
         if job.primer is not None:
-            _run_launch(model, Launch.from_file(job.primer), deadline)
+            primer_cycles = _run_launch(model, Launch.from_file(job.primer), deadline).counters["cycles"]
         result = _run_launch(model, Launch.from_file(job.trace, job.launch), deadline, self.milestones)
         if result.milestones is not None:
             result.milestones.save(job.output / FILE_NAME)
-        return Outcome(result.counters, notices=self.notices)
+        return Outcome(result.counters, notices=self.notices, primer_cycles=primer_cycles)
+
+
+def open_simulator(request: Request) -> Builtin:
+    return open_builtin(request.preset, request.configs, request.launch_latency, request.milestones)
 
 
 def open_builtin(
@@ -62,14 +67,17 @@ def open_builtin(
             more = f" and {len(ignored) - _SHOWN_OPTIONS:,} more" if len(ignored) > _SHOWN_OPTIONS else ""
             notices += (f"the built-in model ignores {shown}{more}.",)
     unnamed = replace(machine, gpu=replace(machine.gpu, name=""))
+    build_digest = text_digest(__version__, file_digest(Path(_timing.__file__)))
     identity = Identity(
         NAME,
-        text_digest(NAME, __version__, file_digest(Path(_timing.__file__)), unnamed, milestones, notices),
+        text_digest(NAME, build_digest, unnamed, milestones, notices),
         machine.gpu,
         tuple(configs),
         machine.launch_latency,
         clock_mhz=machine.clock_mhz,
         approximation=APPROXIMATION_NOTICE,
+        build_digest=build_digest,
+        options_digest=text_digest(replace(unnamed, launch_latency=0)),
     )
     return Builtin(identity, machine, milestones, notices)
 

@@ -4,7 +4,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from gcl_sampler.simulation.config_files import config_text, core_clock_mhz
 from gcl_sampler.simulation.hyfiss.convert import write_application
 from gcl_sampler.simulation.hyfiss.report import read_report
 from gcl_sampler.simulation.process import describe_exit, run_binary
-from gcl_sampler.simulation.simulator import Identity, Job, Outcome
+from gcl_sampler.simulation.simulator import Identity, Job, Outcome, Request
+from gcl_sampler.simulation.wrappers import find_build
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
 from gcl_sampler.traces import Launch, read_header, read_launch, summarise
-from gcl_sampler.traces.hyfiss import config_lines
+from gcl_sampler.traces.hyfiss import application_directory, config_lines
 from gcl_sampler.traces.hyfiss_layout import CONFIG_NAMES, LaunchFiles, split_launch
 
 NAME = "hyfiss"
@@ -104,21 +105,25 @@ def stock_configs(binary: Path, gpu: Gpu) -> tuple[Path, ...]:
     return (config,)
 
 
-def open_hyfiss_simulator(
-    binary: Path, configs: Sequence[Path], launch_latency: int | None, application: Path | None = None
-) -> Hyfiss:
+def open_simulator(request: Request) -> Hyfiss:
+    binary = request.binary
+    configs = (stock_configs(binary, request.preset) if request.preset else ()) + request.configs
     options = read_config(configs)
-    latency = FIXED_LAUNCH_CYCLES if launch_latency is None else launch_latency
+    latency = FIXED_LAUNCH_CYCLES if request.launch_latency is None else request.launch_latency
+    application = application_directory(request.whole_traces) if request.whole_traces else None
     own_configs = [application / "configs" / name for name in CONFIG_NAMES] if application else []
-    digest = text_digest(NAME, sorted(options.items()), latency, *map(file_digest, (binary, *own_configs)))
+    build, options_digest = find_build(binary), text_digest(sorted(options.items()))
     identity = Identity(
         NAME,
-        digest,
+        text_digest(NAME, build.digest, options_digest, latency, *map(file_digest, own_configs)),
         _gpu(options, configs[0]),
-        tuple(configs),
+        configs,
         latency,
         keeps_l2=False,
         clock_mhz=core_clock_mhz(options.get("gpgpu_core_clock_mhz", "")),
+        build_digest=build.digest,
+        options_digest=options_digest,
+        cacheable=build.known,
     )
     return Hyfiss(identity, binary, options, application)
 

@@ -1,0 +1,126 @@
+"""A design is one simulator, set up as one GPU. There is the baseline, and one for each sweep."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gcl_sampler.gpu import PRESETS, read_config, resolve_gpu
+from gcl_sampler.plans.plan import Hardware, Plan
+from gcl_sampler.plans.question import BASELINE, Question
+from gcl_sampler.simulation.config_files import LAUNCH_LATENCY
+from gcl_sampler.simulation.hardware import changed_by, config_files, describes_gpu, hardware_of
+from gcl_sampler.simulation.process import find_binary
+from gcl_sampler.simulation.registry import Kind, choose_simulator
+from gcl_sampler.simulation.settings import SimulationSettings
+from gcl_sampler.simulation.simulator import Request, Simulator
+from gcl_sampler.support.errors import InputError
+
+_SWEEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Design:
+    simulator: Simulator
+    hardware: Hardware
+    settings: SimulationSettings
+    notices: tuple[str, ...] = ()
+
+    @property
+    def primed(self) -> bool:
+        return self.settings.prime and self.simulator.identity.keeps_l2
+
+    def question(self, plan: Plan) -> Question:
+        identity = self.simulator.identity
+        return Question(
+            traces_digest=plan.traces_digest,
+            samples_digest=plan.samples_digest,
+            simulator=identity.name,
+            build_digest=identity.build_digest,
+            gpu=identity.gpu,
+            gpu_label=self.hardware.label,
+            configs=tuple(map(str, identity.configs)),
+            options_digest=identity.options_digest,
+            launch_latency=identity.launch_latency,
+            clock_mhz=identity.clock_mhz,
+            primed=self.primed,
+            shrink=self.settings.shrink,
+        )
+
+
+def open_designs(settings: SimulationSettings, planned: Hardware, traces: Path) -> dict[str, Design]:
+    """The baseline and each sweep, by name. Every file is checked before any job starts."""
+    baseline = open_design(settings, planned, traces)
+    designs = {BASELINE: baseline}
+    for name, configs in (settings.sweeps or {}).items():
+        if not _SWEEP_NAME.fullmatch(name):
+            raise InputError(f"the sweep name {name!r} must be up to 64 letters, digits and `_.+-`.")
+        if not configs:
+            raise InputError(f"the sweep {name} has no config files.")
+        designs[name] = _open_sweep(name, configs, baseline, traces)
+    return designs
+
+
+def open_design(settings: SimulationSettings, planned: Hardware, traces: Path) -> Design:
+    """The design that the settings ask for, apart from their sweeps. `planned` is the default GPU."""
+    kind = choose_simulator(settings.simulator, settings.binary)
+    if settings.gpu:
+        planned = hardware_of(resolve_gpu(settings.gpu))
+    elif kind.own_gpu:
+        planned = hardware_of(PRESETS[kind.own_gpu])
+    return _open(settings, changed_by(planned, settings.configs), traces)
+
+
+def _open(settings: SimulationSettings, hardware: Hardware, traces: Path) -> Design:
+    kind = choose_simulator(settings.simulator, settings.binary)
+    if settings.milestones and not kind.records_milestones:
+        raise InputError("only the built-in model records milestones.", hint="Add --simulator builtin.")
+    request = Request(
+        preset=hardware.preset,
+        configs=tuple(map(Path, hardware.configs)),
+        given_binary=_binary(kind, settings.binary),
+        launch_latency=settings.launch_latency,
+        milestones=kind.records_milestones and settings.milestones is not False,
+        whole_traces=None if settings.shrink else traces.absolute(),
+    )
+    return Design(kind.open(request), hardware, settings)
+
+
+def _open_sweep(name: str, configs: Sequence[Path | str], baseline: Design, traces: Path) -> Design:
+    preset = PRESETS.get(str(configs[0]).lower()) if len(configs) == 1 else None
+    hardware = hardware_of(preset) if preset else changed_by(baseline.hardware, configs)
+    sweep = _open(baseline.settings, hardware, traces)
+    own, wanted = sweep.simulator.identity.launch_latency, baseline.simulator.identity.launch_latency
+    if own == wanted or _asks_for_latency(sweep, [] if preset else config_files(configs), baseline):
+        return sweep
+    sweep = _open(replace(baseline.settings, launch_latency=wanted), hardware, traces)
+    notice = (
+        f"the sweep {name} takes the baseline's launch latency of {wanted or 0:,} cycles, "
+        f"not its own {own or 0:,}, so that only the GPUs differ."
+    )
+    return replace(sweep, notices=(notice,))
+
+
+def _asks_for_latency(sweep: Design, files: Sequence[Path], baseline: Design) -> bool:
+    """Whether the sweep's other launch latency is the user's choice.
+
+    It is if a file sets it as a change, or if both designs' configs name one. It is not if it comes from
+    setting a stock config, which has 5,000 cycles, against a preset of the built-in model, which has none.
+    """
+    whole = next((count for count in range(len(files) + 1) if describes_gpu(files[:count])), 0)
+    changes = [file for file in files[whole:] if not whole or file.name != "trace.config"]
+    both = (read_config(design.simulator.identity.configs) for design in (sweep, baseline))
+    return LAUNCH_LATENCY in read_config(changes) or all(LAUNCH_LATENCY in options for options in both)
+
+
+def _binary(kind: Kind, given: Path | str | None) -> Path | None:
+    if kind.variable is None:
+        if given is not None:
+            raise InputError(f"--simulator {kind.name} takes no --binary.")
+        return None
+    if given is None and not os.environ.get(kind.variable):
+        raise InputError(
+            f"--simulator {kind.name} needs its binary.", hint=f"Give --binary PATH, or set {kind.variable}."
+        )
+    return find_binary(Path(given or os.environ[kind.variable]).expanduser())

@@ -1,0 +1,69 @@
+"""From presets and config files, as users give them, to the GPU that is to be simulated."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gcl_sampler.gpu import PRESETS, Gpu, gpu_from_config, read_config
+from gcl_sampler.plans.plan import Hardware, Plan
+from gcl_sampler.simulation.accel_sim.configs import configs_of_described_gpu
+from gcl_sampler.support.errors import InputError
+
+# A config without all the options of one of these sets changes a GPU rather than describing one.
+_WHOLE_GPU = (
+    {"gpgpu_n_clusters", "gpgpu_n_mem", "gpgpu_cache:dl2", "gpgpu_shader_core_pipeline"},
+    {"gpgpu_num_clusters", "gpgpu_num_memory_controllers", "gpgpu_max_threads_per_sm"},
+)
+
+
+def hardware_of(gpu: Gpu) -> Hardware:
+    """A preset, or the configs that the GPU was read from."""
+    if gpu.name in PRESETS:
+        return Hardware(preset=gpu)
+    return Hardware(preset=None, configs=_absolute(configs_of_described_gpu(gpu)))
+
+
+def planned_hardware(plan: Plan) -> Hardware:
+    """The GPU that the plan was made for."""
+    if plan.hardware is not None or plan.gpu.name in PRESETS:
+        return plan.hardware or hardware_of(plan.gpu)
+    # The first release kept only the files' names, joined, even where they merely changed a preset.
+    files = [
+        Path(name)
+        for name in ([plan.gpu.name] if Path(plan.gpu.name).exists() else plan.gpu.name.split(", "))
+    ]
+    if not all(file.is_file() for file in files):
+        return hardware_of(plan.gpu)
+    with suppress(InputError):
+        gpu_from_config(read_config(files), plan.gpu.name)
+        return hardware_of(plan.gpu) if len(files) == 1 else Hardware(preset=None, configs=_absolute(files))
+    nearest = max(PRESETS.values(), key=lambda preset: len(vars(preset).items() & vars(plan.gpu).items()))
+    return Hardware(preset=nearest, configs=_absolute(files))
+
+
+def changed_by(hardware: Hardware, paths: Sequence[Path | str]) -> Hardware:
+    """The GPU with these files on top, or in its place if they describe a whole one."""
+    files = config_files(paths)
+    if describes_gpu(files):
+        return Hardware(preset=None, configs=_absolute(files))
+    added = _absolute(files)
+    kept = (config for config in hardware.configs if config not in added)
+    return Hardware(preset=hardware.preset, configs=(*kept, *added))
+
+
+def config_files(paths: Sequence[Path | str]) -> list[Path]:
+    """A directory stands for the gpgpusim.config and trace.config in it."""
+    files: list[Path] = []
+    for path in map(Path, paths):
+        inside = [file for name in ("gpgpusim.config", "trace.config") if (file := path / name).is_file()]
+        files += inside or [path]
+    return files
+
+
+def describes_gpu(configs: Sequence[Path]) -> bool:
+    options = read_config(configs).keys()
+    return any(required <= options for required in _WHOLE_GPU)
+
+
+def _absolute(files: Sequence[Path]) -> tuple[str, ...]:
+    return tuple(str(file.absolute()) for file in files)
