@@ -234,3 +234,44 @@ def test_compare_replaces_its_own_page_but_no_other_file():
     mine.unlink()
     for _ in range(2):
         run("compare", profile)
+
+
+@pytest.fixture
+def swept():
+    """A plan with a sweep that changes nothing, so that its true ratio is 1."""
+    files = unpack(Path("release"))
+    run("sample", files / "traces", "-o", "p", "-j", 1)
+    run("simulate", "p", "--simulator", "builtin", "--sweep", "same=turing", "-j", 1)
+    return Path("p")
+
+
+def test_a_sweep_is_compared_with_its_own_baseline_without_a_warning(swept):
+    document = compared(swept, swept / "results.same.csv")
+    assert set(by_kernel(document, "ratios").values()) == {1}
+    assert [note for note in document["notes"] if "Warning" in note] == []
+    assert [one["question"]["simulator"] for one in document["profiles"]] == ["builtin", "builtin"]
+
+
+@pytest.mark.parametrize("change", [("--launch-latency", 5000), ("--gpu", "ampere")])
+def test_an_old_sweep_is_never_divided_by_a_new_baseline(swept, change):
+    old_files = {path: path.read_bytes() for path in swept.glob("results.same.*")}
+    run("simulate", swept, "--simulator", "builtin", *change, "-j", 1)
+    refusal("compare", swept, swept / "results.same.csv")
+    for path, content in old_files.items():
+        path.write_bytes(content)
+    assert "against a baseline with another" in refusal("compare", swept, swept / "results.same.csv")
+
+
+def test_a_difference_in_how_two_plans_were_simulated_is_flagged_everywhere(swept):
+    other = shutil.copytree(swept, "q")
+    run("simulate", other, "--simulator", "builtin", "--gpu", "ampere", "--launch-latency", 5000, "-j", 1)
+    assert said_everywhere("q differs from p in its GPU (ampere against turing)", swept, other)
+    assert said_everywhere(
+        "Warning: q differs from p in its launch latency (5,000 cycles against 0", swept, other
+    )
+    assert "builtin on ampere, launch latency 5,000" in page_data(Path("comparison.html"))["cards"][1]["note"]
+
+
+def test_results_of_other_traces_are_refused_as_truth(swept):
+    message = refusal("evaluate", "release/first-pass", "--truth", swept / "results.csv", "-j", 1)
+    assert "other traces" in message

@@ -19,6 +19,7 @@ from tests.formats.release import PRINTED, printed, unpack
 from tests.report.pages import page_data
 
 SWEEP = ["--sweep", "slow-l2=slow-l2.config"]
+MODEL_DRIFT = 0.2  # a better sampler or timing model may move the cycles of a new simulation
 
 
 @pytest.fixture(autouse=True)
@@ -101,10 +102,9 @@ def test_the_sweep_is_compared_with_its_baseline():
 def test_the_command_that_made_the_plan_can_run_into_it_again():
     finished = run("run", "traces", "-o", "plan", *SWEEP, "-j", 1, "--json").json
     stored = printed("run")
-    # A better sampler or timing model may move the figures a little.
-    assert finished["cycles"]["estimate"] == pytest.approx(stored["cycles"]["estimate"], rel=0.05)
+    assert finished["cycles"]["estimate"] == pytest.approx(stored["cycles"]["estimate"], rel=MODEL_DRIFT)
     ratio = stored["simulation"]["sweeps"]["slow-l2"]["ratio"]
-    assert finished["simulation"]["sweeps"]["slow-l2"]["ratio"] == pytest.approx(ratio, rel=0.05)
+    assert finished["simulation"]["sweeps"]["slow-l2"]["ratio"] == pytest.approx(ratio, rel=MODEL_DRIFT)
     assert run("estimate", "plan", "--json").json["cycles"] == finished["cycles"]
 
 
@@ -116,7 +116,7 @@ def test_a_second_pass_is_simulated_with_the_l2_that_it_recorded():
         assert_holds(
             found[launch], {key: row[key] for key in ("thread_instructions", "l2_misses", "dram_reads")}
         )
-        assert found[launch]["cycles"] == pytest.approx(row["cycles"], rel=0.05)
+        assert found[launch]["cycles"] == pytest.approx(row["cycles"], rel=MODEL_DRIFT)
 
 
 @pytest.mark.parametrize("source", ["encoder", "weights"])

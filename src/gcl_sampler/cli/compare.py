@@ -51,8 +51,8 @@ def _figure(value: float | None, form: str = "{:,.0f}") -> str:
 def _print(comparison: "Comparison") -> None:
     labels = [printable(label) for label in comparison.labels]
     totals = [
-        [label, profile.tool, f"{profile.launch_count:,}", _figure(profile.total_ns)]
-        for label, profile in zip(labels, comparison.profiles, strict=True)
+        [labels[variant], comparison.source(variant), f"{profile.launch_count:,}", _figure(profile.total_ns)]
+        for variant, profile in enumerate(comparison.profiles)
     ]
     print_table(["variant", "source", "launches", "time (ns)"], totals, text_columns=2)
     print()

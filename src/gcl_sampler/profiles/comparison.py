@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.plans.estimates import HIT_RATES, IPC
+from gcl_sampler.plans.question import Question
 from gcl_sampler.profiles.labels import variant_labels
 from gcl_sampler.profiles.pairing import Kernel, pair_kernels
 from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
@@ -23,11 +24,17 @@ class Comparison:
 
     labels: Sequence[str]
     profiles: Sequence[Profile]
+    questions: Sequence[Question | None]  # what was simulated, for the variants that record it
     kernels: Sequence[Kernel]  # largest difference first
     metrics: Mapping[str, Metric]
     common: Mapping[str, NDArray[np.float64]]  # [variants], over the kernels that all variants have
     main_metric: str  # what `kernels` are ordered by
     notes: Sequence[str] = ()  # caveats on the figures
+
+    def source(self, variant: int) -> str:
+        """The profiler, or the simulator with its GPU and settings."""
+        question = self.questions[variant]
+        return f"sampled, {question.setup}" if question else self.profiles[variant].tool
 
     def ratios(self, metric: str) -> NDArray[np.float64]:
         return _ratios(self.metrics[metric].values)
@@ -67,8 +74,9 @@ class Comparison:
                     "launches": profile.launch_count,
                     "unmeasured_launches": profile.unmeasured_count,
                     "total_ns": _plain(profile.total_ns),
+                    "question": question.as_json() if question else None,
                 }
-                for label, profile in zip(self.labels, self.profiles, strict=True)
+                for label, profile, question in zip(self.labels, self.profiles, self.questions, strict=True)
             ],
             "notes": list(self.notes),
             "units": {name: metric.unit for name, metric in self.metrics.items()},
@@ -88,7 +96,10 @@ class Comparison:
 
 
 def compare_profiles(
-    profiles: Sequence[Profile], renames: Mapping[str, str] | None = None, notes: Sequence[str] = ()
+    profiles: Sequence[Profile],
+    renames: Mapping[str, str] | None = None,
+    notes: Sequence[str] = (),
+    questions: Sequence[Question | None] = (),
 ) -> Comparison:
     """Pair kernels by normalised name, after `renames`, and total each metric per kernel."""
     kernels = pair_kernels([list(dict.fromkeys(profile.names)) for profile in profiles], renames or {})
@@ -105,6 +116,7 @@ def compare_profiles(
     unranked = Comparison(
         labels=variant_labels([profile.path for profile in profiles]),
         profiles=profiles,
+        questions=questions or [None] * len(profiles),
         kernels=kernels,
         metrics=tables,
         common={name: metric.values[0] for name, metric in by_pairing.items()},

@@ -60,7 +60,7 @@ def _label(name: str, unit: str) -> str:
 
 def _card(comparison: Comparison, variant: int) -> Json:
     profile, main = comparison.profiles[variant], comparison.main_metric
-    note = f"{counted(profile.launch_count, 'launch', 'launches')} · {profile.tool}"
+    note = f"{counted(profile.launch_count, 'launch', 'launches')} · {comparison.source(variant)}"
     metric = comparison.metrics[main]
     known = ~np.isnan(metric.values)
     if not metric.additive or not known[:, variant].any():

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from gcl_sampler.plans import PlanDirectory
 from gcl_sampler.plans.estimates import FRACTIONS, IPC
 from gcl_sampler.plans.plan import PLAN_FILE
 from gcl_sampler.plans.results import CYCLES
@@ -12,22 +14,28 @@ from gcl_sampler.plans.table import Floats
 from gcl_sampler.profiles import Metric, Profile, is_profile, read_profile
 from gcl_sampler.profiles.comparison import Comparison, compare_profiles
 from gcl_sampler.profiles.kernel_map import read_renames
+from gcl_sampler.profiles.labels import variant_labels
 from gcl_sampler.profiles.profile import TIME
 from gcl_sampler.report.comparison import write_comparison
 from gcl_sampler.report.stalls import PREFIX
-from gcl_sampler.report.study import Study
+from gcl_sampler.report.study import Run, Study
 from gcl_sampler.sampling.cost import predicted_counts
-from gcl_sampler.simulation.provenance import results_path
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
-from gcl_sampler.workflows.runs import load_run, open_plan
+from gcl_sampler.workflows.runs import load_run, open_plan, state_differences
 
 _UNITS = {CYCLES: "cycle", TIME: "ns"}
 _SHARED_OUT = (
     "Some clusters merge kernels of different names. "
     "Such a cluster's estimate is shared among them as their traces predict."
 )
+
+
+class _Variant(NamedTuple):
+    profile: Profile
+    run: Run | None = None  # of a plan's results
+    notes: Sequence[str] = ()  # which several variants may share
 
 
 @one_library_thread()
@@ -42,33 +50,40 @@ def compare(
         raise InputError("there is nothing to compare.")
     if output is not None:
         check_output(output_path(output), is_page, [*variants, kernel_map])
-    profiles, caveats = zip(*(_read_variant(Path(variant)) for variant in variants), strict=True)
+    paths = [_named_path(Path(variant)) for variant in variants]
+    read = [_read_variant(path, label) for path, label in zip(paths, variant_labels(paths), strict=True)]
+    profiles, runs = [one.profile for one in read], [one.run for one in read]
+    notes = state_differences([run for run in runs if run is not None])
+    notes += dict.fromkeys(note for one in read for note in one.notes)
     renames = {} if kernel_map is None else read_renames(Path(kernel_map), profiles)
-    comparison = compare_profiles(
-        profiles, renames, list(dict.fromkeys(note for own in caveats for note in own))
-    )
+    questions = [run.provenance if run else None for run in runs]
+    comparison = compare_profiles(profiles, renames, notes, questions)
     if output is not None:
         write_comparison(Path(output), comparison)
     return comparison
 
 
-def _read_variant(path: Path) -> tuple[Profile, list[str]]:
-    if path.is_dir() or path.name == PLAN_FILE:
-        directory = path if path.is_dir() else path.parent
-        if not (directory / PLAN_FILE).exists():
+def _named_path(path: Path) -> Path:
+    """A plan goes by its directory's name."""
+    return path.parent if path.name == PLAN_FILE else path
+
+
+def _read_variant(path: Path, label: str) -> _Variant:
+    if path.is_dir():
+        if not (path / PLAN_FILE).exists():
             raise InputError("is a directory without a plan.", path, hint="Name the profiler's file itself.")
-        if not results_path(directory).exists():
-            raise InputError("has no results.", directory, hint="Run `gcl-sampler simulate` first.")
-        return _simulated(directory, results_path(directory), directory)
+        if not (results := PlanDirectory(path).results_path()).exists():
+            raise InputError("has no results.", path, hint="Run `gcl-sampler simulate` first.")
+        return _simulated(path, results, path, label)
     if path.is_file() and (path.parent / PLAN_FILE).is_file() and not is_profile(path):
-        return _simulated(path.parent, path, path)
-    return read_profile(path, allow_summary=True), []
+        return _simulated(path.parent, path, path, label)
+    return _Variant(read_profile(path, allow_summary=True))
 
 
-def _simulated(directory: Path, results: Path, name: Path) -> tuple[Profile, list[str]]:
+def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Variant:
     """The estimate, laid out launch by launch as a profiler would give it."""
     _, plan, table = open_plan(directory)
-    run = load_run(directory, results, name.name)
+    run = load_run(directory, results, label)
     study = Study(plan, table).with_run(run)
     sampled = {run.unit if name == CYCLES else name: values for name, values in study.sampled(run).items()}
     predicted = predicted_counts(table)
@@ -91,4 +106,5 @@ def _simulated(directory: Path, results: Path, name: Path) -> tuple[Profile, lis
     merges = len(np.unique(np.column_stack([study.clusters, table.name_index]), axis=0)) > len(
         np.unique(study.clusters)
     )
-    return Profile(name, tool, table.names, grids, blocks, metrics), [*run.notes, *[_SHARED_OUT] * merges]
+    profile = Profile(name, tool, table.names, grids, blocks, metrics)
+    return _Variant(profile, run, [*run.notes, _SHARED_OUT] if merges else run.notes)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.plans.provenance import load_provenance, read_record
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Integers
 from gcl_sampler.profiles import Alignment, Profile, align, is_profile, read_profile
@@ -34,9 +35,12 @@ class Measurements:
 def load_measurements(
     path: Path, launch_count: int, table: Callable[[], LaunchTable], only: Collection[int] | None = None
 ) -> Measurements:
-    """`table` is called only for a profile or a log, whose launches must be matched with the traces'."""
+    """`table` is called only for a file that says enough about its launches to be checked against it."""
     # A look at a pipe would empty it.
     if not (path.is_file() and is_profile(path)):
+        if read_record(path):
+            # This refuses results that we simulated from other traces.
+            load_provenance(path, table().traces_digest)
         return Measurements(load_results(path, launch_count, only, table))
     launches = table()
     profile = read_profile(path)
