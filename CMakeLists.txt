@@ -27,4 +27,9 @@ file(GLOB tracer_core tracer/core/*.cpp)
 target_sources(_tracer PRIVATE ${tracer_core})
 target_include_directories(_tracer PRIVATE tracer)
 
+# The timing model's hot loop spans many files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_optimise_across_files)
+set_property(TARGET _timing PROPERTY INTERPROCEDURAL_OPTIMIZATION ${can_optimise_across_files})
+
 install(FILES models/encoder.onnx DESTINATION gcl_sampler/encoder)
