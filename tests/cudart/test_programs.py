@@ -103,7 +103,9 @@ def test_a_stopped_trace_leaves_no_process_and_is_known_as_unfinished(api, tmp_p
     command = [sys.executable, "-m", "gcl_sampler", "trace", "--emulate", "-o", output, "--"]
     command += ["sh", "-c", '"$0" endless "$1"; exit', api, mark]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment, start_new_session=True) as tracing:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, env=environment, start_new_session=True
+    ) as tracing:
         wait_until(lambda: (output / "kernel-3.traceg.xz").exists() or tracing.poll() is not None)
         send(tracing.pid, number)
         assert b"Traceback" not in tracing.communicate(timeout=300)[1]

@@ -43,7 +43,9 @@ def test_a_missing_call_is_named_and_earlier_output_is_kept(refusal, api):
 )
 def test_a_library_that_needs_a_gpu_is_named(refusal, cuda_tools, tmp_path, library, function, message):
     def build(source, *options):
-        subprocess.run(["gcc", "-xc", "-", "-xnone", *options], input=source.encode(), cwd=tmp_path, check=True)
+        subprocess.run(
+            ["gcc", "-xc", "-", "-xnone", *options], input=source.encode(), cwd=tmp_path, check=True
+        )
 
     build(f"int {function}() {{ return 0; }}", "-shared", f"-Wl,-soname,{library}", "-o", library)
     build(f"int {function}(); int main() {{ return {function}(); }}", library, "-o", "program")
@@ -66,7 +68,9 @@ def test_a_source_that_does_not_build_is_explained(refusal, cuda_tools, tmp_path
 def test_what_is_no_program_is_refused(refusal, tmp_path):
     assert "no such program" in refusal(tmp_path / "absent").err
     (tmp_path / "notes.txt").touch()
-    assert "is not an executable program, a .cu file or a Python driver" in refusal(tmp_path / "notes.txt").err
+    assert (
+        "is not an executable program, a .cu file or a Python driver" in refusal(tmp_path / "notes.txt").err
+    )
 
 
 def test_a_driver_has_no_profiler(refusal):
