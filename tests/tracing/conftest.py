@@ -30,10 +30,6 @@ def build(tmp_path_factory):
     """Make one of the stand-ins in tracer/tests."""
     if not shutil.which("make") or not shutil.which("g++"):
         pytest.skip("the tracer's stand-in programs need make and g++")
-    if subprocess.run(
-        ["g++", "-E", "-include", "lzma.h", "-x", "c++", os.devnull], capture_output=True
-    ).returncode:
-        pytest.skip("the tracer's stand-in programs need liblzma's headers (liblzma-dev)")
     directory = Path(os.environ.get("TRACER_TEST_BUILD") or tmp_path_factory.mktemp("tracer"))
     flags = os.environ.get("TRACER_TEST_FLAGS", "-O0")
 

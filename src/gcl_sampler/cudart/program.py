@@ -18,8 +18,8 @@ from gcl_sampler.cudart.build import build_library
 from gcl_sampler.cudart.connections import serve
 from gcl_sampler.cudart.refusals import check_executable
 from gcl_sampler.cudart.server import Server, SinkChooser
-from gcl_sampler.emulator import EmulatedDevice
 from gcl_sampler.emulator.loader import KernelFault
+from gcl_sampler.emulator.machine import binary_version_of
 from gcl_sampler.emulator.toolchain import compile_program
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.support.errors import InputError
@@ -38,7 +38,7 @@ def run_program(
     command: Sequence[str], gpu: Gpu, choose_sink: SinkChooser, keep_stdout: bool = True
 ) -> Ending:
     """Run an executable, a script or a .cu file to its end. Without `keep_stdout` it prints to stderr."""
-    program, binary_version = Path(command[0]), EmulatedDevice(gpu, choose_sink({})).binary_version
+    program, binary_version = Path(command[0]), binary_version_of(gpu)
     is_source = program.suffix == ".cu"
     if not is_source:
         check_executable(command[0], binary_version)

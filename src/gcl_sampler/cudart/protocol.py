@@ -23,9 +23,9 @@ class Kind(IntEnum):
     FIND_VARIABLE = 5  # module; name -> address, size
     READ = 6  # address, size -> data
     WRITE = 7  # address; data
-    LAUNCH = 8  # kernel, grid, block, dynamic shared bytes, stream, stack bytes; arguments -> what it printed
+    LAUNCH = 8  # the numbers of REFUSED, then stream and stack bytes; arguments -> what it printed
     PROFILE = 9  # 1 to start, 0 to stop
-    REFUSED = 10  # kernel, grid, block, dynamic shared bytes; the error that the library returned for it
+    REFUSED = 10  # kernel, grid, block, dynamic shared bytes, 1 if cooperative; the error that it was given
     LACKS = 11  # the name of a call that the library does not have
     DRIVER = 12  # the path of the file whose code called CUDA's driver
 

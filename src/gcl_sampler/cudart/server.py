@@ -37,7 +37,7 @@ SinkChooser = Callable[[Mapping[str, str]], ProgramSink]
 
 
 class Server:
-    """It is made from the process's first request. `program` is the name that messages give."""
+    """It is made from the process's first request."""
 
     def __init__(
         self, program: Path, gpu: Gpu, choose_sink: SinkChooser, process_id: int, hello: Request
@@ -47,8 +47,10 @@ class Server:
         os.close(memory_file)
         entries = (entry.partition("=") for entry in hello.data.decode(errors="replace").split("\0"))
         self._sink = choose_sink({name: value for name, _, value in entries})
-        self._process_id = process_id
-        self._program = program
+        self._executable = Path(f"/proc/{process_id}/exe").resolve()
+        # Behind a script, messages name the executable that the script started.
+        is_own = program.suffix == ".cu" or program.resolve() == self._executable
+        self._program = program if is_own else self._executable
         self._gpu = gpu
         self._device = EmulatedDevice(gpu, self._sink)
         # On a GPU, a load just outside an array finds mapped memory, and real programs rely on it.
@@ -67,7 +69,7 @@ class Server:
             Kind.READ: lambda request: Reply(data=self._device.heap.read(*request.numbers)),
             Kind.WRITE: lambda request: self._device.heap.write(request.numbers[0], request.data),
             Kind.LAUNCH: self._launch,
-            Kind.PROFILE: lambda request: None,
+            Kind.PROFILE: lambda request: self._sink.set_profiling(bool(request.numbers[0])),
             Kind.REFUSED: self._warn_of_refusal,
             Kind.LACKS: self._refuse_missing_call,
             Kind.DRIVER: self._refuse_driver_call,
@@ -88,9 +90,7 @@ class Server:
     def _load(self, request: Request) -> Reply:
         *names, fatbin = request.data.split(b"\0", len(request.numbers))
         managed = {name.decode(): address for name, address in zip(names, request.numbers, strict=True)}
-        if managed:
-            raise refusals.missing_call("__cudaRegisterManagedVar", self._program)
-        self._modules.append(self._device.load_image(fatbin, self._program))
+        self._modules.append(self._device.load_image(fatbin, self._program, managed))
         return Reply([len(self._modules) - 1])
 
     def _find_kernel(self, request: Request) -> Reply:
@@ -110,7 +110,7 @@ class Server:
         if self.fault:
             # The program reset the device and goes on, but its traces already lack a launch.
             raise self.fault
-        number, grid_x, grid_y, grid_z, x, y, z, shared_bytes, stream, stack_bytes = request.numbers
+        number, gx, gy, gz, x, y, z, shared_bytes, is_cooperative, stream, stack_bytes = request.numbers
         kernel = self._kernels[number]
         bounds = pairwise(accumulate(kernel.parameter_sizes, initial=0))
         arguments = [request.data[start:end] for start, end in bounds]
@@ -118,7 +118,9 @@ class Server:
         self._device.output = printed.extend
         self._device.spare_stack_bytes = stack_bytes
         try:
-            self._device.run(kernel, (grid_x, grid_y, grid_z), (x, y, z), arguments, shared_bytes, stream)
+            self._device.run(
+                kernel, (gx, gy, gz), (x, y, z), arguments, shared_bytes, stream, bool(is_cooperative)
+            )
         except KernelFault as fault:
             if fault.kind not in _FAULT_STATUS:
                 raise
@@ -127,7 +129,7 @@ class Server:
         return Reply(data=bytes(printed))
 
     def _warn_of_refusal(self, request: Request) -> None:
-        number, *shape, shared_bytes = request.numbers
+        number, *shape, shared_bytes, _ = request.numbers
         if number not in self._refused_kernels:
             self._refused_kernels.add(number)
             name = demangle([self._kernels[number].name])[0]
@@ -143,5 +145,5 @@ class Server:
         # A library is named by its path, but an executable by what it was started as.
         caller = Path(os.fsdecode(request.data))
         if ".so" not in caller.suffixes:
-            caller = Path(f"/proc/{self._process_id}/exe").resolve()
+            caller = self._executable
         raise refusals.driver_call(caller, self._program, self._device.binary_version)

@@ -25,6 +25,15 @@ class Symbol(NamedTuple):
     is_kernel: bool
 
 
+class Relocation(NamedTuple):
+    """A place in a section that must hold a symbol's address, or the part of it that `kind` says."""
+
+    place: int
+    kind: int
+    symbol: Symbol
+    addend: int | None  # None if the place itself holds it
+
+
 @dataclass(frozen=True)
 class Cubin:
     image: bytes
@@ -92,22 +101,18 @@ class Cubin:
                 places[number] = base + offset, flags >> 18 if kind == _PARAMETER else flags & 0xFFFF
         return [places[number] for number in sorted(places)]
 
-    def pointers(self, section: str) -> Iterator[tuple[int, Symbol, int]]:
-        """The places in a section that must hold an address: place, symbol and addend."""
+    def relocations(self, section: str) -> Iterator[Relocation]:
         for prefix, layout in ((".rel", "<QII"), (".rela", "<QIIq")):
-            for place, kind, symbol, *addend in struct.iter_unpack(
-                layout, self.sections.get(prefix + section, b"")
-            ):
-                known = (
-                    self.symbols[symbol]
-                    if kind in _ADDRESS_RELOCATIONS
-                    else self.symbols[symbol]._replace(section="")
-                )
-                yield (
-                    place,
-                    known,
-                    addend[0] if addend else struct.unpack_from("<q", self.sections[section], place)[0],
-                )
+            table = self.sections.get(prefix + section, b"")
+            for place, kind, symbol, *addend in struct.iter_unpack(layout, table):
+                yield Relocation(place, kind, self.symbols[symbol], addend[0] if addend else None)
+
+    def pointers(self, section: str) -> Iterator[tuple[int, Symbol, int]]:
+        """The places in a data section that must hold an address: place, symbol and addend."""
+        for place, kind, symbol, addend in self.relocations(section):
+            if addend is None:
+                (addend,) = struct.unpack_from("<q", self.sections[section], place)
+            yield place, symbol if kind in _ADDRESS_RELOCATIONS else symbol._replace(section=""), addend
 
     def _function_attribute(self, kernel: str, wanted: int) -> int:
         pairs = (struct.unpack("<Ii", data) for data in self._attributes(".nv.info", wanted))

@@ -1,6 +1,6 @@
 """Place a compiled module in emulated memory, as a GPU's driver would."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,15 +9,14 @@ from gcl_sampler._native._emulator import FaultKind
 from gcl_sampler.emulator.cubin import Cubin
 from gcl_sampler.emulator.device import Variable
 from gcl_sampler.emulator.heap import Heap
+from gcl_sampler.emulator.linking import Linker
 from gcl_sampler.emulator.lowering import Layout, Lowered, lower
-from gcl_sampler.emulator.sass import Sass, parse_listing
-from gcl_sampler.emulator.toolchain import demangle, disassemble
+from gcl_sampler.emulator.sass import Sass
+from gcl_sampler.emulator.toolchain import demangle
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.header import Header
 from gcl_sampler.traces.records import Instruction
 
-# The disassembler takes half a second to start, so only a large module is read kernel by kernel.
-_LARGE_MODULE_BYTES = 1 << 20
 _GLOBAL_SECTIONS = (".nv.global", ".nv.global.init")
 # Of bank 0, the emulator fills the start; the memory descriptor at 0x118 is passed on but never examined.
 _DRIVER_CONSTANTS = frozenset(range(0x30, 0x160)) - frozenset(range(0x118, 0x120))
@@ -31,30 +30,14 @@ class KernelFault(InputError):
         self.kind = kind
 
 
-class Listings:
-    """A module's SASS, disassembled when a kernel is first launched."""
-
-    def __init__(self, cubin: Cubin) -> None:
-        self._cubin = cubin
-        self._by_kernel: dict[str, str] = {}
-
-    def of(self, kernel: str) -> str:
-        if kernel not in self._by_kernel:
-            code_bytes = sum(
-                len(data) for name, data in self._cubin.sections.items() if name.startswith(".text.")
-            )
-            self._by_kernel |= disassemble(self._cubin, kernel if code_bytes > _LARGE_MODULE_BYTES else None)
-        return self._by_kernel[kernel]
-
-
 @dataclass(frozen=True)
 class LoadedKernel:
     name: str  # mangled
     cubin: Cubin
     origin: Path
-    listings: Listings
+    linker: Linker
     banks: dict[int, int]
-    # Bank and offset of each pointer to something outside the module, such as printf, with its name.
+    # Bank and offset of each pointer to something that only a real driver has, with its name.
     unresolved: dict[tuple[int, int], str]
 
     @cached_property
@@ -76,7 +59,7 @@ class LoadedKernel:
 
     @cached_property
     def listing(self) -> list[Sass]:
-        return parse_listing(self.listings.of(self.name))
+        return self.linker.listing(self.name)
 
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:
@@ -113,22 +96,26 @@ class LoadedModule:
     variables: dict[str, Variable]
 
 
-def load_module(cubin: Cubin, origin: Path, heap: Heap) -> LoadedModule:
+def load_module(
+    cubin: Cubin, origin: Path, heap: Heap, placed: Mapping[str, int] | None = None
+) -> LoadedModule:
+    """`placed` moves variables, by mangled name, to memory that the heap has already."""
+    placed = placed or {}
     addresses = {
         name: heap.allocate(len(cubin.sections[name])) for name in _GLOBAL_SECTIONS if name in cubin.sections
     }
     addresses |= {name: heap.allocate_bank() for name in cubin.sections if name.startswith(".nv.constant")}
+    linker = Linker(cubin, addresses, placed)
     unresolved: dict[str, dict[int, str]] = {name: {} for name in addresses}
     for name, address in addresses.items():
         heap.write(address, cubin.sections[name])
         for place, symbol, addend in cubin.pointers(name):
-            if symbol.section in addresses:
-                target = addresses[symbol.section] + symbol.offset + addend
-                heap.write(address + place, target.to_bytes(8, "little"))
+            if (target := linker.address_of(symbol)) is not None:
+                heap.write(address + place, (target + addend).to_bytes(8, "little"))
             else:
                 unresolved[name][place] = f"the address of {symbol.name}"
 
-    listings, loaded = Listings(cubin), {}
+    loaded = {}
     for kernel in cubin.kernels:
         # A bank belongs to the whole module, or to the kernel that its section's name ends with.
         sections = {
@@ -141,10 +128,13 @@ def load_module(cubin: Cubin, origin: Path, heap: Heap) -> LoadedModule:
         missing = {
             (bank, place): what for bank, name in sections.items() for place, what in unresolved[name].items()
         }
-        loaded[kernel] = LoadedKernel(kernel, cubin, origin, listings, banks, missing)
+        loaded[kernel] = LoadedKernel(kernel, cubin, origin, linker, banks, missing)
     variables = {
         symbol.name: Variable(addresses[symbol.section] + symbol.offset, symbol.size)
         for symbol in cubin.symbols
         if symbol.is_variable and symbol.section in addresses
     }
+    for name in placed.keys() & variables.keys():
+        heap.copy(placed[name], *variables[name])
+        variables[name] = Variable(placed[name], variables[name].size)
     return LoadedModule(loaded, variables)

@@ -6,7 +6,7 @@ import os
 import struct
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -46,14 +46,17 @@ _STACK_TOP = 0xFF_FCC0
 _LAUNCH_CONSTANTS = struct.Struct("<3I3IQQII")
 
 
+def binary_version_of(gpu: Gpu, chosen: int | None = None) -> int:
+    """The SM version that this GPU is emulated with."""
+    binary_version = chosen or BINARY_VERSIONS.get(gpu.name)
+    if binary_version is None or binary_version not in KNOWN_BINARY_VERSIONS:
+        raise InputError(f"cannot emulate {gpu.name}.", hint=f"Choose one of: {', '.join(BINARY_VERSIONS)}.")
+    return binary_version
+
+
 class EmulatedDevice(CheckedDevice):
     def __init__(self, gpu: Gpu, sink: LaunchSink, binary_version: int | None = None) -> None:
-        binary_version = binary_version or BINARY_VERSIONS.get(gpu.name)
-        if binary_version is None or binary_version not in KNOWN_BINARY_VERSIONS:
-            raise InputError(
-                f"cannot emulate {gpu.name}.", hint=f"Choose one of: {', '.join(BINARY_VERSIONS)}."
-            )
-        super().__init__(binary_version)
+        super().__init__(binary_version_of(gpu, binary_version))
         self._gpu = gpu
         self._sink = sink
         self.heap = Heap()
@@ -67,9 +70,9 @@ class EmulatedDevice(CheckedDevice):
         self._launch_count = 0
         self._clock = 0
 
-    def load_image(self, image: bytes, origin: Path) -> LoadedModule:
+    def load_image(self, image: bytes, origin: Path, placed: Mapping[str, int] | None = None) -> LoadedModule:
         """Place a cubin, a fatbin or PTX in memory. Messages name it by `origin`."""
-        return load_module(select_code(image, self.binary_version, origin).cubin, origin, self.heap)
+        return load_module(select_code(image, self.binary_version, origin).cubin, origin, self.heap, placed)
 
     def _load(self, module: Module) -> dict[str, Variable]:
         loaded = load_module(module.cubin, module.source, self.heap)

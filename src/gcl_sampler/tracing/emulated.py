@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from gcl_sampler._native import _tracer
 from gcl_sampler.cudart import run_program
 from gcl_sampler.emulator import EmulatedDevice, run_driver
 from gcl_sampler.gpu import Gpu
@@ -43,7 +44,8 @@ class Emulation:
         sinks: dict[int | None, TracerSink] = {}
 
         def sink_of_rank(environment: Mapping[str, str]) -> TracerSink:
-            return sinks.setdefault(None, TracerSink(settings))
+            rank = _tracer.rank(environment)
+            return sinks.setdefault(rank, TracerSink(settings, rank))
 
         ending = run_program(command, self.gpu, sink_of_rank, keep_stdout)
         failure = Failure(ending.status, passes_through=True) if ending.status else None

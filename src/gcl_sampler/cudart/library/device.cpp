@@ -66,6 +66,7 @@ int attribute_of(const cudaDeviceProp& p, cudaDeviceAttr attribute) {
     case cudaDevAttrConcurrentManagedAccess:
     case cudaDevAttrComputePreemptionSupported:
     case cudaDevAttrHostRegisterSupported:
+    case cudaDevAttrCooperativeLaunch:
     case cudaDevAttrMemoryPoolsSupported: return 1;
     default: return 0;
   }
@@ -100,7 +101,7 @@ cudaDeviceProp properties_of(const Gpu& gpu) {
   p.asyncEngineCount = 2;
   p.pciBusID = 1;
   p.canMapHostMemory = p.concurrentKernels = p.unifiedAddressing = p.streamPrioritiesSupported = 1;
-  p.globalL1CacheSupported = p.localL1CacheSupported = p.computePreemptionSupported = 1;
+  p.globalL1CacheSupported = p.localL1CacheSupported = p.computePreemptionSupported = p.cooperativeLaunch = 1;
   p.managedMemory = p.concurrentManagedAccess = p.hostRegisterSupported = p.memoryPoolsSupported = 1;
   const cudaOccDeviceProp for_occupancy(p);
   cudaOccMaxBlocksPerMultiprocessor(&p.maxBlocksPerMultiProcessor, &for_occupancy);

@@ -22,18 +22,16 @@ bool is_within(dim3 size, const int (&limits)[3]) {
   return fits(size.x, limits[0]) && fits(size.y, limits[1]) && fits(size.z, limits[2]);
 }
 
-cudaError_t check_attributes(const Context& c, const Kernel& kernel, const cudaLaunchConfig_t& launch) {
+// All zeros if the launch does not have it. Attributes other than those checked below are hints.
+cudaLaunchAttributeValue attribute(const cudaLaunchConfig_t& launch, cudaLaunchAttributeID id) {
   for (unsigned i = 0; i < launch.numAttrs; ++i) {
-    const cudaLaunchAttribute& attribute = launch.attrs[i];
-    if (attribute.id == cudaLaunchAttributeClusterDimension) {
-      const auto& cluster = attribute.val.clusterDim;
-      if (volume({cluster.x, cluster.y, cluster.z}) > 1) return cudaErrorInvalidClusterSize;
-    } else if (attribute.id == cudaLaunchAttributeCooperative && attribute.val.cooperative) {
-      const int blocks = resident_blocks(c.properties, kernel, volume(launch.blockDim), launch.dynamicSmemBytes);
-      if (volume(launch.gridDim) > blocks * c.gpu.sm_count) return cudaErrorCooperativeLaunchTooLarge;
-    }
+    if (launch.attrs[i].id == id) return launch.attrs[i].val;
   }
-  return cudaSuccess;
+  return {};
+}
+
+bool is_cooperative(const cudaLaunchConfig_t& launch) {
+  return attribute(launch, cudaLaunchAttributeCooperative).cooperative;
 }
 
 cudaError_t check(const Context& c, const Kernel& kernel, const cudaLaunchConfig_t& launch) {
@@ -46,7 +44,11 @@ cudaError_t check(const Context& c, const Kernel& kernel, const cudaLaunchConfig
   if (threads > kernel.bound_threads) return cudaErrorInvalidValue;
   if (threads > kernel.attributes.maxThreadsPerBlock) return cudaErrorLaunchOutOfResources;
   if (launch.dynamicSmemBytes > size_t(kernel.attributes.maxDynamicSharedSizeBytes)) return cudaErrorInvalidValue;
-  return check_attributes(c, kernel, launch);
+  const auto cluster = attribute(launch, cudaLaunchAttributeClusterDimension).clusterDim;
+  if (volume({cluster.x, cluster.y, cluster.z}) > 1) return cudaErrorInvalidClusterSize;
+  const uint64_t blocks_at_once = c.gpu.sm_count * resident_blocks(device, kernel, threads, launch.dynamicSmemBytes);
+  if (is_cooperative(launch) && volume(launch.gridDim) > blocks_at_once) return cudaErrorCooperativeLaunchTooLarge;
+  return cudaSuccess;
 }
 
 // As on a GPU, the launch itself succeeds, and its fault is returned by the calls that follow.
@@ -75,8 +77,9 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* fu
     const Kernel* kernel = c.kernel(function);
     if (!kernel) return cudaErrorInvalidDeviceFunction;
     const dim3 grid = launch->gridDim, block = launch->blockDim;
-    const std::vector<uint64_t> shape{kernel->number, grid.x,  grid.y,  grid.z,
-                                      block.x,        block.y, block.z, launch->dynamicSmemBytes};
+    const std::vector<uint64_t> shape{
+        kernel->number, grid.x, grid.y, grid.z, block.x, block.y, block.z, launch->dynamicSmemBytes,
+        is_cooperative(*launch)};
     if (const cudaError_t error = check(c, *kernel, *launch)) {
       // Many programs never look at the error, and their traces would lack the launch in silence.
       c.channel.ask(Request::kRefused, shape, cudaGetErrorString(error));
