@@ -28,7 +28,7 @@ TRIPS = 40
 RESIDENT_BLOCKS = 120
 REPEATS = 10
 TIGHT_TARGET = ("--target-error", 0.01)
-LINES_PER_SWEEP = 256
+LINES_PER_SWEEP = 512  # enough write-backs that a sample alone needs a whole L2 of primer
 _WORK = ("FFMA", "IMAD", "FADD", "LOP3.LUT", "MUFU.RCP", "IADD3", "FMUL", "SHF.L.U32", "DADD", "ISETP.GE.AND")
 
 

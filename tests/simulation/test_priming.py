@@ -15,7 +15,7 @@ from gcl_sampler.simulation import priming
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.priming import in_batches, interleaved, primers_for_one_process, primers_in_order
+from gcl_sampler.simulation.priming import interleaved, primers_for_one_process, primers_in_order
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Launch, open_workload, summarise
 from gcl_sampler.workflows.estimate import estimate
@@ -97,15 +97,6 @@ def test_a_primer_is_made_only_when_it_is_asked_for():
     footprints = enumerate(sweeping(100), 1)
     assert next(primers_in_order(footprints, {10, 90}, L2_BYTES))[0] == 10
     assert next(footprints)[0] == 11
-
-
-def test_batches_hold_a_bounded_size_of_primers(monkeypatch):
-    monkeypatch.setattr(priming, "BATCH_BYTES", 2 * touching([1]).runs.nbytes)
-    assert [list(batch) for batch in in_batches((n, touching([n])) for n in range(5))] == [
-        [0, 1],
-        [2, 3],
-        [4],
-    ]
 
 
 def test_dense_samples_in_one_list_are_primed_with_only_the_launches_between_them(monkeypatch):

@@ -22,7 +22,6 @@ FEW_PRIMER_LINES = 1 << 18
 # Choosing a sample's own primer looks through the whole history, which costs about as much as writing this
 # many lines, even if the primer turns out empty.
 CHOOSING_LINES = 256
-BATCH_BYTES = 64 << 20
 
 NumberedFootprints = Iterable[tuple[int, Footprint]]
 
@@ -59,7 +58,12 @@ def primers_in_order(
     history = L2Model(history_bytes(l2_bytes))
     for launch, footprint in _up_to_last(footprints, launches):
         if launch in launches:
-            yield launch, choose_primer(history.contents(), footprint, l2_bytes)
+            # A sample that finds none of its lines, and is too small to write many back, needs no primer.
+            # Knowing that spares a search of the whole history.
+            primer = history.resident(footprint)
+            if primer.line_count or footprint.line_count >= l2_bytes // LINE_BYTES * NOTABLE_WRITE_BACKS:
+                primer = choose_primer(history.contents(), footprint, l2_bytes)
+            yield launch, primer
         history.touch(footprint)
 
 
@@ -67,20 +71,6 @@ def choose_primers(
     footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
 ) -> dict[int, Footprint]:
     return dict(primers_in_order(footprints, launches, l2_bytes))
-
-
-def in_batches(primers: Iterable[tuple[int, Footprint]]) -> Iterator[dict[int, Footprint]]:
-    """The primers by launch, as many at a time as fit in `BATCH_BYTES` of memory."""
-    batch: dict[int, Footprint] = {}
-    batch_bytes = 0
-    for launch, primer in primers:
-        batch[launch] = primer
-        batch_bytes += primer.runs.nbytes
-        if batch_bytes >= BATCH_BYTES:
-            yield batch
-            batch, batch_bytes = {}, 0
-    if batch:
-        yield batch
 
 
 def primers_for_one_process(
