@@ -67,12 +67,6 @@ def primers_in_order(
         history.touch(footprint)
 
 
-def choose_primers(
-    footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
-) -> dict[int, Footprint]:
-    return dict(primers_in_order(footprints, launches, l2_bytes))
-
-
 def primers_for_one_process(
     replay: Callable[[], NumberedFootprints], launches: Collection[int], l2_bytes: int
 ) -> Iterable[tuple[int, Footprint]]:
