@@ -4,9 +4,6 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
-from gcl_sampler.simulation.registry import BINARY_VARIABLES
 from tests.cli.program import run
 from tests.simulation.workloads import StandIn, kernels
 from tests.traces import synthetic
@@ -61,11 +58,3 @@ class Home:
 
     def samples(self):
         return [sample["launch"] for sample in json.loads((self.plan / "plan.json").read_text())["samples"]]
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for variable in BINARY_VARIABLES.values():
-        monkeypatch.delenv(variable, raising=False)
-    return Home(tmp_path)

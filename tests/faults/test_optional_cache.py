@@ -74,7 +74,7 @@ def test_damaged_cache_costs_one_note_and_is_replaced(archive, usual_plan, cache
 
 def test_cache_that_cannot_be_made_costs_one_note(archive, usual_plan, cache, tmp_path):
     cache.touch()
-    assert_one_note(run("sample", archive, "-o", tmp_path / "plan").stderr, cache)
+    assert_one_note(run("run", archive, "-o", tmp_path / "plan", "--simulator", "builtin").stderr, cache)
     assert Plan.load(tmp_path / "plan").samples == usual_plan.samples
 
 

@@ -8,11 +8,9 @@ import pytest
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.simulation.builtin.presets import preset_options
 from tests.cli.program import refusal, run
-from tests.faults.plan_sequences import CYCLES, LAUNCHES, ROUNDS, TOTAL, home, write  # noqa: F401
+from tests.faults.plan_sequences import CYCLES, EXACT, LAUNCHES, ROUNDS, TOTAL, write
 from tests.report.pages import page_data
 from tests.simulation.workloads import CONFIG, stand_in_cycles, write_script
-
-# ruff: noqa: F811  `home` is a fixture
 
 HALF_L2 = "-gpgpu_cache:dl2 S:64:128:8,L:B:m:L:P,A:192:4,32:0,32"
 
@@ -42,6 +40,7 @@ def test_an_old_sweep_is_never_divided_by_a_new_baseline(home, change, differenc
     sweep, data = home.plan / "results.half.csv", page(home)
     assert data["configs"] is None
     assert any("results.half.csv is left out" in text and difference in text for text in data["caveats"])
+    assert difference in refusal("compare", home.plan, sweep, "-o", home.path / "both.html")
     assert home.estimate("--results", sweep)["gpu"] == "turing + half.config"
 
 
@@ -103,6 +102,23 @@ def test_results_of_other_traces_or_other_samples_are_refused(home):
     assert "another plan of these traces" in refusal("estimate", other, "--results", results)
     run("sample", home.traces / "kernel-1.traceg", "-o", other, "-j", 1)
     assert "from other traces" in refusal("estimate", other, "--results", results)
+
+
+def test_compare_states_how_two_plans_differ(home):
+    home.run()
+    other, both = home.path / "q", home.path / "both.html"
+    run("run", home.traces, "-o", other, *EXACT, "--gpu", "volta", "--launch-latency", 9)
+    notes = run("compare", home.plan, other, "-o", both, "--json").json["notes"]
+    assert any("GPU (volta against turing)" in note for note in notes)
+    (warning,) = [note for note in notes if "launch latency (9 cycles against 0 cycles)" in note]
+    assert warning.startswith("Warning") and warning in page_data(both)["caveats"]
+
+
+def test_every_total_of_an_unfinished_tracing_says_so(home):
+    write(home.traces / "status.txt", "gcl-tracer 1 0123abcd\n")
+    notes = home.run("--skip-damaged", "--json").json["notes"]
+    for shown in (notes, home.estimate()["notes"], page(home)["caveats"]):
+        assert "Tracing did not finish, so totals cover only the 12 recorded launches." in shown
 
 
 def test_a_simulation_that_fails_leaves_no_figure_and_loses_none(home):

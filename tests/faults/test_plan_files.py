@@ -8,10 +8,8 @@ import pytest
 import gcl_sampler
 from gcl_sampler.plans import reduced_list
 from tests.cli.program import refusal, run
-from tests.faults.plan_sequences import EXACT, TOTAL, files_under, home, write  # noqa: F401
+from tests.faults.plan_sequences import EXACT, TOTAL, files_under, write
 from tests.formats.release import unpack
-
-# ruff: noqa: F811  `home` is a fixture
 
 
 @pytest.mark.parametrize(
@@ -139,6 +137,14 @@ def test_a_plan_that_moves_with_its_traces_keeps_its_reduced_list(home, monkeypa
     assert all(path.is_file() for path in listed)
     assert sum(path.is_symlink() for path in listed) == (0 if copied_bytes else 3)
     assert run("simulate", plan, *home.stand_in.arguments, "--json").json["estimated_cycles"] == TOTAL
+
+
+def test_a_rerun_mends_a_damaged_table_and_follows_traces_that_moved(home):
+    home.run()
+    write(home.plan / "launches.npz", "PK")
+    home.traces = home.traces.rename(home.path / "moved")
+    home.run()
+    assert home.simulate("--json").json["cached"] == 3 and not (home.plan / "earlier").exists()
 
 
 @pytest.mark.parametrize("trouble", ["a file in its place", "full"])

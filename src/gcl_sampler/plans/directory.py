@@ -92,6 +92,11 @@ class PlanDirectory:
         """Whether a simulation of ours has left any."""
         return any(record.cycles for record in self._records().values())
 
+    def holds(self, plan: Plan) -> bool:
+        """Whether this is the plan that is here, wherever its traces now are."""
+        present = self._plan()
+        return present is not None and present.model_copy(update={"traces": plan.traces}) == plan
+
     # Commands call these checks before their work starts, so that a refusal costs nothing.
 
     def check_plan_output(self, inputs: Inputs = (), traces: Iterable[Path] = ()) -> None:
@@ -129,7 +134,7 @@ class PlanDirectory:
         self.check_plan_output()
         self.path.mkdir(parents=True, exist_ok=True)
         with exclusive(self.path):
-            if not self._holds(plan):
+            if not self.holds(plan):
                 self._make_way_for_plan()
             self._write_companions(plan, table)
             self._write_reduced_list(stage)
@@ -147,15 +152,16 @@ class PlanDirectory:
                     answer.results.save(fresh.results_path(design))
             with exclusive(self.path):
                 self.check_results_output(answers)
-                if is_new_plan := not self._holds(plan):
+                if not self.holds(plan):
                     self._make_way_for_plan()
+                if is_rewritten := not self._is_complete(plan):
                     self._write_companions(plan, table)
                     plan.save(self.path)
                 self._take_results(fresh, answers)
                 for design, answer in answers.items():
                     write_logs(self.logs_path(design), answer.logs)
                 # It comes last because it takes the most room, and nothing else depends on it.
-                if is_new_plan:
+                if is_rewritten:
                     self._write_reduced_list(stage)
 
     def save_report(self, page: bytes) -> None:
@@ -186,9 +192,13 @@ class PlanDirectory:
         except InputError:
             return None
 
-    def _holds(self, plan: Plan) -> bool:
-        present = self._plan()
-        return present is not None and present.model_copy(update={"traces": plan.traces}) == plan
+    def _is_complete(self, plan: Plan) -> bool:
+        """Whether this very plan is here, with its table."""
+        try:
+            self.table(plan)
+        except InputError:
+            return False
+        return self._plan() == plan
 
     def _holds_same(self, design: str, other: "PlanDirectory") -> bool:
         ours, theirs = self.results_path(design), other.results_path(design)

@@ -26,7 +26,7 @@ def describe_graphs(study: Study) -> tuple[list[Json], dict[int, int], str]:
                 table.behaviour[row], int(table.launches[row])
             )
     try:
-        pieces = dict(open_workload(study.plan.traces).map(_piece, set(launch_of_place.values())))
+        pieces = dict(open_workload(study.plan.traces).map(_piece, set(launch_of_place.values()), jobs=1))
     except InputError as error:
         return [], {}, f"The graph needs the traces: {Path(error.path or '').name} {error.cause}"
     for launch, (name, _) in pieces.items():

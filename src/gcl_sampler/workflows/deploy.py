@@ -76,10 +76,10 @@ def deploy(
     Settings(seed, target_error)
     workloads = [open_workload(path) for path in traces]
     directories = [output_path(output) / name for name in _names(workloads)]
-    for directory in map(PlanDirectory, directories):
-        directory.check_deployment_output()
+    for target in map(PlanDirectory, directories):
+        target.check_deployment_output()
         for workload in workloads:
-            check_plan_output(directory, workload, [encoder])
+            check_plan_output(target, workload, [encoder])
     origin = None if carried is None else _Origin.load(Path(carried), directories)
     loaded = load_encoder(None if encoder == RELEASED else resolve_encoder(str(encoder)))
     parameters = {"encoder": encoder, "encoder_digest": loaded.digest, "carried_from": carried}

@@ -68,8 +68,9 @@ def run(
         scheduler=settings.scheduler,
     )
     plan = plan.model_copy(update={"hardware": hardware}) if configured else plan
-    # Earlier results stay with their plan until there are new ones, which may well be the same.
-    if not directory.has_results:
+    # Earlier results stay with their plan until there are new ones: samples that are added may make it the
+    # same plan again. Traces of one SM go no further than the plan, which the second pass needs.
+    if not directory.has_results or directory.holds(plan) or table.facts["one_sm"].any():
         write_plan(plan, table, workload, directory.path, settings.jobs)
     source = open_source(plan, table, None, settings.jobs)
     simulation = simulate_plan(plan, table, source, designs, directory, meet_target=True)
