@@ -1,4 +1,4 @@
-"""Choose samples and estimate from their results. It takes arrays, and knows no simulator."""
+"""Choose samples. It takes arrays, and knows no simulator. The names that moved to `plans` stay here too."""
 
 from gcl_sampler.plans.estimates import Estimate, estimate
 from gcl_sampler.plans.plan import Plan, Sample

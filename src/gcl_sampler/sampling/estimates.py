@@ -1,3 +1,0 @@
-"""Moved to `gcl_sampler.plans.estimates`."""
-
-from gcl_sampler.plans.estimates import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved to `gcl_sampler.plans.interval`."""
-
-from gcl_sampler.plans.interval import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved to `gcl_sampler.plans.results`."""
-
-from gcl_sampler.plans.results import *  # noqa: F403
