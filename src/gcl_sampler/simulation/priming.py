@@ -21,7 +21,7 @@ BURST_LINES = 32
 FEW_PRIMER_LINES = 1 << 18
 # Choosing a sample's own primer looks through the whole history, which costs about as much as writing this
 # many lines, even if the primer turns out empty.
-CHOOSING_LINES = 256
+CHOOSING_LINES = 1024
 
 NumberedFootprints = Iterable[tuple[int, Footprint]]
 
@@ -86,7 +86,9 @@ def primers_for_one_process(
     else:
         return few
     bridged_lines = sum(bridge.line_count for _, bridge in _bridges(replay(), launches, l2_bytes))
-    totals = accumulate((primer.line_count + CHOOSING_LINES for _, primer in own), initial=own_lines)
+    # The searches still to come are counted at once, so that they are not made just to be found too costly.
+    searches = CHOOSING_LINES * (len(launches) - len(few))
+    totals = accumulate((primer.line_count for _, primer in own), initial=own_lines + searches)
     smaller = _bridges if any(total >= bridged_lines for total in totals) else primers_in_order
     return smaller(replay(), launches, l2_bytes)
 
