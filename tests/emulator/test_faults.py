@@ -28,9 +28,9 @@ def test_an_unknown_instruction_is_named_with_the_pc_that_nvdisasm_gives_it(devi
 
 def test_an_instruction_matters_only_if_a_lane_reaches_it(device):
     out = device.allocate(32, np.uint32)
-    device.launch("read_clock", 1, 32, out, 0)
-    with pytest.raises(InputError, match="SR_CLOCKLO has no value off a real GPU"):
-        device.launch("read_clock", 1, 32, out, 1)
+    device.launch("read_counter", 1, 32, out, 0)
+    with pytest.raises(InputError, match="SR_PM0 has no value off a real GPU"):
+        device.launch("read_counter", 1, 32, out, 1)
 
 
 @pytest.mark.parametrize(

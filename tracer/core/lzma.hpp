@@ -22,18 +22,13 @@ struct Probability {
 
 class RangeCoder {
  public:
-  void restart() {
-    low_ = 0;
-    range_ = UINT32_MAX;
-    next_ = bytes_.data();
-    *next_++ = 0;
-  }
+  explicit RangeCoder(std::uint8_t* bytes) : start_(bytes), next_(bytes) { *next_++ = 0; }
 
-  std::size_t size() const { return next_ - bytes_.data(); }
+  std::size_t size() const { return next_ - start_; }
 
   std::string_view finish() {
     for (int byte = 0; byte < 4; ++byte) shift();
-    return {reinterpret_cast<const char*>(bytes_.data()), size()};
+    return {reinterpret_cast<const char*>(start_), size()};
   }
 
   // Has no branch on the bit, which the processor could not predict.
@@ -77,19 +72,17 @@ class RangeCoder {
   }
 
   std::uint64_t low_ = 0;
-  std::uint32_t range_ = 0;
-  std::uint8_t* next_ = nullptr;
-  std::array<std::uint8_t, kMostChunkBytes> bytes_;
+  std::uint32_t range_ = UINT32_MAX;
+  std::uint8_t *start_, *next_;
 };
 
 class Coder {
  public:
-  RangeCoder range;
   // The distances of the latest four matches, newest first. Using one again costs only a few bits.
   std::array<std::uint32_t, 4> recent{1, 1, 1, 1};
 
   // `place` points into the text; `before` is the byte that precedes it.
-  void literal(const std::uint8_t* place, std::uint8_t before) {
+  void literal(RangeCoder& range, const std::uint8_t* place, std::uint8_t before) {
     range.bit(is_match_[state_], 0);
     Probability* nodes = literals_[before >> (8 - kLiteralContextBits)].data();
     if (state_ < kFirstStateAfterMatch) {
@@ -107,7 +100,7 @@ class Coder {
     state_ = state_ < 4 ? 0 : state_ < 10 ? state_ - 3 : state_ - 6;
   }
 
-  void match(std::uint32_t distance, std::uint32_t length) {
+  void match(RangeCoder& range, std::uint32_t distance, std::uint32_t length) {
     const auto age = std::find(recent.begin(), recent.end(), distance) - recent.begin();
     const bool after_literal = state_ < kFirstStateAfterMatch;
     range.bit(is_match_[state_], 1);
@@ -121,7 +114,7 @@ class Coder {
       state_ = after_literal ? 8 : 11;
     } else {
       new_lengths_.code(range, length);
-      code_distance(distance - 1, length);
+      code_distance(range, distance - 1, length);
       state_ = after_literal ? 7 : 10;
     }
     for (auto older = std::min<std::ptrdiff_t>(age, 3); older > 0; --older) recent[older] = recent[older - 1];
@@ -148,7 +141,7 @@ class Coder {
   };
 
   // The slot gives the offset's highest two bits and their place, and the other bits follow.
-  void code_distance(std::uint32_t offset, std::uint32_t length) {
+  void code_distance(RangeCoder& range, std::uint32_t offset, std::uint32_t length) {
     const int other_bits = offset < 4 ? 0 : 30 - __builtin_clz(offset);
     const std::uint32_t slot = 2 * other_bits + (offset >> other_bits), rest = offset & ((1u << other_bits) - 1);
     range.tree(slots_[std::min(length - kShortestMatch, 3u)].data(), 6, slot);

@@ -39,7 +39,7 @@ class CompressedFile {
   void commit(std::string_view front = {});
 
  private:
-  static constexpr std::size_t kChunkBytes = 4 << 20;
+  static constexpr std::size_t kChunkBytes = 2 << 20;
 
   void flush();
 

@@ -28,19 +28,28 @@ class MatchFinder {
     place_ = place;
     best_ = {};
     if (place == 0 || text_.size() - place < sizeof(std::uint64_t)) return best_;
-    for (const std::uint32_t distance : recent) {
-      consider(distance, kRecentCost);
-      if (best_.length == lzma::kLongestMatch) return best_;
-    }
-    if (place >= line_end_) consider_line();
-    if (place == line_start_ || text_[place - 1] == ' ') consider_latest(word_at(place), place);
+    // Amid text that is new, such as scattered addresses, only the start of a word is worth a search.
+    const bool starts_word = text_[place - 1] <= ' ';
+    if (place > matched_until_ + kPatience && !starts_word) return best_;
+    search(recent, starts_word);
+    if (best_.length) matched_until_ = place + best_.length;
     return best_;
   }
 
  private:
   // What a match costs to code, in bytes of text that would cost the same as literals.
-  static constexpr int kRecentCost = 2, kNewCost = 7;
+  static constexpr int kRecentCost = 3, kNewCost = 7;
+  static constexpr std::size_t kPatience = 4;
   static constexpr std::uint64_t kMixer = 0x9e37'79b9'7f4a'7c15;
+
+  void search(const std::array<std::uint32_t, 4>& recent, bool starts_word) {
+    for (const std::uint32_t distance : recent) {
+      consider(distance, kRecentCost);
+      if (best_.length == lzma::kLongestMatch) return;
+    }
+    if (place_ >= line_end_) consider_line();
+    if (starts_word) consider_latest(word_at(place_), place_);
+  }
 
   std::uint64_t word_at(std::size_t place) const {
     std::uint64_t word;
@@ -81,7 +90,7 @@ class MatchFinder {
   std::string_view text_;
   int table_bits_;
   std::vector<std::uint32_t> latest_;  // where each hash was last seen
-  std::size_t place_ = 0, line_start_ = 0, line_end_ = 0;
+  std::size_t place_ = 0, matched_until_ = 0, line_start_ = 0, line_end_ = 0;
   Match best_;
 };
 
@@ -103,23 +112,26 @@ std::string with_crc32(std::string bytes) {
 }
 
 // LZMA2 cuts the coded text into chunks. Only the first resets the dictionary and the models.
-void append_chunks(std::string& stream, std::string_view text) {
+// With every call inlined, the range coder lives in registers.
+__attribute__((flatten)) void append_chunks(std::string& stream, std::string_view text) {
   constexpr std::size_t kMostText = (2 << 20) - lzma::kLongestMatch, kMostCoded = lzma::kMostChunkBytes - 64;
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
   const auto coder = std::make_unique<lzma::Coder>();
+  const std::unique_ptr<std::uint8_t[]> chunk(new std::uint8_t[lzma::kMostChunkBytes]);
   MatchFinder finder(text);
   for (std::size_t place = 0; place < text.size();) {
     const std::size_t start = place, end = std::min(text.size(), start + kMostText);
-    for (coder->range.restart(); place < end && coder->range.size() < kMostCoded;) {
+    lzma::RangeCoder range(chunk.get());
+    while (place < end && range.size() < kMostCoded) {
       if (const Match match = finder.find(place, coder->recent); match.length) {
-        coder->match(match.distance, match.length);
+        coder->match(range, match.distance, match.length);
         place += match.length;
       } else {
-        coder->literal(bytes + place, place ? bytes[place - 1] : 0);
+        coder->literal(range, bytes + place, place ? bytes[place - 1] : 0);
         ++place;
       }
     }
-    const std::string_view coded = coder->range.finish();
+    const std::string_view coded = range.finish();
     const std::size_t last_text = place - start - 1, last_coded = coded.size() - 1;
     stream += {char((start ? 0x80 : 0xe0) | last_text >> 16), char(last_text >> 8), char(last_text),
                char(last_coded >> 8), char(last_coded)};

@@ -80,9 +80,18 @@ class Device(Protocol):
     def zero(self, buffer: Buffer) -> None: ...
 
     def launch(
-        self, kernel: str, grid: Extent, block: Extent, *arguments: Any, shared_bytes: int = 0
+        self,
+        kernel: str,
+        grid: Extent,
+        block: Extent,
+        *arguments: Any,
+        shared_bytes: int = 0,
+        cooperative: bool = False,
     ) -> None:
-        """Run a kernel, named as in its source (`scale`, `linear<true>`) or by its mangled name."""
+        """Run a kernel, named as in its source (`scale`, `linear<true>`) or by its mangled name.
+
+        The blocks of a cooperative launch may wait for one another, as `grid.sync()` does.
+        """
 
 
 class CheckedDevice(ABC):
@@ -112,7 +121,13 @@ class CheckedDevice(ABC):
 
     @abstractmethod
     def _launch(
-        self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: list[bytes], shared_bytes: int
+        self,
+        kernel: Kernel,
+        grid: Dim3,
+        block: Dim3,
+        arguments: list[bytes],
+        shared_bytes: int,
+        cooperative: bool,
     ) -> None:
         """`shared_bytes` is the dynamic part."""
 
@@ -162,7 +177,13 @@ class CheckedDevice(ABC):
         self._zero(buffer.address, buffer.nbytes)
 
     def launch(
-        self, kernel: str, grid: Extent, block: Extent, *arguments: Any, shared_bytes: int = 0
+        self,
+        kernel: str,
+        grid: Extent,
+        block: Extent,
+        *arguments: Any,
+        shared_bytes: int = 0,
+        cooperative: bool = False,
     ) -> None:
         found = self._find(kernel)
         threads = _dimensions("block", block, MAX_BLOCK)
@@ -178,7 +199,12 @@ class CheckedDevice(ABC):
             )
         packed = [_pack(found, number, argument) for number, argument in enumerate(arguments)]
         self._launch(
-            found, _dimensions("grid", grid, MAX_GRID), threads, packed, operator.index(shared_bytes)
+            found,
+            _dimensions("grid", grid, MAX_GRID),
+            threads,
+            packed,
+            operator.index(shared_bytes),
+            cooperative,
         )
 
     def _find(self, name: str) -> Kernel:

@@ -15,7 +15,7 @@ from gcl_sampler.traces.header import Header
 from gcl_sampler.traces.records import Instruction, Records
 from gcl_sampler.traces.values import ValueStatistics, with_values
 
-PIECE_RECORDS = 1 << 13
+PIECE_RECORDS = 1 << 12  # few enough to stay in the processor's cache
 BATCH_RECORDS = 1 << 18
 
 Columns = tuple[NDArray[Any], ...]

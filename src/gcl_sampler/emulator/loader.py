@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gcl_sampler._native._emulator import FaultKind
+from gcl_sampler.emulator.constants import UNKNOWN_OFFSETS
 from gcl_sampler.emulator.cubin import Cubin
 from gcl_sampler.emulator.device import Variable
 from gcl_sampler.emulator.heap import Heap
@@ -18,8 +19,6 @@ from gcl_sampler.traces.header import Header
 from gcl_sampler.traces.records import Instruction
 
 _GLOBAL_SECTIONS = (".nv.global", ".nv.global.init")
-# Of bank 0, the emulator fills the start; the memory descriptor at 0x118 is passed on but never examined.
-_DRIVER_CONSTANTS = frozenset(range(0x30, 0x160)) - frozenset(range(0x118, 0x120))
 
 
 class KernelFault(InputError):
@@ -67,7 +66,7 @@ class LoadedKernel:
 
     @cached_property
     def lowered(self) -> Lowered:
-        unknown = {(0, offset): "a real driver's data" for offset in _DRIVER_CONSTANTS} | self.unresolved
+        unknown = {(0, offset): "a real driver's data" for offset in UNKNOWN_OFFSETS} | self.unresolved
         return lower(
             self.listing, Layout(self.header.shared_base, self.header.local_base, self.banks, unknown)
         )
@@ -76,7 +75,7 @@ class LoadedKernel:
     def _parameters(self) -> list[tuple[int, int]]:
         return self.cubin.parameters(self.name)
 
-    def set_constants(self, heap: Heap, launch_constants: bytes, arguments: Sequence[bytes]) -> None:
+    def set_constants(self, heap: Heap, launch_constants: bytearray, arguments: Sequence[bytes]) -> None:
         heap.write(self.banks[0], launch_constants)
         for (offset, _), argument in zip(self._parameters, arguments, strict=True):
             heap.write(self.banks[0] + offset, argument)

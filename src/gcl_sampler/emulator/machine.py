@@ -3,14 +3,15 @@
 import dataclasses
 import math
 import os
-import struct
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 
 from gcl_sampler._native import _emulator as native
+from gcl_sampler.emulator.constants import STACK_TOP, driver_constants
 from gcl_sampler.emulator.device import CheckedDevice, Variable
 from gcl_sampler.emulator.heap import Heap
 from gcl_sampler.emulator.images import select_code
@@ -23,7 +24,7 @@ from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.presets import WARP_LANES
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError
-from gcl_sampler.traces.header import Dim3
+from gcl_sampler.traces.header import Dim3, Header
 
 BINARY_VERSIONS = {"turing": 75, "ampere": 86, "ada": 89}
 # An A100 runs no sm_86 code, so comparing with one needs its own.
@@ -39,11 +40,7 @@ VALUES_PER_INSTRUCTION = 1 << 16
 LOG_BYTES = 8 << 20
 # A GPU maps memory in pages of this size, so a load that strays less far often goes unnoticed there.
 STRAY_LOAD_BYTES = 2 << 20
-
-# Local addresses count down from here, as in real traces.
-_STACK_TOP = 0xFF_FCC0
-# The start of constant bank 0: block, grid, the shared and local windows, stack pointer, dynamic shared size.
-_LAUNCH_CONSTANTS = struct.Struct("<3I3IQQII")
+_GRID_BARRIER_BYTES = 8
 
 
 def binary_version_of(gpu: Gpu, chosen: int | None = None) -> int:
@@ -62,9 +59,8 @@ class EmulatedDevice(CheckedDevice):
         self.heap = Heap()
         self.output: Callable[[bytes], object] = _to_stderr  # takes what kernels print
         self._loaded: dict[str, LoadedKernel] = {}
-        self.spare_stack_bytes = (
-            1024  # beyond what the compiler counts: CUDA's default allowance for recursion
-        )
+        # Beyond what the compiler counts. This is CUDA's default allowance for recursion.
+        self.spare_stack_bytes = 1024
         self.forgives_stray_loads = False
         self._forgiven: set[str] = set()
         self._launch_count = 0
@@ -93,9 +89,15 @@ class EmulatedDevice(CheckedDevice):
         self.heap.fill(address, 0, size)
 
     def _launch(
-        self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: list[bytes], shared_bytes: int
+        self,
+        kernel: Kernel,
+        grid: Dim3,
+        block: Dim3,
+        arguments: list[bytes],
+        shared_bytes: int,
+        cooperative: bool,
     ) -> None:
-        self.run(self._loaded[kernel.name], grid, block, arguments, shared_bytes)
+        self.run(self._loaded[kernel.name], grid, block, arguments, shared_bytes, cooperative=cooperative)
 
     def run(
         self,
@@ -111,7 +113,7 @@ class EmulatedDevice(CheckedDevice):
 
         The blocks of a cooperative launch take turns, so that they can wait for one another.
         """
-        if cause := self.misfit(loaded, grid, block, shared_bytes):
+        if cause := self.misfit(loaded, grid, block, shared_bytes, cooperative):
             raise InputError(f"launch {self._launch_count + 1} ({loaded.name}) {cause}.")
         header = dataclasses.replace(
             loaded.header,
@@ -124,31 +126,14 @@ class EmulatedDevice(CheckedDevice):
             extra={EMULATED_KEY: "1"},
         )
         self._launch_count += 1
-        constants = (*block, *grid, header.shared_base, header.local_base, _STACK_TOP, shared_bytes)
-        loaded.set_constants(self.heap, _LAUNCH_CONSTANTS.pack(*constants), arguments)
+        barrier = self._grid_barrier if cooperative else 0
+        constants = driver_constants(header, shared_bytes, loaded.banks, self._gpu.sm_count, barrier)
+        loaded.set_constants(self.heap, constants, arguments)
+        if cooperative:
+            self.heap.fill(barrier, 0, _GRID_BARRIER_BYTES)
         services = Services(self.heap, self.output)
-        shape = native.Shape(
-            grid, block, header.shared_base, header.shared_bytes, header.local_base, _STACK_TOP,
-            stack_bytes=loaded.stack_bytes + self.spare_stack_bytes, sm_count=self._gpu.sm_count,
-        )  # fmt: skip
-        stride, directory = self._sink.block_stride(header), tempfile.gettempdir()
-        schedule = native.Schedule(stride, cooperative, _block_limit(), LOG_BYTES, directory)
-        stray_bytes = STRAY_LOAD_BYTES if self.forgives_stray_loads else 0
-        policy = native.Policy(VALUES_PER_INSTRUCTION, stray_bytes, self._clock, services.call)
-        execution = native.Launch(loaded.lowered.program, self.heap.memory, shape, schedule, policy)
-
-        def advance(records: int, whole_blocks: bool) -> Columns:
-            try:
-                return execution.next_piece(records, whole_blocks)
-            except native.Fault as fault:
-                kind, cause = execution.fault_kind, str(fault)
-            except ServiceFault as fault:
-                kind, cause = fault.kind, str(fault)
-            except OSError as error:
-                cause = f"cannot hold the records of a long block: {error.strerror}."
-                raise GclError(cause, directory, hint="Free some space, or set TMPDIR.") from None
-            raise loaded.explain(kind, cause, execution.instruction, header.kernel_id, execution.block)
-
+        execution = self._start(loaded, header, services, cooperative)
+        advance = partial(_advance, execution, loaded, header.kernel_id)
         with ExitStack() as cleanup:
             cleanup.enter_context(services.serving(execution))
             self._sink.launched(EmulatedLaunch(header, loaded.instructions, execution, advance, cleanup))
@@ -161,7 +146,9 @@ class EmulatedDevice(CheckedDevice):
                 f"warning: {demangle([loaded.name])[0]} loads from outside its arrays, and was given zeros."
             )
 
-    def misfit(self, kernel: LoadedKernel, grid: Dim3, block: Dim3, shared_bytes: int = 0) -> str | None:
+    def misfit(
+        self, kernel: LoadedKernel, grid: Dim3, block: Dim3, shared_bytes: int = 0, cooperative: bool = False
+    ) -> str | None:
         """Why this launch cannot start, if it cannot. `shared_bytes` is the dynamic part."""
         gpu, threads, registers = self._gpu, math.prod(block), kernel.header.registers
         shared_bytes += kernel.header.shared_bytes
@@ -173,7 +160,60 @@ class EmulatedDevice(CheckedDevice):
             return f"has {threads} threads in a block, but was compiled for at most {kernel.max_threads}"
         if math.prod(grid) * -(-threads // WARP_LANES) > MAX_LAUNCH_WARPS:
             return f"has more warps than the emulator's limit of {MAX_LAUNCH_WARPS:,}"
+        capacity = gpu.sm_count * gpu.resident_blocks(threads, registers, shared_bytes)
+        if cooperative and math.prod(grid) > capacity:
+            return (
+                f"is cooperative with {math.prod(grid):,} blocks, but the GPU holds only {capacity:,} at once"
+            )
         return None
+
+    @cached_property
+    def _grid_barrier(self) -> int:
+        """Lies among the banks, so that it does not move the program's own allocations."""
+        return self.heap.allocate_bank()
+
+    def _start(
+        self, loaded: LoadedKernel, header: Header, services: Services, cooperative: bool
+    ) -> native.Launch:
+        shape = native.Shape(
+            grid=header.grid,
+            block=header.block,
+            shared_base=header.shared_base,
+            shared_bytes=header.shared_bytes,
+            local_base=header.local_base,
+            stack_top=STACK_TOP,
+            stack_bytes=loaded.stack_bytes + self.spare_stack_bytes,
+            sm_count=self._gpu.sm_count,
+        )
+        schedule = native.Schedule(
+            record_stride=self._sink.block_stride(header),
+            is_cooperative=cooperative,
+            wave_instruction_limit=_block_limit(),
+            log_bytes=LOG_BYTES,
+            spill_directory=tempfile.gettempdir(),
+        )
+        policy = native.Policy(
+            values_per_instruction=VALUES_PER_INSTRUCTION,
+            stray_load_bytes=STRAY_LOAD_BYTES if self.forgives_stray_loads else 0,
+            first_clock=self._clock,
+            host_call=services.call,
+        )
+        return native.Launch(loaded.lowered.program, self.heap.memory, shape, schedule, policy)
+
+
+def _advance(
+    execution: native.Launch, loaded: LoadedKernel, launch: int, records: int, whole_blocks: bool
+) -> Columns:
+    try:
+        return execution.next_piece(records, whole_blocks)
+    except native.Fault as fault:
+        kind, cause = execution.fault_kind, str(fault)
+    except ServiceFault as fault:
+        kind, cause = fault.kind, str(fault)
+    except native.SpillError as error:
+        cause = f"cannot hold the records of a long block: {error}."
+        raise GclError(cause, tempfile.gettempdir(), hint="Free some space, or set TMPDIR.") from None
+    raise loaded.explain(kind, cause, execution.instruction, launch, execution.block)
 
 
 def _block_limit() -> int:

@@ -20,6 +20,8 @@ _KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
 _INTEGER = re.compile(r"-?0x[0-9a-f]+")
 _REAL = re.compile(r"[-+]?(\d[\d.]*(e[-+]?\d+)?|INF|[QS]NAN)")
 _BASE_REGISTER = re.compile(r"(?<!U)R(\d+)")
+# Accel-Sim aborts on these opcodes, so a trace puts that of their nearest relative in front of them.
+_STAND_INS = {"ARRIVES": "ATOMS.", "QMMA": "HMMA."}
 _SIZE_MODIFIER = re.compile(r"U?(\d+)")
 
 
@@ -64,7 +66,7 @@ class Sass:
         ]
         return Instruction(
             self.pc,
-            self.opcode,
+            _STAND_INS.get(self.opcode.partition(".")[0], "") + self.opcode,
             tuple(operand.register for operand in destinations),
             tuple(operand.register for operand in listed[len(destinations) :]),
             next(sizes, 4) if has_address else 0,

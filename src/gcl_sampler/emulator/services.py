@@ -12,9 +12,10 @@ from gcl_sampler.emulator.heap import Heap
 from gcl_sampler.emulator.printf import Formatter, Read, read_string
 from gcl_sampler.support.errors import InputError
 
-# Where kernels find them. No memory lies there.
+# Where kernels find them: beyond any code, yet within the 32 bits of an instruction's immediate.
+FIRST_ADDRESS = 0xFF00_0000
 ADDRESSES = {
-    name: 0x7D00_0000_0000 + 0x100 * number
+    name: FIRST_ADDRESS + 0x100 * number
     for number, name in enumerate(("vprintf", "__assertfail", "malloc", "free"))
 }
 

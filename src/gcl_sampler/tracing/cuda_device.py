@@ -64,14 +64,24 @@ class CudaDevice(CheckedDevice):
         self._driver.call("cuMemsetD8_v2", c_uint64(address), 0, c_size_t(size))
 
     def _launch(
-        self, kernel: Kernel, grid: Dim3, block: Dim3, arguments: list[bytes], shared_bytes: int
+        self,
+        kernel: Kernel,
+        grid: Dim3,
+        block: Dim3,
+        arguments: list[bytes],
+        shared_bytes: int,
+        cooperative: bool,
     ) -> None:
         function = self._functions[kernel.name]
         if shared_bytes:
             # Beyond 48 KiB a kernel has to ask.
             self._driver.call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_BYTES, shared_bytes)
         pointers = (ctypes.c_char_p * len(arguments))(*arguments)
-        self._driver.call("cuLaunchKernel", function, *grid, *block, shared_bytes, None, pointers, None)
+        launch = function, *grid, *block, shared_bytes, None, pointers
+        if cooperative:
+            self._driver.call("cuLaunchCooperativeKernel", *launch)
+        else:
+            self._driver.call("cuLaunchKernel", *launch, None)
         self._driver.call("cuCtxSynchronize")
 
 

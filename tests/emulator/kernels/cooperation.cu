@@ -112,6 +112,6 @@ extern "C" __global__ void wait_for_ever(volatile int* flag) {
   }
 }
 
-extern "C" __global__ void read_clock(unsigned* out, int wanted) {
+extern "C" __global__ void read_counter(unsigned* out, int wanted) {
   if (threadIdx.x < wanted) out[threadIdx.x] = clock();
 }

@@ -12,6 +12,7 @@ Block::Block(const Shape& shape, int row_count, SpillFile& spill, size_t log_byt
     auto& rows = warps.emplace_back(number, row_count, WarpLog(spill, log_bytes / warp_count)).rows;
     const uint32_t first = number * kLanes;
     rows[int(Input::WARP)].fill(number);
+    rows[int(Input::SHARED_BYTES)].fill(shape.shared_bytes);
     fill(rows[int(Input::LANE)], [&](int lane) { return lane; });
     fill(rows[int(Input::THREAD_X)], [&](int lane) { return (first + lane) % width; });
     fill(rows[int(Input::THREAD_Y)], [&](int lane) { return (first + lane) / width % height; });

@@ -16,19 +16,25 @@ inline float single(uint64_t bits) { return bit_cast<float>(uint32_t(bits)); }
 // A GPU gives every NaN the same bits.
 inline uint32_t single_bits(float value) { return value != value ? 0x7fffffff : bit_cast<uint32_t>(value); }
 
-// A 16-bit format.
+// A format of 8 or 16 bits.
 struct Layout {
-  uint64_t fraction_bits, bias;
-  int64_t infinity() const { return (2 * bias + 1) << fraction_bits; }
+  uint64_t sign_place, fraction_bits, bias;
+  int64_t beyond;  // the first magnitude that is not a finite number
+  bool has_infinity;
 };
-constexpr Layout kHalf{10, 15}, kBrainFloat{7, 127};
+constexpr Layout kHalf{15, 10, 15, 0x7c00, true}, kBrainFloat{15, 7, 127, 0x7f80, true};
+constexpr Layout kE4M3{7, 3, 7, 0x7f, false}, kE5M2{7, 2, 15, 0x7c, true};
+
+inline Layout layout_of(Format format) {
+  return format == Format::F16 ? kHalf : format == Format::BF16 ? kBrainFloat : format == Format::E4M3 ? kE4M3 : kE5M2;
+}
 
 inline double widen_short(uint64_t bits, Layout layout) {
   // In a double's fields, the number is too small by a factor of 2 to the difference of the biases.
-  const int64_t size = bits & 0x7fff;
+  const int64_t size = bits & ((1 << layout.sign_place) - 1);
   const uint64_t finite = bits_of(real(size << (52 - layout.fraction_bits)) * real((2046 - layout.bias) << 52));
-  const uint64_t special = blend(ones_if(size == layout.infinity()), bits_of(INFINITY), bits_of(NAN));
-  return real(blend(ones_if(size < layout.infinity()), finite, special) | (bits & 0x8000) << 48);
+  const uint64_t special = blend(ones_if(size == layout.beyond) & ones_if(layout.has_infinity), bits_of(INFINITY), bits_of(NAN));
+  return real(blend(ones_if(size < layout.beyond), finite, special) | bits >> layout.sign_place << 63);
 }
 
 // The processor's rounding mode must be `rounding`.
@@ -43,8 +49,8 @@ inline uint64_t narrow_short(double value, Layout layout, Rounding rounding) {
   const int64_t size = ((exponent - lowest) << layout.fraction_bits) + significand;
   const uint64_t overflows = ones_if(rounding == Rounding::NEAREST) | ones_if(std::fabs(value) == INFINITY) |
                              blend(-sign, ones_if(rounding == Rounding::DOWN), ones_if(rounding == Rounding::UP));
-  const int64_t largest = layout.infinity() - (~overflows & 1);
-  return blend(ones_if(value != value), 0x7fff, sign << 15 | std::min(size, largest));
+  const int64_t largest = layout.beyond - (~overflows & 1);
+  return blend(ones_if(value != value), (1 << layout.sign_place) - 1, sign << layout.sign_place | std::min(size, largest));
 }
 
 inline uint64_t to_signed(double value, int bits) {
@@ -74,7 +80,6 @@ inline void rounded_step(const Step& step, const Row& a, const Row& b, const Row
   constexpr double kTurn = 6.283185307179586;
   const int mode = step.mode;
   const bool is_single = Format(mode) == Format::F32;
-  const Layout layout = Format(mode) == Format::F16 ? kHalf : kBrainFloat;
   const auto map = [&](auto function) { out.all([&](int i) { return bits_of(function(real(a[i]))); }); };
   const auto call = [&](auto function) { out.active_only([&](int i) { return bits_of(function(real(a[i]))); }); };
   const auto from = [&](auto type) {
@@ -84,10 +89,12 @@ inline void rounded_step(const Step& step, const Row& a, const Row& b, const Row
   switch (step.op) {
     case Op::WIDEN:
       if (is_single) return out.all([&](int i) { return bits_of(single(a[i])); });
-      return out.all([&](int i) { return bits_of(widen_short(a[i], layout)); });
+      return out.all([&, layout = layout_of(Format(mode))](int i) { return bits_of(widen_short(a[i], layout)); });
     case Op::NARROW:
       if (is_single) return out.all([&](int i) { return single_bits(real(a[i])); });
-      return out.all([&, rounding = Rounding(step.variant)](int i) { return narrow_short(real(a[i]), layout, rounding); });
+      return out.all([&, layout = layout_of(Format(mode)), rounding = Rounding(step.variant)](int i) {
+        return narrow_short(real(a[i]), layout, rounding);
+      });
     case Op::FMA: return out.all([&](int i) { return bits_of(std::fma(real(a[i]), real(b[i]), real(c[i]))); });
     case Op::FMA_SINGLE: return fma_single(a, b, c, out);
     case Op::COMPARE: {  // the mode's bits accept less, equal, greater and unordered

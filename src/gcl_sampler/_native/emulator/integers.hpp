@@ -41,6 +41,13 @@ inline uint64_t add_halves(uint64_t a, uint64_t b) {
   return narrow_short(widen_short(a, kHalf) + widen_short(b, kHalf), kHalf, Rounding::NEAREST);
 }
 
+// One arrival at a barrier in shared memory. The upper word counts the arrivals still due up to a carry into its
+// top bit, the phase. The lower word holds the count from which each phase starts.
+inline uint64_t arrive(uint64_t barrier) {
+  const uint64_t arrived = barrier + (uint64_t(1) << 32);
+  return (arrived ^ barrier) >> 63 ? arrived | ((barrier & 0x3fffffff) | 0x40000000) << 32 : arrived;
+}
+
 // What an atomic leaves in memory.
 inline uint64_t combine(Combine how, int bytes, uint64_t old, uint64_t operand, uint64_t expected) {
   const bool signed_less = sign_extend(old, 8 * bytes) < sign_extend(operand, 8 * bytes);
@@ -58,6 +65,7 @@ inline uint64_t combine(Combine how, int bytes, uint64_t old, uint64_t operand, 
     case Combine::INC: return old >= operand ? 0 : old + 1;
     case Combine::DEC: return old == 0 || old > operand ? operand : old - 1;
     case Combine::ADD_HALVES: return add_halves(old >> 16, operand >> 16) << 16 | add_halves(old, operand);
+    case Combine::ARRIVE: return arrive(old);
     case Combine::ADD_FLOAT: break;
   }
   if (bytes == 8) return bits_of(real(old) + real(operand));

@@ -59,7 +59,7 @@ __attribute__((noinline)) uint8_t* Interpreter::locate(uint64_t address, int siz
   const Region region = is_shared ? block_->shared() : is_local ? block_->stack(thread) : memory_.below(address);
   if (region.holds(address, size)) return region.at(address);
   const uint64_t reach = policy_.stray_load_bytes;
-  if (access != Access::STORE && reach && !is_local && (is_shared || memory_.is_near(address, reach))) {
+  if (access < Access::STORE && reach && !is_local && (is_shared || memory_.is_near(address, reach))) {
     ++stray_loads;
     return zeros_.data();
   }
@@ -71,7 +71,7 @@ __attribute__((noinline)) uint8_t* Interpreter::locate(uint64_t address, int siz
 // Turns addresses into places in the host's memory. Nearly always, all lanes use the region of the first.
 inline void Interpreter::locate_lanes(const Step& step, Warp& warp, const Row& addresses, Mask lanes, Row& places) {
   const auto access = Access(step.variant);
-  const uint64_t size = step.mode, unused = uint64_t(access == Access::STORE ? discarded_.data() : zeros_.data());
+  const uint64_t size = step.mode, unused = uint64_t(access < Access::STORE ? zeros_.data() : discarded_.data());
   if (!lanes) return places.fill(unused);
   const uint64_t first = addresses[__builtin_ctz(lanes)];
   const bool is_local = block_->is_local(first);
@@ -133,7 +133,8 @@ inline void Interpreter::state_step(const Step& step, Warp& warp, const Row& a, 
     // In these five, the mode is a size in bytes. LOAD, STORE and ATOMIC take the places that LOCATE found.
     case Op::RECORD: return record(mode, warp, a, active);
     case Op::LOCATE: {
-      const bool is_optional = Access(step.variant) == Access::OPTIONAL_LOAD;
+      const bool is_optional =
+          Access(step.variant) == Access::OPTIONAL_LOAD || Access(step.variant) == Access::OPTIONAL_STORE;
       return locate_lanes(step, warp, a, is_optional ? active & nonzero_lanes(b) : active, out.row);
     }
     case Op::LOAD:
@@ -178,12 +179,22 @@ inline void Interpreter::state_step(const Step& step, Warp& warp, const Row& a, 
     case Op::JOIN: return paths.wait(active, Wait::BARRIER, mode);
     case Op::JOIN_LANES:
       return paths.wait(active, Wait::LANES, any_bits([&](int lane) { return a[lane] & ones_in(active, lane); }));
+    case Op::JOIN_APART:  // lanes that await different masks go on separately
+      for (Mask rest = active; rest;) {
+        const uint64_t awaited = a[__builtin_ctz(rest)];
+        paths.wait(rest, Wait::LANES, awaited);
+        rest &= lanes_where([&](int lane) { return a[lane] != awaited; });
+      }
+      return;
     case Op::JOIN_BLOCK: return join_block(warp, active, active & nonzero_lanes(a), meeting());
     case Op::ARRIVE: has_effects = true; return block_->pass(warp, active, meeting());
     case Op::YIELD: has_yielded_ = true; return paths.yield();
-    case Op::HOST_CALL: {
+    case Op::HOST_CALL: {  // in the lanes where c is set; b is the first register of the arguments
+      if (!(active & nonzero_lanes(c))) return;
       const Fragment words = fragment(step.b);
-      out.active_only([&](int i) {
+      has_effects = true;
+      out.active_only([&](int i) -> uint64_t {
+        if (!c[i]) return 0;
         const auto argument = [&](int number) { return words[2 * number][i] | words[2 * number + 1][i] << 32; };
         return policy_.host_call(a[i], warp.index * kLanes + i, {argument(0), argument(1), argument(2), argument(3)});
       });

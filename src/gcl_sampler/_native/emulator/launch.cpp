@@ -46,6 +46,7 @@ Launch::Launch(const Program& program, const Memory& memory, const Shape& shape,
 
 Piece Launch::next_piece(size_t records, bool whole_blocks) try {
   Piece piece;
+  if (schedule_.record_stride && !whole_blocks) piece.reserve(records);
   const uint64_t pause = interpreter.warp_instructions + kInstructionsBetweenReturns;
   const auto must_go_on = [&] { return whole_blocks && phase_ == Phase::DRAINING; };
   while (must_go_on() || (!finished() && piece.mask.size() < records && interpreter.warp_instructions < pause)) {
@@ -94,7 +95,8 @@ void Launch::run_round() {
     throw Fault(FaultKind::HANG, "deadlocks: its threads wait at different barriers");
   } else if (now > deadline_) {
     throw Fault(FaultKind::HANG, "is still running after the limit of " +
-                                     std::to_string(schedule_.wave_instruction_limit) + " warp instructions in one block");
+                                     std::to_string(schedule_.wave_instruction_limit) + " warp instructions in one block" +
+                                     " (if it is no endless loop, raise GCL_SAMPLER_BLOCK_LIMIT)");
   } else if (std::exchange(interpreter.has_effects, false)) {
     cycles_.reset(now);
   } else if (cycles_.repeats(wave_, now)) {

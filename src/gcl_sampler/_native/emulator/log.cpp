@@ -4,7 +4,6 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <system_error>
 
 namespace gcl::emulator {
 namespace {
@@ -15,7 +14,7 @@ void move_all(Move move, int descriptor, uint64_t offset, Byte* bytes, size_t si
   for (size_t done = 0; done < size;) {
     const auto moved = move(descriptor, bytes + done, size - done, offset + done);
     if (moved > 0) done += moved;
-    else if (moved == 0 || errno != EINTR) throw std::system_error(moved ? errno : EIO, std::generic_category());
+    else if (moved == 0 || errno != EINTR) throw SpillError(moved ? errno : EIO);
   }
 }
 
@@ -28,7 +27,7 @@ SpillFile::~SpillFile() {
 uint64_t SpillFile::append(const void* bytes, size_t size) {
   if (descriptor_ < 0) {
     std::string path = directory_ + "/gcl-sampler-XXXXXX";
-    if ((descriptor_ = ::mkstemp(path.data())) < 0) throw std::system_error(errno, std::generic_category());
+    if ((descriptor_ = ::mkstemp(path.data())) < 0) throw SpillError(errno);
     ::unlink(path.c_str());
   }
   overwrite(end_, bytes, size);
@@ -57,7 +56,7 @@ void WarpLog::spill() {
 }
 
 void WarpLog::remove(Position position) {
-  const Entry removed{0, Form::REMOVED, 0};
+  const Entry removed{uint32_t(Form::REMOVED), 0};
   if (position.segment == spilled_.size()) std::memcpy(bytes_.get() + position.offset, &removed, sizeof removed);
   else file_.overwrite(spilled_[position.segment].offset + position.offset, &removed, sizeof removed);
   --length_;
@@ -92,18 +91,20 @@ void WarpLog::drain(Piece& piece, size_t limit) {
   while (!is_drained() && piece.mask.size() < limit) {
     if (taken_ == used_) load_next_segment();
     const auto entry = take<Entry>();
-    switch (entry.form) {
+    const auto form = Form(entry.head % (1 << kFormBits));
+    switch (form) {
       case Form::REMOVED: continue;
       case Form::PLAIN: break;
       case Form::NEAR: take_offsets<int16_t>(addresses); break;
       case Form::FAR: take_offsets<int32_t>(addresses); break;
       case Form::ANYWHERE: take_offsets<int64_t>(addresses); break;
       case Form::STRIDED: {
-        auto [address, stride] = take<std::array<uint64_t, 2>>();
+        const auto [first, stride] = take<std::array<uint64_t, 2>>();
+        uint64_t address = first;
         for (int lane = 0; lane < kLanes; ++lane, address += stride) addresses[lane] = address;
       }
     }
-    if (entry.form != Form::PLAIN) {
+    if (form != Form::PLAIN) {
       int count = kLanes;
       if (entry.mask != kAllLanes) {
         count = 0;
@@ -111,7 +112,7 @@ void WarpLog::drain(Piece& piece, size_t limit) {
       }
       piece.addresses.insert(piece.addresses.end(), addresses.begin(), addresses.begin() + count);
     }
-    piece.instruction.push_back(entry.instruction);
+    piece.instruction.push_back(entry.head >> kFormBits);
     piece.mask.push_back(entry.mask);
     piece.address_offsets.push_back(piece.addresses.size());
     ++drained_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,20 @@ struct Piece {
   std::vector<uint32_t> instruction, mask;
   std::vector<uint64_t> addresses;
   std::vector<int64_t> warp_length;  // each warp's records in all pieces together
+
+  void reserve(size_t records) {
+    instruction.reserve(records);
+    mask.reserve(records);
+    address_offsets.reserve(records + 1);
+    addresses.reserve(records * kLanes);
+  }
 };
 
-// Has no name, and is created when it is first needed. Failures throw std::system_error.
+struct SpillError : std::runtime_error {
+  explicit SpillError(int error_number) : std::runtime_error(std::strerror(error_number)) {}
+};
+
+// Has no name, and is created when it is first needed.
 class SpillFile {
  public:
   explicit SpillFile(std::string directory) : directory_(std::move(directory)) {}
@@ -49,24 +61,25 @@ class WarpLog {
   void add(uint32_t instruction, Mask mask) {
     if (used_ > segment_bytes_) spill();
     last_ = used_;
-    put(Entry{instruction, Form::PLAIN, mask});
+    put(Entry{instruction << kFormBits, mask});
     ++length_;
   }
 
   // Gives the last record an address for each lane of its mask.
   void add_addresses(const Row& addresses) {
     const Mask mask = last().mask;
-    const int first = __builtin_ctz(mask);
-    const uint64_t base = addresses[first], stride = addresses[(first + 1) % kLanes] - base;
+    const uint64_t base = addresses[__builtin_ctz(mask)], stride = addresses[1] - addresses[0];
     const auto differences = [&](auto function) {
-      return any_bits([&](int lane) { return function(lane, addresses[lane] - base) & ones_in(mask, lane); });
+      return any_bits([&](int lane) { return function(addresses[lane] - base) & ones_in(mask, lane); });
     };
-    if (!differences([&](int lane, uint64_t offset) { return offset - (int64_t(lane) - first) * stride; })) {
-      last().form = Form::STRIDED;
-      put(std::array<uint64_t, 2>{base - first * stride, stride});
-    } else if (!differences([](int, uint64_t offset) { return (offset + (1u << 15)) >> 16; })) {
+    uint64_t uneven = 0;
+    for (int lane = 1; lane < kLanes; ++lane) uneven |= (addresses[lane] - addresses[lane - 1]) ^ stride;
+    if (!uneven) {
+      last().head |= uint32_t(Form::STRIDED);
+      put(std::array<uint64_t, 2>{addresses[0], stride});
+    } else if (!differences([](uint64_t offset) { return (offset + (1u << 15)) >> 16; })) {
       put_offsets<int16_t>(Form::NEAR, base, addresses);
-    } else if (!differences([](int, uint64_t offset) { return (offset + (1u << 31)) >> 32; })) {
+    } else if (!differences([](uint64_t offset) { return (offset + (1u << 31)) >> 32; })) {
       put_offsets<int32_t>(Form::FAR, base, addresses);
     } else {
       put_offsets<int64_t>(Form::ANYWHERE, base, addresses);
@@ -85,9 +98,9 @@ class WarpLog {
  private:
   // What follows an entry: nothing, a base and a stride, or a base and 32 offsets of 2, 4 or 8 bytes.
   enum class Form : uint32_t { PLAIN, REMOVED, STRIDED, NEAR, FAR, ANYWHERE };
+  static constexpr int kFormBits = 3;
   struct __attribute__((may_alias)) Entry {
-    uint32_t instruction : 29;
-    Form form : 3;
+    uint32_t head;  // the instruction, above the form
     Mask mask;
   };
   struct Segment {
@@ -108,7 +121,7 @@ class WarpLog {
   void put_offsets(Form form, uint64_t base, const Row& addresses) {
     std::array<Offset, kLanes> offsets;
     for (int lane = 0; lane < kLanes; ++lane) offsets[lane] = addresses[lane] - base;
-    last().form = form;
+    last().head |= uint32_t(form);
     put(base);
     put(offsets);
   }

@@ -20,7 +20,7 @@ inline int bits_in(Element element) {
   switch (element) {
     case Element::BIT: return 1;
     case Element::S4: case Element::U4: return 4;
-    case Element::S8: case Element::U8: return 8;
+    case Element::S8: case Element::U8: case Element::E4M3: case Element::E5M2: return 8;
     case Element::F16: case Element::BF16: return 16;
     case Element::F64: return 64;
     default: return 32;
@@ -34,6 +34,8 @@ inline void read_elements(Element element, Fragment fragment, int index, Row& va
   const auto read = [&](auto function) { fill(values, [&](int i) { return bits_of(function(words[i] >> start)); }); };
   switch (element) {
     case Element::F16: return read([](uint64_t word) { return widen_short(word, kHalf); });
+    case Element::E4M3: return read([](uint64_t word) { return widen_short(word, kE4M3); });
+    case Element::E5M2: return read([](uint64_t word) { return widen_short(word, kE5M2); });
     case Element::BF16: return read([](uint64_t word) { return single(word << 16); });
     case Element::TF32: return read([](uint64_t word) { return single(word & 0xffffe000); });
     case Element::F32: return read(single);

@@ -22,9 +22,9 @@ struct Region {
 
 class Memory {
  public:
-  // calloc leaves pages untouched until they are used.
+  // calloc leaves pages untouched until they are used. A copy of part of 16 bytes reads all of them.
   void allocate(uint64_t address, uint64_t size) {
-    void* bytes = std::calloc(size + 1, 1);
+    void* bytes = std::calloc(size + 16, 1);
     if (!bytes) throw std::bad_alloc();
     map({address, size, static_cast<uint8_t*>(bytes)}, std::shared_ptr<void>(bytes, std::free));
   }

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <system_error>
 
 #include "launch.hpp"
 #include "statistics.hpp"
@@ -49,16 +48,12 @@ std::shared_ptr<Py_buffer> view_of(nb::handle buffer, int flags) {
           }};
 }
 
-nb::tuple next_piece(Launch& launch, size_t records, bool whole_blocks) try {
+nb::tuple next_piece(Launch& launch, size_t records, bool whole_blocks) {
   Piece piece = launch.next_piece(records, whole_blocks);
   return nb::make_tuple(to_array(std::move(piece.warp_length)), to_array(std::move(piece.warp_block)),
                         to_array(std::move(piece.warp_index)), to_array(std::move(piece.warp_offsets)),
                         to_array(std::move(piece.instruction)), to_array(std::move(piece.mask)),
                         to_array(std::move(piece.address_offsets)), to_array(std::move(piece.addresses)));
-} catch (const std::system_error& error) {
-  errno = error.code().value();
-  PyErr_SetFromErrno(PyExc_OSError);
-  throw nb::python_error();
 }
 
 std::map<uint32_t, Statistics> statistics_by_pc(Launch& launch) {
@@ -90,6 +85,7 @@ NB_MODULE(_emulator, m) {
   GCL_ENUM(Input, GCL_INPUTS)
   GCL_ENUM(FaultKind, GCL_FAULT_KINDS)
   nb::exception<Fault>(m, "Fault");
+  nb::exception<SpillError>(m, "SpillError");
 
   nb::class_<Memory>(m, "Memory")
       .def(nb::init<>())

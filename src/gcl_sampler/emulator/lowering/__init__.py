@@ -44,7 +44,7 @@ def lower(listing: Sequence[Sass], layout: Layout) -> Lowered:
             assembler.compute(Op.UNSUPPORTED)
         first = sass.operands[0] if sass.operands else None
         written = assembler.register(first.name) if first and first.kind == "register" else None
-        assembler.end_instruction(*_guard(assembler, sass.guard), written)
+        assembler.end_instruction(*_guard(assembler, decoder.guard), written)
     return Lowered(assembler.program(), unsupported)
 
 

@@ -5,14 +5,20 @@ from collections.abc import Callable
 from gcl_sampler._native._emulator import Combine, Input, Op
 from gcl_sampler.emulator.lowering.assembler import WORD, Value
 from gcl_sampler.emulator.lowering.decoder import Decoder, Lowering, Unsupported
+from gcl_sampler.emulator.sass import Operand
+from gcl_sampler.emulator.services import FIRST_ADDRESS
 
 INSTRUCTION_BYTES = 16
 
 _INPUTS = {
     "SR_LANEID": Input.LANE,
+    "SR_VIRTUALSMID": Input.SM,
+    "SR_SMEMSZ": Input.SHARED_BYTES,
     **{f"SR_TID.{axis}": Input[f"THREAD_{axis}"] for axis in "XYZ"},
     **{f"SR_CTAID.{axis}": Input[f"BLOCK_{axis}"] for axis in "XYZ"},
 }
+# Both count the warp instructions executed so far. The value is the first bit that each register shows.
+_CLOCKS = {"SR_CLOCKLO": 0, "SR_CLOCKHI": 32, "SR_GLOBALTIMERLO": 0, "SR_GLOBALTIMERHI": 32}
 _LANE_MASKS: dict[str, Callable[[Value], Value]] = {
     "SR_EQMASK": lambda bit: bit,
     "SR_LTMASK": lambda bit: bit - 1,
@@ -28,12 +34,17 @@ def _active(d: Decoder) -> Value:
 
 def _special_register(d: Decoder) -> None:
     destination, name = d.destination(), d.operand("other").name
+    bits = 64 if d.name == "CS2R" and not d.flag("32") else 32
     if name in _INPUTS:
         d.write(destination, d.input(_INPUTS[name]))
     elif name in _LANE_MASKS:
         d.write(destination, _LANE_MASKS[name](d.value(1) << d.input(Input.LANE)))
+    elif name in _CLOCKS:
+        d.write(destination, d.assembler.compute(Op.CLOCK) >> _CLOCKS[name], bits)
+    elif name == "SR_VIRTID":
+        d.write(destination, d.input(Input.WARP) << 8 | d.input(Input.LANE))
     elif name == "SRZ":
-        d.write(destination, 0, 64 if d.name == "CS2R" and not d.flag("32") else 32)
+        d.write(destination, 0, bits)
     else:
         raise Unsupported(f"{name} has no value off a real GPU")
 
@@ -45,16 +56,29 @@ def _branch(d: Decoder) -> None:
     elif form:
         expected = d.integer() if d.next_is("uniform") else d.value(WORD)
         converged = (d.assembler.compute(Op.ALIVE) & expected & ~_active(d)).equals(0)
+        if form == "DIV":  # a guard that fails in any lane counts as divergence too
+            converged &= d.guard_as_operand().apply(Op.BALLOT).equals(_active(d))
         taken &= converged ^ int(form == "DIV")
     taken.apply(Op.BRANCH, d.immediate())
 
 
 def _call(d: Decoder) -> None:
     """The compiler keeps the return address in a register, so a call is a branch."""
-    d.option(("REL",))
+    is_absolute = d.option(("REL", "ABS")) == "ABS"
     d.flag("NOINC", "NODEC")
     taken, base = d.predicate(default=1), d.integer(bits=64) if d.next_is("register") else d.value(0)
-    taken.apply(Op.BRANCH, (base & WORD) + d.immediate())
+    target = base + (d.immediate() if d.next_is("integer") else 0) & WORD
+    if is_absolute and d.name == "CALL":
+        # The host does the work of the driver's functions, whose arguments and result start at R4.
+        is_service, first = d.value(FIRST_ADDRESS - 1).less(target), Operand("register", "R4")
+        result = target.apply(Op.HOST_CALL, d.bits(first), taken & is_service)
+        d.write(first, (taken & is_service).choose(result, d.bits(first, 64)), 64)
+        taken &= is_service ^ 1
+    taken.apply(Op.BRANCH, target)
+
+
+def _own_address(d: Decoder) -> None:
+    d.write(d.destination(), d.sass.pc, 64)
 
 
 def _indirect_branch(d: Decoder) -> None:
@@ -101,18 +125,24 @@ def _move_barrier(d: Decoder) -> None:
 
 
 def _join_lanes(d: Decoder) -> None:
-    d.integer().apply(Op.JOIN_LANES)
+    d.integer().apply(Op.JOIN_APART if d.flag("EXCLUSIVE") else Op.JOIN_LANES)
 
 
 def _join_block(d: Decoder) -> None:
     d.flag("DEFER_BLOCKING")
-    d.immediate()  # without a thread count, every barrier awaits the whole block
-    if d.option(("SYNC", "RED")) == "SYNC":
-        d.value(0).apply(Op.JOIN_BLOCK)
+    form, names_register = d.option(("SYNC", "RED", "ARV")), d.next_is("register")
+    barrier, threads = d.integer(), d.value(0)  # without a number of threads, it awaits the whole block
+    if d.next_is("register", "integer"):
+        # An instruction has room for one register only, so two values share it.
+        threads = (
+            d.integer().field(16, 12) if names_register and d.next_is("register") else d.integer() & 0xFFF
+        )
+    if form != "RED":
+        d.value(0).apply(Op.JOIN_BLOCK if form == "SYNC" else Op.ARRIVE, barrier, threads)
         return
     # B2R reads the outcome later, and does not say which one was asked for.
     d.assembler.write("WANTS_ALL", d.option(("POPC", "AND", "OR")) == "AND", uniform=True)
-    d.predicate().apply(Op.JOIN_BLOCK)
+    d.predicate().apply(Op.JOIN_BLOCK, barrier, threads)
 
 
 def _barrier_result(d: Decoder) -> None:
@@ -127,6 +157,7 @@ def _barrier_result(d: Decoder) -> None:
 
 def _yield(d: Decoder) -> None:
     if d.name == "NANOSLEEP":
+        d.flag("WARP", "RAND")
         d.integer()
     d.assembler.compute(Op.YIELD)
 
@@ -182,7 +213,22 @@ def _reduce(d: Decoder) -> None:
 
 
 def _trap(d: Decoder) -> None:
-    raise Unsupported("the kernel stops itself here, as after a failed check")
+    d.flag("TRAP", "INT")
+    if d.next_is("integer"):
+        d.immediate()
+    d.assembler.compute(Op.TRAP)
+
+
+def _profiler_trigger(d: Decoder) -> None:
+    d.immediate()
+
+
+def _to_uniform(d: Decoder) -> None:
+    """The predicate tells the lanes whose value is not the one that was taken."""
+    outputs, destination, value = d.output_predicates(), d.destination(), d.integer()
+    d.write(destination, value)
+    for output in outputs:
+        d.write(output, value.equals(value.apply(Op.BROADCAST)) ^ 1)
 
 
 LOWERINGS: dict[str, Lowering] = {
@@ -200,8 +246,11 @@ LOWERINGS: dict[str, Lowering] = {
     "BSSY": _expect_lanes,
     "BSYNC": _rejoin,
     "EXIT": _exit,
+    "LEPC": _own_address,
     "MATCH": _match,
     "NOP": lambda _: None,
+    "PMTRIG": _profiler_trigger,
+    "R2UR": _to_uniform,
     "REDUX": _reduce,
     "SHFL": _shuffle,
     "WARPSYNC": _join_lanes,

@@ -32,6 +32,7 @@ class Decoder:
         self.assembler = assembler
         self.layout = layout
         self.name, *self._modifiers = sass.opcode.split(".")
+        self.guard = sass.guard
         self._operands = list(sass.operands)
         self._writes: list[tuple[str, Term]] = []
 
@@ -68,7 +69,14 @@ class Decoder:
     def predicate(self, default: int | None = None) -> Value:
         if default is not None and not self.next_is("predicate"):
             return self.value(default)
-        operand = self.operand("predicate")
+        return self._truth_of(self.operand("predicate"))
+
+    def guard_as_operand(self) -> Value:
+        """The guard's value, for an instruction that also acts on the lanes where it fails."""
+        guard, self.guard = self.guard, None
+        return self._truth_of(guard) if guard else self.value(1)
+
+    def _truth_of(self, operand: Operand) -> Value:
         negated = int(operand.prefix == "!")
         if operand.name in _CONSTANT_REGISTERS:
             return self.value(1 - negated)

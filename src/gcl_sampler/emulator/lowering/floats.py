@@ -7,7 +7,7 @@ from gcl_sampler._native._emulator import Format, Op
 from gcl_sampler.emulator.lowering import reals
 from gcl_sampler.emulator.lowering.assembler import Value
 from gcl_sampler.emulator.lowering.decoder import Decoder, Lowering
-from gcl_sampler.emulator.lowering.integers import INTEGER_TYPES, LOGIC, set_predicates
+from gcl_sampler.emulator.lowering.integers import INTEGER_TYPES, LOGIC, pack_small_integers, set_predicates
 from gcl_sampler.emulator.lowering.reals import BITS, COMPARISONS, double, narrow, source
 
 _SCALES = {"D8": 1 / 8, "D4": 1 / 4, "D2": 1 / 2, "M2": 2, "M4": 4, "M8": 8}
@@ -72,10 +72,7 @@ def _compare_to_register(d: Decoder) -> None:
 
 def _extreme(d: Decoder) -> None:
     destination, (a, b) = d.destination(), _operands(d)
-    result = reals.prefers_first(a, b, d.predicate()).choose(a, b)
-    if d.flag("NAN"):
-        result = reals.compare(a, "NAN", b).choose(double(float("nan")), result)
-    d.write(destination, narrow(result, Format.F32))
+    d.write(destination, narrow(reals.extreme(a, b, d.predicate(), d.flag("NAN")), Format.F32))
 
 
 def _select(d: Decoder) -> None:
@@ -120,15 +117,38 @@ def _real_to_real(d: Decoder) -> None:
 
 
 def _pack(d: Decoder) -> None:
-    form, rounding, destination = (
-        Format[d.option(("F16", "BF16"), "F16")],
-        reals.rounding_of(d),
-        d.destination(),
-    )
-    d.flag("F32")
-    d.option(("PACK_AB",))
-    high, low = (narrow(source(d, Format.F32), form, rounding) for _ in range(2))
-    d.write(destination, high << 16 | low)
+    """Converts two numbers at once: two singles, or the two that one register holds."""
+    target, origin = _format(d, "F16"), _format(d)
+    layout = d.option(("PACK_AB", "PACK_AB_MERGE_C", "UNPACK_B", "UNPACK_B_MERGE_C"))
+    rounding, destination = reals.rounding_of(d), d.destination()
+    if layout.startswith("PACK"):
+        pair = [source(d, origin) for _ in range(2)]
+    else:
+        both = d.part(2 * BITS[origin])
+        pair = [reals.widen(both >> start, origin) for start in (BITS[origin], 0)]
+    if d.flag("RELU"):
+        pair = [reals.rectified(real) for real in pair]
+    if d.flag("SATFINITE"):
+        pair = [reals.within_range(real, target) for real in pair]
+    high, low = (narrow(real, target, rounding) for real in pair)
+    upper_half = d.part(16) << 16 if layout.endswith("MERGE_C") else 0
+    d.write(destination, high << BITS[target] | low | upper_half)
+
+
+def _pack_as_integers(d: Decoder) -> None:
+    d.option(("F32",))
+    d.option(("NTZ",))  # NaN to zero
+    rounding, lowest = reals.rounding_of(d), 0 if d.flag("RELU") else -(1 << 31)
+
+    def read() -> Value:
+        return (
+            source(d, Format.F32)
+            .apply(Op.ROUND, variant=rounding)
+            .apply(Op.TO_SIGNED, mode=32)
+            .maximum(lowest)
+        )
+
+    pack_small_integers(d, read)
 
 
 def _integer_to_real(d: Decoder) -> None:
@@ -156,6 +176,7 @@ LOWERINGS: dict[str, Lowering] = {
     "F2F": _real_to_real,
     "F2FP": _pack,
     "F2I": _real_to_integer,
+    "F2IP": _pack_as_integers,
     "FCHK": _check_division,
     "FMNMX": _extreme,
     "FRND": _round,
@@ -165,4 +186,5 @@ LOWERINGS: dict[str, Lowering] = {
     "I2F": _integer_to_real,
     "I2FP": _integer_to_real,
     "MUFU": _function,
+    "UF2FP": _pack,
 }

@@ -22,12 +22,15 @@ def _sources(d: Decoder, count: int) -> tuple[Format, list[list[Value]]]:
         operand = d.operand()
         if operand.kind == "real":  # printed as two numbers
             d.operand("real")
-        if operand.suffix not in _SWIZZLES:
-            raise Unsupported(f"the operand modifier .{operand.suffix} is unknown")
-        bits = d.bits(Operand(operand.kind, operand.name))
+        bits, swizzle = d.bits(Operand(operand.kind, operand.name)), operand.suffix
+        if swizzle == "F32":  # one single, for both
+            bits, swizzle = narrow(widen(bits, Format.F32), form, Rounding.ZERO), "H0_H0"
+        elif swizzle == "H0_NH1":  # the upper number is negated
+            bits, swizzle = bits ^ 1 << 31, ""
+        if swizzle not in _SWIZZLES:
+            raise Unsupported(f"the operand modifier .{swizzle} is unknown")
         pair = [
-            widen(reals.signed_as(operand, bits >> start, form), form, flush)
-            for start in _SWIZZLES[operand.suffix]
+            widen(reals.signed_as(operand, bits >> start, form), form, flush) for start in _SWIZZLES[swizzle]
         ]
         low.append(pair[0])
         high.append(pair[1])
@@ -47,7 +50,7 @@ def _arithmetic(d: Decoder) -> None:
     if d.flag("SAT"):
         results = [reals.saturated(result) for result in results]
     if d.flag("RELU"):
-        results = [reals.compare(result, "GTU", 0).choose(result, 0) for result in results]
+        results = [reals.rectified(result) for result in results]
     if d.flag("F32"):
         d.write(destination, narrow(results[0], Format.F32))
     else:
@@ -56,10 +59,8 @@ def _arithmetic(d: Decoder) -> None:
 
 def _extreme(d: Decoder) -> None:
     destination, (form, operands), smaller = d.destination(), _sources(d, 2), d.predicate()
-    d.write(
-        destination,
-        packed(narrow(reals.prefers_first(a, b, smaller).choose(a, b), form) for a, b in operands),
-    )
+    keeps_nan = d.flag("NAN")
+    d.write(destination, packed(narrow(reals.extreme(a, b, smaller, keeps_nan), form) for a, b in operands))
 
 
 def _comparisons(d: Decoder) -> tuple[Format, list[Value]]:

@@ -21,6 +21,15 @@ INTEGER_TYPES = {
 _COMPARISONS = {
     name: accepted for accepted, name in enumerate(("F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"))
 }
+# PRMT's named patterns, as four sets of selectors of which the operand's two lowest bits pick one.
+_PERMUTATIONS = {
+    "F4E": 0x6543_5432_4321_3210,
+    "B4E": 0x0123_7012_6701_5670,
+    "RC8": 0x3333_2222_1111_0000,
+    "ECL": 0x3333_3222_3211_3210,
+    "ECR": 0x3210_2210_1110_0000,
+    "RC16": 0x3232_1010_3232_1010,
+}
 
 
 def set_predicates(d: Decoder, outputs: list[Operand], result: Value, other: Value) -> None:
@@ -94,10 +103,17 @@ def _logic(d: Decoder) -> None:
         d.write(test, combine((result & WORD).choose(1, 0), other))
 
 
+def _sign_bit(d: Decoder) -> Value:
+    operand = d.operand("register", "uniform", "constant")
+    if operand.suffix != "SIGN":
+        raise Unsupported(f"the operand {operand.name} has an unknown form")
+    return d.bits(Operand(operand.kind, operand.name)) >> 31
+
+
 def _predicate_logic(d: Decoder) -> None:
     d.option(("LUT",))
     outputs = d.operand("predicate"), d.operand("predicate")
-    a, b, c = d.predicate(), d.predicate(), d.predicate()
+    a, b, c = (d.predicate() if d.next_is("predicate") else _sign_bit(d) for _ in range(3))
     for output in outputs:
         d.write(output, a.apply(Op.TABLE, b, c, d.immediate()) & 1)
 
@@ -146,6 +162,8 @@ def _unary(op: Op) -> Lowering:
 
 def _permute(d: Decoder) -> None:
     destination, low, selectors, high = d.destination(), d.integer(), d.integer(), d.integer()
+    if pattern := d.option(_PERMUTATIONS, ""):
+        selectors = d.value(_PERMUTATIONS[pattern]) >> ((selectors & 3) << 4)
     d.write(destination, low.apply(Op.PAIR, high).apply(Op.PERMUTE, selectors))
 
 
@@ -166,20 +184,53 @@ def _bit_mask(d: Decoder) -> None:
 
 
 def _dot_product(d: Decoder) -> None:
-    d.option(("4A",))
-    a_signed, b_signed = (d.option(("S8", "U8")) == "S8" for _ in range(2))
+    """Of four bytes with four bytes, or of two halves with the lower or upper two bytes."""
+    count = 4 if d.option(("4A", "2A")) == "4A" else 2
+    skipped = 2 if count == 2 and d.option(("LO", "HI")) == "HI" else 0
+    (bits, a_signed), (_, b_signed) = (INTEGER_TYPES[d.option(("S8", "U8", "S16", "U16"))] for _ in range(2))
     destination, a, b, total = d.destination(), d.integer(), d.integer(), d.integer()
-    for start in range(0, 32, 8):
-        total += a.field(start, 8, a_signed) * b.field(start, 8, b_signed)
+    for index in range(count):
+        total = a.field(bits * index, bits, a_signed) * b.field(8 * (skipped + index), 8, b_signed) + total
     d.write(destination, total)
+
+
+def _byte_differences(d: Decoder) -> None:
+    signed, adds_up = not d.flag("U8"), d.flag("ACC")
+    destination, a, b, addend = d.destination(), d.integer(), d.integer(), d.integer()
+    total = addend if adds_up else d.value(0)
+    for start in range(0, 32, 8):
+        difference = a.field(start, 8, signed) - b.field(start, 8, signed)
+        total += difference.maximum(-difference) << (0 if adds_up else start)
+    d.write(destination, total)
+
+
+def _clamped(value: Value, bits: int, signed: bool) -> Value:
+    lowest = -(1 << bits - 1) if signed else 0
+    return value.maximum(lowest).minimum(lowest + (1 << bits) - 1)
 
 
 def _saturate(d: Decoder) -> None:
     bits, signed = INTEGER_TYPES[d.option(("U8", "S8", "U16", "S16"))]
     d.option(("S32",))
     d.option(("SAT",))
-    lowest = -(1 << bits - 1) if signed else 0
-    d.write(d.destination(), d.integer(signed=True).maximum(lowest).minimum(lowest + (1 << bits) - 1))
+    d.write(d.destination(), _clamped(d.integer(signed=True), bits, signed))
+
+
+def pack_small_integers(d: Decoder, read: Callable[[], Value]) -> None:
+    """Two numbers are clamped and shifted into the third operand from below."""
+    name = d.option([f"{sign}{bits}" for sign in "SU" for bits in (2, 4, 8, 16)])
+    bits, destination = int(name[1:]), d.destination()
+    high, low = (_clamped(read(), bits, name[0] == "S").field(0, bits) for _ in range(2))
+    kept = d.operand()
+    if kept.suffix == str(32 - 2 * bits):  # only says how many of its bits remain
+        kept = Operand(kept.kind, kept.name)
+    d.write(destination, (d.bits(kept) << bits | high) << bits | low)
+
+
+def _saturate_and_pack(d: Decoder) -> None:
+    d.option(("S32",))
+    d.option(("SAT",))
+    pack_small_integers(d, lambda: d.integer(signed=True))
 
 
 def _predicate_file(d: Decoder) -> list[Operand]:
@@ -226,12 +277,14 @@ LOWERINGS: dict[str, Lowering] = {
     **_WITH_UNIFORM_TWINS,
     **{f"U{name}": lowering for name, lowering in _WITH_UNIFORM_TWINS.items()},
     "I2I": _saturate,
+    "I2IP": _saturate_and_pack,
     "IABS": _absolute,
     "IDP": _dot_product,
     "IMNMX": _extreme,
     "P2R": _save_predicates,
     "R2P": _restore_predicates,
-    "R2UR": _move,
+    "UR2UP": _restore_predicates,
     "UP2UR": _save_predicates,
     "VABSDIFF": _absolute_difference,
+    "VABSDIFF4": _byte_differences,
 }

@@ -24,6 +24,14 @@ def _real_product(d: Decoder) -> None:
     _multiply(d, Product(rows, depth, factor, factor, total))
 
 
+def _quarter_product(d: Decoder) -> None:
+    total, (left, right) = (
+        Element[d.option(("F16", "F32"))],
+        (Element[d.option(("E4M3", "E5M2"))] for _ in range(2)),
+    )
+    _multiply(d, Product(*_SHAPES[d.option(("16816", "16832"))], left, right, total))
+
+
 def _double_product(d: Decoder) -> None:
     d.flag("RN")
     _multiply(d, Product(*_SHAPES[d.option(("884",))], Element.F64, Element.F64, Element.F64))
@@ -59,4 +67,5 @@ LOWERINGS: dict[str, Lowering] = {
     "HMMA": _real_product,
     "IMMA": _integer_product,
     "MOVM": _transpose,
+    "QMMA": _quarter_product,
 }

@@ -51,6 +51,14 @@ def _window(d: Decoder) -> int | None:
     return {"S": d.layout.shared_base, "L": d.layout.local_base}.get(d.name[-1])
 
 
+def _windows_of(d: Decoder, address: Value) -> tuple[Value, Value]:
+    """Whether a generic address is shared, and whether it is local."""
+    shared, local = (
+        ((address - base) >> 24).equals(0) for base in (d.layout.shared_base, d.layout.local_base)
+    )
+    return shared, local
+
+
 def _read_words(address: Value, size: int, enabled: Value | None = None) -> list[Value]:
     access = Access.LOAD if enabled is None else Access.OPTIONAL_LOAD
     places = address.apply(Op.LOCATE, enabled or 0, mode=size, variant=access)
@@ -103,15 +111,37 @@ def _load_tiles(d: Decoder) -> None:
 def _copy_to_shared(d: Decoder) -> None:
     """The asynchronous copy finishes at once. A grouped trace keeps its global address only."""
     size = _SIZES[d.option(("64", "128"), "32")]
-    target, origin = _address(d, size, d.layout.shared_base, recorded=False), _address(d, size, None)
-    _write_words(target, size, _read_words(origin, size, d.predicate(default=1)))
+    target = _address(d, size, d.layout.shared_base, recorded=False)
+    if not d.flag("ZFILL"):
+        return _write_words(target, size, _read_words(_address(d, size, None), size, d.predicate(default=1)))
+    # The address's lowest bits say how many bytes at the end are zeros instead, and these need not exist.
+    marked = _address(d, size, None, recorded=False)
+    origin, copied_bits = marked & -size, d.value(8 * size) - ((marked & size - 1) << 3)
+    origin.apply(Op.RECORD, mode=size)
+    places = origin.apply(Op.LOCATE, d.predicate(default=1), mode=1, variant=Access.OPTIONAL_LOAD)
+    words = [
+        places.apply(Op.LOAD, mode=4, variant=start)
+        & (d.value(1) << (copied_bits - 8 * start).maximum(0)) - 1
+        for start in range(0, size, 4)
+    ]
+    return _write_words(target, size, words)
+
+
+def _arrive(d: Decoder) -> None:
+    """At a barrier in shared memory, as `cuda::barrier` does. Copies are never outstanding here."""
+    d.option(("ARRIVE", "LDGSTSBAR"))
+    d.option(("64",))
+    destination = d.destination() if d.next_is("register") else None
+    places = _address(d, 8, d.layout.shared_base).apply(Op.LOCATE, mode=8, variant=Access.STORE)
+    old = places.apply(Op.ATOMIC, mode=8, variant=Combine.ARRIVE)
+    if destination:
+        d.write(destination, old, 64)
 
 
 def _atomic(d: Decoder) -> None:
-    form, name = d.option(("S32", "64", "S64", "F32", "F64"), "32"), d.option(_ATOMICS)
+    form, name = d.option(("S32", "64", "S64", "F16x2", "F32", "F64"), "32"), d.option(_ATOMICS)
     bits = 64 if form.endswith("64") else 32
-    if any(output.name != "PT" for output in d.output_predicates()):
-        raise Unsupported("its predicate output is unknown")
+    outputs = [output for output in d.output_predicates() if output.name != "PT"]
     destination = None if d.name == "RED" else d.destination()
     address = _address(d, bits // 8, _window(d))
     if d.flag("POPC"):  # each lane counts one
@@ -120,7 +150,15 @@ def _atomic(d: Decoder) -> None:
     else:
         expected = d.integer(bits=bits) if name.startswith("CAS") else d.value(0)
         how, operand = _combination(d, name, form), d.integer(bits=bits)
-    places = address.apply(Op.LOCATE, mode=bits // 8, variant=Access.STORE)
+    # The predicate says whether hardware could do it in that memory. If not, the code that follows does.
+    is_done = d.value(1)
+    if outputs:
+        shared, local = _windows_of(d, address)
+        works_in_shared = form in ("32", "S32") or name in ("CAS", "EXCH")
+        is_done = (local if works_in_shared else local | shared) ^ 1
+    for output in outputs:
+        d.write(output, is_done)
+    places = address.apply(Op.LOCATE, is_done, mode=bits // 8, variant=Access.OPTIONAL_STORE)
     old = places.apply(Op.ATOMIC, operand, expected, bits // 8, how)
     if name == "CAST":  # reports success instead of the old value
         d.flag("SPIN")
@@ -134,7 +172,7 @@ def _combination(d: Decoder, name: str, form: str) -> Combine:
         d.flag("FTZ", "RN")
         if name != "ADD":
             raise Unsupported(f"only addition is known for .{form}")
-        return Combine.ADD_FLOAT
+        return Combine.ADD_HALVES if form == "F16x2" else Combine.ADD_FLOAT
     if form.startswith("S") and name in ("MIN", "MAX"):
         return Combine[f"{name}_SIGNED"]
     return Combine[name.removesuffix("T")]
@@ -145,9 +183,7 @@ def _query_space(d: Decoder) -> None:
     space, outputs, destination = d.option(("G", "S", "L")), d.output_predicates(), d.destination()
     address = _sum(d, d.operand("memory").name[1:-1], wide=True)
     address.apply(Op.RECORD, mode=1)
-    shared, local = (
-        ((address - base) >> 24).equals(0) for base in (d.layout.shared_base, d.layout.local_base)
-    )
+    shared, local = _windows_of(d, address)
     inside = {"S": shared, "L": local, "G": (shared | local) ^ 1}[space]
     d.write(destination, -inside)
     for output in outputs:
@@ -155,7 +191,14 @@ def _query_space(d: Decoder) -> None:
 
 
 def _fence(d: Decoder) -> None:
-    d.flag(*_HINTS, "SC", "ALL", "VC", "IVALL")
+    d.flag(*_HINTS, "SC", "ALL", "VC")
+
+
+def _control_cache(d: Decoder) -> None:
+    """Prefetches and the like change no data, and a bad address is no fault."""
+    d.flag(*_HINTS, "IVALL", "IV", "WB", "RS", "PF1", "PF2", "PML2", "DML2", "RML2")
+    if d.next_is("memory"):
+        _address(d, 1, d.layout.local_base if d.name == "CCTLL" else None)
 
 
 def _await_copies(d: Decoder) -> None:
@@ -167,9 +210,12 @@ def _await_copies(d: Decoder) -> None:
 LOWERINGS: dict[str, Lowering] = {
     **dict.fromkeys(("LD", "LDG", "LDL", "LDS"), _load),
     **dict.fromkeys(("ST", "STG", "STL", "STS"), _store),
-    **dict.fromkeys(("ATOM", "ATOMG", "ATOMS", "RED"), _atomic),
+    **dict.fromkeys(("ATOM", "ATOMG", "RED"), _atomic),
     **dict.fromkeys(("LDC", "ULDC"), _load_constant),
-    **dict.fromkeys(("CCTL", "ERRBAR", "LDGDEPBAR", "MEMBAR"), _fence),
+    **dict.fromkeys(("CCTL", "CCTLL"), _control_cache),
+    **dict.fromkeys(("ERRBAR", "LDGDEPBAR", "MEMBAR"), _fence),
+    "ARRIVES": _arrive,
+    "ATOMS": lambda d: (_arrive if ".ARRIVE" in d.sass.opcode else _atomic)(d),
     "DEPBAR": _await_copies,
     "LDGSTS": _copy_to_shared,
     "LDSM": _load_tiles,

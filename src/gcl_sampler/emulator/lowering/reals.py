@@ -8,7 +8,7 @@ from gcl_sampler.emulator.lowering.decoder import Decoder, Unsupported
 from gcl_sampler.emulator.sass import Operand
 
 SINGLE_ONE = 0x3F80_0000
-BITS = {Format.F16: 16, Format.BF16: 16, Format.F32: 32, Format.F64: 64}
+BITS = {Format.F16: 16, Format.BF16: 16, Format.F32: 32, Format.F64: 64, Format.E4M3: 8, Format.E5M2: 8}
 # Bits 0 to 3 accept less, equal, greater and unordered.
 COMPARISONS = {
     name: accepted
@@ -18,6 +18,7 @@ COMPARISONS = {
 }
 
 _EXPONENT_FIELDS = {Format.F16: 0x7C00, Format.BF16: 0x7F80, Format.F32: 0x7F80_0000, Format.F64: 0x7FF << 52}
+_LARGEST = {Format.F16: 65504.0, Format.BF16: 255 * 2.0**120, Format.E4M3: 448.0, Format.E5M2: 57344.0}
 _ROUNDINGS = {
     **dict.fromkeys(("RN", "ROUND"), Rounding.NEAREST),
     **dict.fromkeys(("RM", "FLOOR"), Rounding.DOWN),
@@ -79,10 +80,25 @@ def saturated(real: Value) -> Value:
     return compare(real, "GT", 0).choose(compare(real, "LT", double(1)).choose(real, double(1)), 0)
 
 
+def rectified(real: Value) -> Value:
+    return compare(real, "GTU", 0).choose(real, 0)
+
+
+def within_range(real: Value, form: Format) -> Value:
+    """A number beyond the format's finite ones becomes the nearest of them. A NaN stays."""
+    largest, sign = double(_LARGEST[form]), 1 << 63
+    return compare(real & ~sign, "GT", largest).choose(real & sign | largest, real)
+
+
 def prefers_first(a: Value, b: Value, smaller: Value) -> Value:
     """Whether a minimum (or maximum) is `a`: a number beats a NaN, and -0 is below +0."""
     ordered = compare(a, "EQ", b).choose(a.less(b), compare(a, "LT", b)).equals(smaller)
     return is_nan(a).choose(0, is_nan(b) | ordered)
+
+
+def extreme(a: Value, b: Value, smaller: Value, keeps_nan: bool) -> Value:
+    result = prefers_first(a, b, smaller).choose(a, b)
+    return compare(a, "NAN", b).choose(double(float("nan")), result) if keeps_nan else result
 
 
 def arithmetic(name: str, terms: list[Value], form: Format, rounding: Rounding) -> Value:
