@@ -56,6 +56,19 @@ def test_an_access_beyond_an_allocation_names_the_block_and_the_thread(device):
         device.launch("scale", 2, 32, x, y, 2, 64)
 
 
+def test_a_load_a_little_outside_an_array_can_be_forgiven(device, monkeypatch, capsys):
+    x, y = device.to_device(np.ones(8, np.float32)), device.allocate(16, np.float32)
+    with pytest.raises(InputError, match="outside every allocation"):
+        device.launch("shift", 1, 16, x, y, 4)
+    monkeypatch.setattr(device, "forgives_stray_loads", True)
+    device.launch("shift", 1, 16, x, y, 4)
+    assert device.download(y).tolist() == [1] * 4 + [0] * 12
+    assert "warning: shift loads from outside its arrays" in capsys.readouterr().err
+    for threads, distance in ((16, 1 << 28), (17, 0)):  # a far load, and a store
+        with pytest.raises(InputError, match="outside every allocation"):
+            device.launch("shift", 1, threads, x, y, distance)
+
+
 def test_a_misaligned_access_stops_as_on_a_gpu(device):
     x = device.allocate(64, np.float32)
     with pytest.raises(InputError, match="misaligned"):

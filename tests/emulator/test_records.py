@@ -1,14 +1,18 @@
 """What a launch leaves in its trace."""
 
+import lzma
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from gcl_sampler.emulator import launch
+from gcl_sampler.emulator import launch, machine
 from gcl_sampler.emulator.sass import parse_listing
 from gcl_sampler.traces import Instruction
 from gcl_sampler.traces.values import read_values
-from tests.tracing.toy import warps_of
+from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.sink import TracerSink
+from tests.tracing.toy import launches_of, read_warps, warps_of
 
 
 def accesses(recorder, opcode):
@@ -60,6 +64,39 @@ def test_a_launch_too_long_for_memory_comes_back_whole_from_disk(device, recorde
     assert len(recorder.batches) == 5
     stored = [address for _, addresses in accesses(recorder, "STG").values() for address in addresses]
     assert stored == list(range(y.address, y.address + 960, 4))
+
+
+def staggered(device, rounds):
+    data, far = (device.heap.allocate(1 << 18, place << 40) for place in (1, 2))
+    device.launch("staggered", 2, 64, data, far, rounds)
+
+
+def test_a_block_too_long_for_memory_comes_back_whole_from_disk(device, recorder, monkeypatch):
+    staggered(device, 9)
+    from_memory = warps_of(recorder.batches)
+    monkeypatch.setattr(machine, "LOG_BYTES", 64)
+    staggered(device, 9)
+    assert warps_of(recorder.batches) == from_memory
+    rows = from_memory[1, 1]
+    assert [mask for instruction, mask, _ in rows if instruction.opcode.startswith("BAR")] == [
+        0xFFFF_FFFF
+    ] * 9
+    scattered = [((2 if thread % 4 else 1) << 40) + 64 * thread**2 for thread in range(32, 64, 2)]
+    assert scattered in [addresses for _, _, addresses in rows]
+
+
+def test_a_launch_written_in_pieces_reads_back_as_its_records(device, recorder, monkeypatch, tmp_path):
+    """It is long enough for its header to be put in front of text that is already compressed."""
+    staggered(device, 700)
+    sink = TracerSink(Settings(tmp_path, 30, Selection(whole=True)))
+    monkeypatch.setattr(launch, "PIECE_RECORDS", 1000)
+    monkeypatch.setattr(device, "_sink", sink)
+    staggered(device, 700)
+    sink.close()
+    (written,) = launches_of(tmp_path)
+    assert len(lzma.decompress(written.path.read_bytes())) > 2 << 20
+    assert read_warps(written) == warps_of(recorder.batches)
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_value_statistics_describe_what_the_first_sm_loaded(device, recorder):

@@ -64,7 +64,7 @@ class EmulatedDevice(CheckedDevice):
         self.forgives_stray_loads = False
         self._forgiven: set[str] = set()
         self._launch_count = 0
-        self._clock = 0
+        self.warp_instructions = 0  # of all launches so far
 
     def load_image(self, image: bytes, origin: Path, placed: Mapping[str, int] | None = None) -> LoadedModule:
         """Place a cubin, a fatbin or PTX in memory. Messages name it by `origin`."""
@@ -139,7 +139,7 @@ class EmulatedDevice(CheckedDevice):
             self._sink.launched(EmulatedLaunch(header, loaded.instructions, execution, advance, cleanup))
             while not execution.finished:
                 advance(PIECE_RECORDS, False)
-        self._clock += execution.warp_instructions
+        self.warp_instructions += execution.warp_instructions
         if execution.stray_loads and loaded.name not in self._forgiven:
             self._forgiven.add(loaded.name)
             notice(
@@ -195,7 +195,7 @@ class EmulatedDevice(CheckedDevice):
         policy = native.Policy(
             values_per_instruction=VALUES_PER_INSTRUCTION,
             stray_load_bytes=STRAY_LOAD_BYTES if self.forgives_stray_loads else 0,
-            first_clock=self._clock,
+            first_clock=self.warp_instructions,
             host_call=services.call,
         )
         return native.Launch(loaded.lowered.program, self.heap.memory, shape, schedule, policy)

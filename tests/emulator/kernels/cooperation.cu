@@ -113,5 +113,24 @@ extern "C" __global__ void wait_for_ever(volatile int* flag) {
 }
 
 extern "C" __global__ void read_counter(unsigned* out, int wanted) {
-  if (threadIdx.x < wanted) out[threadIdx.x] = clock();
+  if (threadIdx.x < wanted) asm volatile("mov.u32 %0, %%pm0;" : "=r"(out[threadIdx.x]));
+}
+
+// The odd lanes reach each barrier long before the even ones, and the addresses take every form.
+extern "C" __global__ void staggered(int* data, int* far, int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    data[threadIdx.x] += 1;
+    if (threadIdx.x % 2) {
+      data[threadIdx.x * threadIdx.x] += round;
+      asm volatile("barrier.sync 0;" ::: "memory");
+    } else {
+      (threadIdx.x % 4 ? far : data)[threadIdx.x * threadIdx.x * 16] += round;
+      asm volatile("barrier.sync 0;" ::: "memory");
+      data[1] = round;
+    }
+  }
+}
+
+extern "C" __global__ void shift(const float* x, float* y, int distance) {
+  y[threadIdx.x] = x[int(threadIdx.x) + distance];
 }

@@ -162,7 +162,7 @@ def _atomic(d: Decoder) -> None:
     old = places.apply(Op.ATOMIC, operand, expected, bits // 8, how)
     if name == "CAST":  # reports success instead of the old value
         d.flag("SPIN")
-        old, bits = old.equals(expected), 32
+        old = old.equals(expected)
     if destination:
         d.write(destination, old, bits)
 
