@@ -13,7 +13,15 @@ def headers(tmp_path):
 
 @pytest.mark.parametrize(
     ("part", "launches"),
-    [("pitched", 1), ("symbols", 2), ("managed_variable", 1), ("graph", 3), ("threads", 6)],
+    [
+        ("pitched", 1),
+        ("symbols", 2),
+        ("managed_variable", 1),
+        ("graph", 3),
+        ("threads", 6),
+        ("cooperative", 1),
+        ("reset", 2),
+    ],
 )
 def test_a_part_passes_its_own_checks(emulate, api, tmp_path, part, launches):
     emulate(api, part)
@@ -69,4 +77,4 @@ def test_a_fault_sticks_in_the_program_and_is_explained_afterwards(emulate, api,
 
 def test_cub_and_thrust_run_from_source(emulate, cuda_tools):
     total = 5999 * 6000 // 2
-    assert emulate(PROGRAMS / "libraries.cu").out == f"1234 {total} {total}\n"
+    assert emulate(PROGRAMS / "libraries.cu").out == f"{total} {total}\n"

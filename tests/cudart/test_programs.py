@@ -75,6 +75,10 @@ def test_the_library_is_built_without_a_cache(cuda_tools, monkeypatch, tmp_path)
     assert build_library(tmp_path).read_bytes().startswith(b"\x7fELF")
 
 
+def test_a_limit_on_addresses_makes_the_device_smaller(emulate, api):
+    emulate("sh", "-c", 'ulimit -v 2000000 && "$0" memory', api)
+
+
 def processes_with(argument):
     return [path for path in Path("/proc").glob("[0-9]*/cmdline") if argument in read_if_alive(path)]
 
@@ -112,3 +116,15 @@ def test_a_stopped_trace_leaves_no_process_and_is_known_as_unfinished(api, tmp_p
     assert tracing.returncode == (-number if number == signal.SIGKILL else 130)
     wait_until(lambda: not processes_with(mark))
     assert not is_finished(output) and "Traceback" not in (output / "status.txt").read_text()
+
+
+def test_ctrl_c_in_a_driver_ends_quietly_and_leaves_unfinished_traces(emulate, cuda_tools, tmp_path):
+    driver = tmp_path / "driver.py"
+    driver.write_text(
+        "import runpy, signal\n"
+        "def main(device):\n"
+        f"    runpy.run_path({str(PROGRAMS.parents[1] / 'tracing' / 'smooth.py')!r})['main'](device, 1, 2)\n"
+        "    signal.raise_signal(signal.SIGINT)\n"
+    )
+    assert "The 2 finished launches" in emulate(driver, status=130).err
+    assert not is_finished(tmp_path / "out")

@@ -14,9 +14,10 @@ CUDA_MAJOR = 13
 SONAME = f"libcudart.so.{CUDA_MAJOR}"
 
 _SOURCES = Path(__file__).with_name("library")
+# The library has no hot loop, and the user waits while it is compiled.
 _OPTIONS = (
     "-std=c++17",
-    "-O1",
+    "-O0",
     "-w",
     "-shared",
     "-fPIC",

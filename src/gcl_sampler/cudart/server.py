@@ -11,12 +11,14 @@ from gcl_sampler._native._emulator import FaultKind
 from gcl_sampler.cudart import refusals
 from gcl_sampler.cudart.protocol import Kind, Reply, Request, Status
 from gcl_sampler.emulator import EmulatedDevice, LaunchSink
+from gcl_sampler.emulator.cubin import Cubin
 from gcl_sampler.emulator.device import MAX_BLOCK_THREADS
 from gcl_sampler.emulator.loader import KernelFault, LoadedKernel, LoadedModule
 from gcl_sampler.emulator.toolchain import demangle
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.support.console import notice
 
+_PTX_VERSION_BYTES = slice(26, 28)
 # The faults that a GPU reports too. After any other, the emulator cannot say what the program would do.
 _FAULT_STATUS = {
     FaultKind.ILLEGAL_ADDRESS: Status.ILLEGAL_ADDRESS,
@@ -59,33 +61,43 @@ class Server:
         self._kernels: list[LoadedKernel] = []
         self._refused_kernels: set[int] = set()
         self.fault: KernelFault | None = None
-        self._handlers: dict[Kind, Callable[[Request], Reply | None]] = {
-            Kind.HELLO: self._describe_gpu,
-            Kind.MAP: self._map,
-            Kind.UNMAP: lambda request: self._device.heap.free(*request.numbers),
-            Kind.LOAD: self._load,
-            Kind.FIND_KERNEL: self._find_kernel,
-            Kind.FIND_VARIABLE: self._find_variable,
-            Kind.READ: lambda request: Reply(data=self._device.heap.read(*request.numbers)),
-            Kind.WRITE: lambda request: self._device.heap.write(request.numbers[0], request.data),
-            Kind.LAUNCH: self._launch,
-            Kind.PROFILE: lambda request: self._sink.set_profiling(bool(request.numbers[0])),
-            Kind.REFUSED: self._warn_of_refusal,
-            Kind.LACKS: self._refuse_missing_call,
-            Kind.DRIVER: self._refuse_driver_call,
-        }
 
     def answer(self, request: Request) -> Reply:
-        return self._handlers[request.kind](request) or Reply()
+        heap, numbers = self._device.heap, request.numbers
+        match request.kind:
+            case Kind.HELLO:
+                return self._describe_gpu()
+            case Kind.MAP:
+                address, size, offset = numbers
+                heap.map(address, self._memory[offset : offset + size])
+            case Kind.UNMAP:
+                heap.free(*numbers)
+            case Kind.LOAD:
+                return self._load(request)
+            case Kind.FIND_KERNEL:
+                return self._find_kernel(request)
+            case Kind.FIND_VARIABLE:
+                return self._find_variable(request)
+            case Kind.READ:
+                return Reply(data=heap.read(*numbers))
+            case Kind.WRITE:
+                heap.write(numbers[0], request.data)
+            case Kind.LAUNCH:
+                return self._launch(request)
+            case Kind.PROFILE:
+                self._sink.set_profiling(bool(numbers[0]))
+            case Kind.REFUSED:
+                self._warn_of_refusal(request)
+            case Kind.LACKS:
+                raise refusals.missing_call(request.data.decode(), self._program)
+            case Kind.DRIVER:
+                raise refusals.driver_call(self._caller(request), self._program, self._device.binary_version)
+        return Reply()
 
-    def _describe_gpu(self, request: Request) -> Reply:
+    def _describe_gpu(self) -> Reply:
         gpu = self._gpu
         per_sm = (gpu.threads_per_sm, gpu.shared_bytes_per_sm, gpu.registers_per_sm)
         return Reply((self._device.binary_version, gpu.sm_count, gpu.l2_bytes, *per_sm), gpu.name.encode())
-
-    def _map(self, request: Request) -> None:
-        address, size, offset = request.numbers
-        self._device.heap.map(address, self._memory[offset : offset + size])
 
     def _load(self, request: Request) -> Reply:
         *names, fatbin = request.data.split(b"\0", len(request.numbers))
@@ -99,7 +111,11 @@ class Server:
             return Reply(status=Status.SYMBOL_NOT_FOUND)
         self._kernels.append(kernel)
         resources = (kernel.header.registers, kernel.header.shared_bytes, kernel.stack_bytes)
-        compiled_for = (kernel.max_threads or MAX_BLOCK_THREADS, kernel.cubin.binary_version)
+        compiled_for = (
+            kernel.max_threads or MAX_BLOCK_THREADS,
+            _ptx_version(kernel.cubin),
+            kernel.cubin.binary_version,
+        )
         return Reply((len(self._kernels) - 1, *resources, *compiled_for, *kernel.parameter_sizes))
 
     def _find_variable(self, request: Request) -> Reply:
@@ -138,12 +154,16 @@ class Server:
                 f"{tuple(shape[3:])} with {shared_bytes:,} dynamic shared bytes: {request.data.decode()}."
             )
 
-    def _refuse_missing_call(self, request: Request) -> None:
-        raise refusals.missing_call(request.data.decode(), self._program)
+    def _caller(self, request: Request) -> Path:
+        """A library is named by its path, but an executable only by what it was started as."""
+        named = Path(os.fsdecode(request.data))
+        return named if ".so" in named.suffixes else self._executable
 
-    def _refuse_driver_call(self, request: Request) -> None:
-        # A library is named by its path, but an executable by what it was started as.
-        caller = Path(os.fsdecode(request.data))
-        if ".so" not in caller.suffixes:
-            caller = self._executable
-        raise refusals.driver_call(caller, self._program, self._device.binary_version)
+
+def _ptx_version(cubin: Cubin) -> int:
+    """The generation that the source was compiled for, which may be older than that of the machine code.
+
+    CUB chooses its block sizes by it, and they must be those that its kernels were compiled with.
+    """
+    note = cubin.sections.get(".note.nv.cuinfo", b"")
+    return int.from_bytes(note[_PTX_VERSION_BYTES], "little") or cubin.binary_version

@@ -1,5 +1,6 @@
 // Uses the runtime as ordinary programs do. The first argument names a part, and each part checks itself against
 // what CUDA's documentation promises.
+#include <cooperative_groups.h>
 #include <cuda_runtime.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -44,6 +45,11 @@ __global__ void __launch_bounds__(128) reverse(int* values, int spacing) {
   spread[threadIdx.x * spacing] = values[threadIdx.x];
   __syncthreads();
   values[threadIdx.x] = spread[(blockDim.x - 1 - threadIdx.x) * spacing];
+}
+__global__ void read_last_block(int* values) {
+  values[blockIdx.x] = blockIdx.x;
+  cooperative_groups::this_grid().sync();
+  if (blockIdx.x == 0) values[0] = values[gridDim.x - 1];
 }
 __global__ void greet(int round) { printf("device %d.%d\n", round, threadIdx.x); }
 
@@ -210,6 +216,9 @@ void graph() {
   OK(cudaStreamWaitEvent(origin, join));
   OK(cudaStreamEndCapture(origin, &graph));
   OK(cudaGraphInstantiate(&executable, graph));
+  size_t nodes;
+  OK(cudaGraphGetNodes(graph, nullptr, &nodes));
+  EXPECT(nodes == 2);
   OK(cudaGraphDestroy(graph));
   EXPECT(fetch(values) == 0);
   for (int i = 0; i < 3; ++i) OK(cudaGraphLaunch(executable, origin));
@@ -226,7 +235,7 @@ void device() {
   EXPECT(sms == properties.multiProcessorCount);
   cudaFuncAttributes attributes;
   OK(cudaFuncGetAttributes(&attributes, reverse));
-  EXPECT(attributes.maxThreadsPerBlock == 128 && attributes.numRegs > 0);
+  EXPECT(attributes.maxThreadsPerBlock == 128 && attributes.numRegs > 0 && attributes.ptxVersion == 75);
   OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, reverse, 128, 0));
   OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&limited_blocks, reverse, 128, 30000));
   OK(cudaOccupancyMaxPotentialBlockSize(&grid, &block, add));
@@ -245,6 +254,23 @@ void launches() {
   OK(cudaFuncSetAttribute(reverse, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000));
   reverse<<<1, 2, 60000>>>(values, 14999);
   EXPECT(fetch(values) == 5 && fetch(values + 1) == 7 && fetch(values + 3) == 5);
+}
+
+void cooperative() {
+  int* values = zeros();
+  void* arguments[] = {&values};
+  OK(cudaLaunchCooperativeKernel((void*)read_last_block, 5, 1, arguments));
+  EXPECT(fetch(values) == 4);
+  FAILS(cudaLaunchCooperativeKernel((void*)read_last_block, 1 << 20, 1, arguments), cudaErrorCooperativeLaunchTooLarge);
+}
+
+void reset() {
+  int* values = zeros();
+  sum_factors<<<1, 4>>>();
+  OK(cudaDeviceReset());
+  FAILS(cudaMemset(values, 0, 4), cudaErrorInvalidValue);
+  add<<<1, 1>>>(values = zeros(), 1);
+  EXPECT(fetch(values) == 1);
 }
 
 void errors() {
@@ -338,6 +364,6 @@ int main(int, char** arguments) {
 #define PART(name) if (!std::strcmp(arguments[1], #name)) name();
   PART(memory) PART(pitched) PART(symbols) PART(managed_variable) PART(streams) PART(graph) PART(device)
   PART(launches) PART(errors) PART(threads) PART(printing) PART(profiled) PART(fault) PART(echo) PART(crash)
-  PART(missing_call) PART(endless)
+  PART(cooperative) PART(reset) PART(missing_call) PART(endless)
   return arguments[2] ? std::atoi(arguments[2]) : 0;
 }

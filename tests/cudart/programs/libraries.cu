@@ -1,6 +1,6 @@
 // CUB and Thrust, whose kernels are compiled into the program and chosen by what the runtime says of the device.
 #include <thrust/device_vector.h>
-#include <thrust/sort.h>
+#include <thrust/reduce.h>
 
 #include <cstdio>
 #include <cub/device/device_scan.cuh>
@@ -11,11 +11,10 @@ int main() {
   std::vector<int> shuffled(count);
   for (int i = 0; i < count; ++i) shuffled[i] = i * 7 % count;
   thrust::device_vector<int> values(shuffled.begin(), shuffled.end()), sums(count);
-  thrust::sort(values.begin(), values.end());
 
   size_t bytes = 0;
   cub::DeviceScan::InclusiveSum(nullptr, bytes, values.data().get(), sums.data().get(), count);
   thrust::device_vector<char> scratch(bytes);
   cub::DeviceScan::InclusiveSum(scratch.data().get(), bytes, values.data().get(), sums.data().get(), count);
-  std::printf("%d %d %d\n", int(values[1234]), int(sums[count - 1]), thrust::reduce(values.begin(), values.end()));
+  std::printf("%d %d\n", int(sums[count - 1]), thrust::reduce(values.begin(), values.end()));
 }

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace gcl::cudart {
@@ -14,6 +16,15 @@ const Allocation* holder(const std::map<uint64_t, Allocation>& allocations, cons
   if (after == allocations.begin()) return nullptr;
   const Allocation& allocation = (--after)->second;
   return allocation.holds(address_of(pointer), 1) ? &allocation : nullptr;
+}
+
+// Batch systems often limit a process's addresses and the size of its files, and our memory counts as both.
+size_t affordable_bytes() {
+  rlimit addresses, file;
+  getrlimit(RLIMIT_AS, &addresses);
+  getrlimit(RLIMIT_FSIZE, &file);
+  const size_t bytes = std::min<size_t>({AddressSpace::kRegionBytes, addresses.rlim_cur / 8, file.rlim_cur / 2});
+  return bytes / getpagesize() * getpagesize();
 }
 
 }  // namespace
@@ -45,24 +56,25 @@ void FirstFit::give_back(uint64_t address, size_t size) {
   gaps_[address] = size;
 }
 
-AddressSpace::AddressSpace(Channel& channel) : channel_(channel), file_(memfd_create("gpu", MFD_CLOEXEC)) {
+AddressSpace::AddressSpace(Channel& channel)
+    : channel_(channel), capacity_(affordable_bytes()), file_(memfd_create("gpu", MFD_CLOEXEC)) {
   const auto map = [&](uint64_t wanted, size_t offset) {
-    void* view = mmap(pointer_to(wanted), kRegionBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_, offset);
+    void* view = mmap(pointer_to(wanted), capacity_, PROT_READ | PROT_WRITE, MAP_SHARED, file_, offset);
     if (view == MAP_FAILED || (wanted && view != pointer_to(wanted))) {
-      stop_program("cannot reserve addresses for the emulated GPU's memory; `ulimit -v` may be too low");
+      stop_program("cannot reserve addresses for the emulated GPU's memory");
     }
     // A core dump would fill in every page.
-    madvise(view, kRegionBytes, MADV_DONTDUMP);
+    madvise(view, capacity_, MADV_DONTDUMP);
     return static_cast<char*>(view);
   };
-  if (ftruncate(file_, 2 * kRegionBytes)) stop_program("cannot create the emulated GPU's memory");
+  if (ftruncate(file_, 2 * capacity_)) stop_program("cannot create the emulated GPU's memory");
   // Device memory is mapped elsewhere, so host code that follows a device pointer crashes, as it does on a GPU.
   device_view_ = map(0, file_offset(kDeviceBase));
   map(kHostVisibleBase, file_offset(kHostVisibleBase));
 }
 
-size_t AddressSpace::file_offset(uint64_t address) {
-  return in_region(kDeviceBase, address) ? address - kDeviceBase : address - kHostVisibleBase + kRegionBytes;
+size_t AddressSpace::file_offset(uint64_t address) const {
+  return in_region(kDeviceBase, address) ? address - kDeviceBase : address - kHostVisibleBase + capacity_;
 }
 
 cudaError_t AddressSpace::allocate(void** pointer, size_t size, MemoryKind kind, unsigned flags) {
@@ -82,11 +94,11 @@ void AddressSpace::release(Allocation allocation) {
   channel_.ask(Request::kUnmap, {address});
   // The hole reads as zeros and takes no memory.
   const size_t size = round_up(allocation.size, FirstFit::kAlignment);
+  const bool is_device = allocation.kind == MemoryKind::kDevice;
   if (fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, file_offset(address), size)) {
-    std::memset(allocation.kind == MemoryKind::kDevice ? device_view_ + file_offset(address) : pointer_to(address), 0,
-                size);
+    std::memset(is_device ? host_view(pointer_to(address)) : pointer_to(address), 0, size);
   }
-  (allocation.kind == MemoryKind::kDevice ? device_ : host_visible_).give_back(address, allocation.size);
+  (is_device ? device_ : host_visible_).give_back(address, allocation.size);
   allocations_.erase(address);
 }
 

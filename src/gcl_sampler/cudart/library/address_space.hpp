@@ -54,6 +54,8 @@ class AddressSpace {
 
   explicit AddressSpace(Channel& channel);
   int file() const { return file_; }
+  // Of device memory, and of host-visible memory alike.
+  size_t capacity() const { return capacity_; }
   size_t free_device_bytes() const { return device_.free_bytes(); }
 
   // New memory holds zeros.
@@ -84,14 +86,15 @@ class AddressSpace {
 
  private:
   static bool in_region(uint64_t base, uint64_t address) { return address - base < kRegionBytes; }
-  static size_t file_offset(uint64_t address);
+  size_t file_offset(uint64_t address) const;
   bool is_accessible(const void* pointer, size_t size) const;
   bool is_variable(const void* pointer) const;
 
   Channel& channel_;
+  size_t capacity_;
   int file_;
   char* device_view_;
-  FirstFit device_{kDeviceBase, kRegionBytes}, host_visible_{kHostVisibleBase, kRegionBytes};
+  FirstFit device_{kDeviceBase, capacity_}, host_visible_{kHostVisibleBase, capacity_};
   std::map<uint64_t, Allocation> allocations_, registered_;
   std::map<uint64_t, uint64_t> mirrors_;  // by the address of the registered range
 };

@@ -25,7 +25,7 @@ std::string environment_text() {
 }
 
 cudaFuncAttributes first_attributes(const Context& c, int registers, size_t shared_bytes, size_t local_bytes,
-                                    int bound_threads, int binary_version) {
+                                    int bound_threads, int ptx_version, int binary_version) {
   // Each of an SM's four partitions deals its registers to whole warps, 256 at a time.
   const int warps = c.properties.regsPerBlock / 4 / round_up(std::max(registers, 1) * 32, 256) * 4;
   cudaFuncAttributes attributes{};
@@ -33,7 +33,8 @@ cudaFuncAttributes first_attributes(const Context& c, int registers, size_t shar
   attributes.sharedSizeBytes = shared_bytes;
   attributes.localSizeBytes = local_bytes;
   attributes.maxThreadsPerBlock = std::min(bound_threads, warps * 32);
-  attributes.ptxVersion = attributes.binaryVersion = binary_version;
+  attributes.ptxVersion = ptx_version;
+  attributes.binaryVersion = binary_version;
   attributes.maxDynamicSharedSizeBytes = c.properties.sharedMemPerBlock - shared_bytes;
   attributes.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
   return attributes;
@@ -71,6 +72,7 @@ Context::Context() {
   const auto& n = reply.numbers;
   gpu = {n[0], n[1], n[2], n[3], n[4], n[5], reply.bytes};
   properties = properties_of(gpu);
+  properties.totalGlobalMem = memory.capacity();
   pthread_atfork(nullptr, nullptr, disconnect_child);
 }
 
@@ -111,8 +113,8 @@ Kernel* Context::kernel(const void* stand_in) {
     const Reply reply = channel.ask(Request::kFindKernel, {load(module)}, name);
     if (reply.status) return nullptr;
     const auto& n = reply.numbers;
-    kernels_[key] = {n[0], name, first_attributes(*this, n[1], n[2], n[3], n[4], n[5]), static_cast<int>(n[4]),
-                     {n.begin() + 6, n.end()}};
+    kernels_[key] = {n[0], name, first_attributes(*this, n[1], n[2], n[3], n[4], n[5], n[6]), static_cast<int>(n[4]),
+                     {n.begin() + 7, n.end()}};
   }
   return &kernels_[key];
 }

@@ -91,7 +91,6 @@ cudaDeviceProp properties_of(const Gpu& gpu) {
   p.sharedMemPerMultiprocessor = gpu.shared_bytes_per_sm;
   p.reservedSharedMemPerBlock = p.major >= 8 ? 1024 : 0;
   p.sharedMemPerBlockOptin = p.sharedMemPerMultiprocessor - p.reservedSharedMemPerBlock;
-  p.totalGlobalMem = AddressSpace::kRegionBytes;
   p.totalConstMem = 64 << 10;
   p.l2CacheSize = gpu.l2_bytes;
   p.memPitch = INT_MAX;

@@ -36,6 +36,15 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   return cudaSuccess;
 }
 
+// Programs print the count. The nodes themselves have no handles here.
+cudaError_t cudaGraphGetNodes(cudaGraph_t handle, cudaGraphNode_t* nodes, size_t* count) {
+  if (nodes) lacks("cudaGraphGetNodes for more than the count");
+  return call([&](Context& c) {
+    const Graph* graph = c.graphs.find(handle);
+    return graph ? put(count, graph->size()) : cudaErrorInvalidValue;
+  });
+}
+
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t handle, unsigned long long) {
   return call([&](Context& c) {
     const Graph* graph = c.graphs.find(handle);
