@@ -14,7 +14,8 @@
 extern "C" cudaError_t cudaProfilerStart();
 extern "C" cudaError_t cudaProfilerStop();
 
-#define EXPECT(condition) ((condition) ? void() : (std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::exit(1)))
+#define EXPECT(condition) \
+  ((condition) ? void() : (std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::exit(1)))
 #define OK(call) EXPECT((call) == cudaSuccess)
 #define FAILS(call, error) (EXPECT((call) == error), EXPECT(cudaGetLastError() == error))
 
