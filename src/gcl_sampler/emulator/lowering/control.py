@@ -43,7 +43,7 @@ def _special_register(d: Decoder) -> None:
         d.write(destination, d.assembler.compute(Op.CLOCK) >> _CLOCKS[name], bits)
     elif name == "SR_VIRTID":
         d.write(destination, d.input(Input.WARP) << 8 | d.input(Input.LANE))
-    elif name == "SRZ":
+    elif name in ("SRZ", "SR_LMEMHIOFF"):  # a debug build checks its stack pointer against this bound
         d.write(destination, 0, bits)
     else:
         raise Unsupported(f"{name} has no value off a real GPU")
