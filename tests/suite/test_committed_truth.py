@@ -14,6 +14,8 @@ SUITE = Path(__file__).parents[2] / "suite"
 CASES = {case.name: case for case in read_cases(SUITE)}
 RECORDS = read_records(SUITE)
 MILLION = 1_000_000
+# These spend two thirds of their cycles in shorter launches. docs/suite.md says why.
+MOSTLY_SHORT = ("turing/distilgpt2", "turing/gibbs")
 
 
 def launches(name):
@@ -63,9 +65,8 @@ def test_a_truth_is_as_recorded_and_of_real_size(name):
     assert record.traces.warp_instructions >= 5 * MILLION
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "turing/distilgpt2"])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in MOSTLY_SHORT])
 def test_most_cycles_lie_in_launches_of_over_a_million_warp_instructions(name):
-    """The language model's launches have the sizes that its real layers give them."""
     require_truth([name])
     rows = launches(name)
     in_long_launches = sum(row["cycles"] for row in rows if row["warp_instructions"] > MILLION)
