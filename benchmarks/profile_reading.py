@@ -21,7 +21,7 @@ def _launches(count: int) -> Iterator[tuple[int, int, int, int]]:
     return ((number, number % _KERNELS, 1 + number % 97, 2000 + number % 1013) for number in range(count))
 
 
-def _nsight_systems_sqlite(path: Path, count: int) -> None:
+def write_nsight_systems_sqlite(path: Path, count: int) -> None:
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("CREATE TABLE StringIds (id, value)")
         names = ((kernel, _NAME.format(kernel)) for kernel in range(_KERNELS))
@@ -34,7 +34,7 @@ def _nsight_systems_sqlite(path: Path, count: int) -> None:
         database.executemany(insert, _launches(count))
 
 
-def _nsight_systems_csv(path: Path, count: int) -> None:
+def write_nsight_systems_csv(path: Path, count: int) -> None:
     with path.open("w") as file:
         file.write("Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,Strm,Name\n")
         file.writelines(
@@ -43,7 +43,7 @@ def _nsight_systems_csv(path: Path, count: int) -> None:
         )
 
 
-def _pytorch(path: Path, count: int) -> None:
+def write_pytorch(path: Path, count: int) -> None:
     events = (
         {"ph": "X", "cat": "kernel", "name": _NAME.format(kernel), "ts": 4 * number, "dur": ns / 1000}
         | {"args": {"correlation": number, "grid": [blocks, 1, 1], "block": [128, 1, 1]}}
@@ -62,9 +62,9 @@ def _cpu_seconds(write: Callable[[Path, int], None], count: int) -> float:
 
 def main(launches: int = 1_000_000) -> None:
     writers = {
-        "Nsight Systems, SQLite": _nsight_systems_sqlite,
-        "Nsight Systems, CSV": _nsight_systems_csv,
-        "PyTorch, JSON": _pytorch,
+        "Nsight Systems, SQLite": write_nsight_systems_sqlite,
+        "Nsight Systems, CSV": write_nsight_systems_csv,
+        "PyTorch, JSON": write_pytorch,
     }
     rows = []
     for name, write in writers.items():

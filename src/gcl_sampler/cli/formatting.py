@@ -19,12 +19,13 @@ def plan_summary(plan: "Plan", directory: Path) -> dict[str, object]:
     return {
         "plan": str(directory),
         "method": plan.method,
-        "gpu": plan.gpu.name,
+        "gpu": None if plan.profile and not plan.profile.gpu_chosen else plan.gpu.name,
         "launch_count": plan.launch_count,
         "skipped_count": len(plan.skipped),
         "cluster_count": plan.cluster_count,
         "sample_count": len(plan.samples),
         "predicted_speedup": plan.predicted_speedup,
+        "notes": plan.notes,
     }
 
 
@@ -34,7 +35,11 @@ def print_plan(plan: "Plan", directory: Path) -> None:
     if len(plan.samples) == whole:
         outlook = "Nothing can be merged, so the speedup is 1×."
     counts = f"{len(plan.samples):,} of {whole:,} launches to simulate, from {plan.cluster_count:,} clusters"
-    print(printable(f"{counts} ({plan.method}, {plan.gpu.name}). {outlook}\nThe plan is in {directory}."))
+    basis = plan.method if plan.profile else f"{plan.method}, {plan.gpu.name}"
+    print(printable(f"{counts} ({basis}). {outlook}\nThe plan is in {directory}."))
+    if plan.profile:
+        sequel = f"Next, trace the program with {directory / 'tracer.env'}, and run `simulate --traces`."
+        print(printable("\n".join([*plan.notes, sequel])))
 
 
 def simulation_summary(simulation: "Simulation") -> dict[str, object]:

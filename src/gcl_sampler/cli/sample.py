@@ -1,18 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from gcl_sampler.cli import options
 from gcl_sampler.cli.formatting import plan_summary, print_plan
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_json
 
+Source = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TRACES|PROFILE",
+        help="A trace directory, a kernel list or a tar archive of one; or a profiler's export.",
+    ),
+]
+TargetError = Annotated[
+    float | None,
+    typer.Option(
+        "--target-error",
+        metavar="PERCENT",
+        help="The half-width to aim for in the cycles' 95% interval. "
+        f"Default: {defaults.TARGET_ERROR_PERCENT}, "
+        f"or {defaults.PROFILE_TARGET_ERROR_PERCENT} from a profile.",
+    ),
+]
+LeadIn = Annotated[
+    int,
+    typer.Option(
+        "--lead-in",
+        metavar="N",
+        min=0,
+        help="Have the tracer record N launches before each sample, for priming.",
+    ),
+]
+
 
 def command(
-    traces: options.Traces,
+    traces: Source,
     output: options.PlanOutput,
     encoder: options.Encoder = None,
     method: options.Method = defaults.METHOD,
     gpu: options.Gpu = None,
-    target_error: options.TargetError = defaults.TARGET_ERROR_PERCENT,
+    target_error: TargetError = None,
     seed: options.Seed = defaults.SEED,
     profile: options.Profile = None,
+    lead_in: LeadIn = 0,
     skip_damaged: options.SkipDamaged = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -33,6 +66,7 @@ def command(
         skip_damaged=skip_damaged,
         jobs=jobs,
         scheduler=scheduler,
+        lead_in=lead_in,
     )
     if json:
         print_json(plan_summary(plan, output))

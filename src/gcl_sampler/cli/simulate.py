@@ -17,8 +17,13 @@ if TYPE_CHECKING:
     from gcl_sampler.workflows.simulate import Simulation
 
 SampleTraces = Annotated[
-    Path | None,
-    typer.Option("--traces", metavar="TRACES", help="The plan's traces if they moved, or `trace --plan`'s."),
+    list[Path] | None,
+    typer.Option(
+        "--traces",
+        metavar="TRACES",
+        help="The samples' traces, recorded with the plan's tracer settings or `trace --plan`, "
+        "or the plan's own if they moved. Repeat for more.",
+    ),
 ]
 
 

@@ -93,9 +93,10 @@ class PlanDirectory:
         return any(record.cycles for record in self._records().values())
 
     def holds(self, plan: Plan) -> bool:
-        """Whether this is the plan that is here, wherever its traces now are."""
+        """Whether this is the plan that is here, wherever its traces now are, and with any lead-in."""
         present = self._plan()
-        return present is not None and present.model_copy(update={"traces": plan.traces}) == plan
+        incidental = {"traces": plan.traces, "lead_in": plan.lead_in}
+        return present is not None and present.model_copy(update=incidental) == plan
 
     # Commands call these checks before their work starts, so that a refusal costs nothing.
 

@@ -19,7 +19,7 @@ _DERIVED = (IPC, *FRACTIONS)
 
 @dataclass(frozen=True)
 class Estimate:
-    """`low` and `high` bound 95% of the sampling error, and are None for a method without intervals."""
+    """`low` and `high` bound 95% of the sampling error, and are None where the plan gives no interval."""
 
     estimate: float
     low: float | None = None
@@ -65,7 +65,9 @@ def estimate(
         low, high = quantity.value - quantity.margin, quantity.value + quantity.margin
         low = max(low, 0.0) if quantity.value >= 0 else low
         high = min(high, 1.0) if name in FRACTIONS and quantity.value <= 1 else high
-        estimates[name] = Estimate(quantity.value, low, high) if has_interval else Estimate(quantity.value)
+        # A profile's times say how cycles vary, but not how misses or instructions do.
+        is_bounded = has_interval and (name == CYCLES or plan.profile is None)
+        estimates[name] = Estimate(quantity.value, low, high) if is_bounded else Estimate(quantity.value)
     return estimates
 
 

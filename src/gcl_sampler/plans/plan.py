@@ -14,7 +14,9 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write, text_digest
 
 PLAN_FILE = "plan.json"
-PLAN_VERSION = 1
+# Version 2 adds plans from a profile. Plans from traces stay at 1, which the first release can open.
+PLAN_VERSION = 2
+TRACES_PLAN_VERSION = 1
 MAX_PLAN_BYTES = 1 << 30
 NO_CLUSTER = -1
 
@@ -64,15 +66,37 @@ class Hardware(_Record):
         return " + ".join([*([self.preset.name] if self.preset else []), *map(config_label, self.configs)])
 
 
+class ProfileOrigin(_Record):
+    """How a plan was made from a profile. `unit` is the metric that its predicted cycles really are."""
+
+    tool: str
+    unit: str
+    gpu_chosen: bool  # if not, the plan's GPU only holds a place
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"The plan was made from a profile ({self.tool}), so it knows only the GPU that was measured. "
+            "Launches that took equally long there may differ on another GPU; the interval allows for the "
+            "usual amount of that, but not for a new bottleneck. "
+            "Counters other than cycles have no interval.",
+            *self.caveats,
+        ]
+
+
 class Plan(_Record):
     """`clusters` gives each launch's cluster in order, and NO_CLUSTER for a skipped launch.
 
     `count_errors` holds, for counters that the traces predict, how far the weighted samples miss the
     predicted total. `predicted_speedup` comes from predicted cycles, not from a simulation. `hardware` says
     how to simulate `gpu` where config files made it. `unfinished` says why the traces end before the program.
+
+    A plan from a profile has `profile`, and its `traces` and `traces_digest` are the profile's. `lead_in` is
+    how many launches before each sample the tracer's settings name too.
     """
 
-    format_version: int = PLAN_VERSION
+    format_version: int = TRACES_PLAN_VERSION
     method: str
     seed: int
     target_error: float
@@ -87,6 +111,8 @@ class Plan(_Record):
     count_errors: dict[str, _Amount] = Field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     unfinished: str | None = None
+    profile: ProfileOrigin | None = None
+    lead_in: Annotated[int, Field(ge=0)] = 0
     clusters: tuple[int, ...]
 
     @model_validator(mode="after")
@@ -117,6 +143,8 @@ class Plan(_Record):
     @property
     def gpu_name(self) -> str:
         """Without the user's directories."""
+        if self.profile and not self.profile.gpu_chosen:
+            return "the traced GPU"
         return self.hardware.label if self.hardware else config_label(self.gpu.name)
 
     @property
@@ -126,7 +154,7 @@ class Plan(_Record):
     @property
     def notes(self) -> list[str]:
         """Caveats on every total that is estimated from the plan."""
-        notes = []
+        notes = self.profile.notes if self.profile else []
         if self.unfinished:
             notes.append(
                 f"Tracing did not finish, so totals cover only the {self.launch_count:,} recorded launches."
@@ -137,6 +165,11 @@ class Plan(_Record):
             )
         return notes
 
+    def require_traces(self, purpose: str) -> None:
+        """Refuse a plan from a profile. `purpose` completes "which … needs"."""
+        if self.profile:
+            raise InputError(f"is a profile, so its plan has no traces, which {purpose} needs.", self.traces)
+
     def with_samples_of(self, revised: "Plan") -> "Plan":
         """The plan with another choice of samples from the same table."""
         choice = ("samples", "clusters", "count_errors", "predicted_speedup")
@@ -145,7 +178,8 @@ class Plan(_Record):
     def save(self, directory: Path | str) -> None:
         directory = Path(directory)
         # pydantic's own JSON refuses a path that is not UTF-8.
-        document = self.model_dump() | {"traces": str(self.traces)}
+        unused = {name for name in ("profile", "lead_in") if not getattr(self, name)}
+        document = self.model_dump(exclude=unused) | {"traces": str(self.traces)}
         # A plan that moves together with its traces still finds them.
         document["traces_from_plan"] = os.path.relpath(self.traces.resolve(), directory.resolve())
         lines = []

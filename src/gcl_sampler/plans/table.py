@@ -20,8 +20,13 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write, require_version
 
 TABLE_FILE = "launches.npz"
-TABLE_VERSION = 1
+# Version 2 adds tables from a profile. Those from traces stay at 1.
+TABLE_VERSION = 2
 TRAFFIC = np.dtype([(name, "<i8") for name in Traffic._fields])
+# All that a profile tells. An extent is 0 where it is unknown, and the first is the product if it is alone.
+PROFILED_FACTS = np.dtype(
+    [("kernel_id", "<i8"), ("grid", "<u4", (3,)), ("block", "<u4", (3,)), ("measured", "<f8")]
+)
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -30,7 +35,10 @@ _ARRAYS = ("launches", "facts", "traffic", "name_index", "context_index", "behav
 
 @dataclass(frozen=True, eq=False)
 class LaunchTable:
-    """Rows are the whole launches in order. Skipped ones have none, so `launches` gives each row's number."""
+    """Rows are the whole launches in order. Skipped ones have none, so `launches` gives each row's number.
+
+    A table from a profile has `PROFILED_FACTS` as its facts, and no traffic, behaviours or embeddings.
+    """
 
     gpu: Gpu
     launch_count: int
@@ -54,21 +62,39 @@ class LaunchTable:
     def names(self) -> list[str]:
         return [self.distinct_names[index] for index in self.name_index.tolist()]
 
+    @property
+    def profiled(self) -> bool:
+        return self.facts.dtype == PROFILED_FACTS
+
+    @property
+    def measured(self) -> Floats:
+        """Each launch's time or cycles, in a table from a profile."""
+        return np.ascontiguousarray(self.facts["measured"])
+
+    def extents(self, size: str) -> Integers:
+        """Each launch's `grid` or `block`, with 1 for what a profile did not give."""
+        return np.maximum(self.facts[size], 1).astype(np.int64)
+
     @cached_property
     def traces_digest(self) -> str:
-        """Of every whole launch's text, however it is stored."""
+        """Of every whole launch's text, however it is stored, or of all that a profile says of them."""
+        if self.profiled:
+            digest = xxhash.xxh3_128(json.dumps(self.distinct_names).encode())
+            for array in (self.facts, self.name_index.astype("<i8")):
+                digest.update(array.tobytes())
+            return digest.hexdigest()
         return xxhash.xxh3_128_hexdigest(
             self.facts["digest"].tobytes() + self.launches.astype("<i8").tobytes()
         )
 
     @property
     def block_counts(self) -> Integers:
-        counts: Integers = self.facts["grid"].prod(axis=1, dtype=np.int64)
+        counts: Integers = self.extents("grid").prod(axis=1)
         return counts
 
     @property
     def block_threads(self) -> Integers:
-        threads: Integers = self.facts["block"].prod(axis=1, dtype=np.int64)
+        threads: Integers = self.extents("block").prod(axis=1)
         return threads
 
     def rows(self, launches: Any) -> Integers:
@@ -85,7 +111,7 @@ class LaunchTable:
 
     def save(self, directory: Path) -> None:
         description = {
-            "format_version": TABLE_VERSION,
+            "format_version": TABLE_VERSION if self.profiled else 1,
             "gpu": dataclasses.asdict(self.gpu),
             "launch_count": self.launch_count,
             "distinct_names": self.distinct_names,

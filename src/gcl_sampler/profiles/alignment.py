@@ -3,7 +3,7 @@
 Ids are no use: a profiler and a tracer number launches differently, and either may miss some.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -54,11 +54,11 @@ class Alignment:
 
 def align(profile: Profile, names: Sequence[str], grids: ArrayLike, blocks: ArrayLike) -> Alignment:
     """Find each launch's measurements. `grids` and `blocks` hold x, y and z for each name."""
-    traced_names, profiled_names = _name_keys(names, profile.names)
+    traced_names, profiled_names = name_keys(names, profile.names)
     codes: dict[Hashable, int] = {}
     traced = _encode(traced_names, _like(grids, profile.grids), _like(blocks, profile.blocks), codes)
     profiled = _encode(profiled_names, profile.grids, profile.blocks, codes)
-    rows = _pair(traced, profiled)
+    rows = pair_in_order(traced, profiled)
     matched = rows != _UNMATCHED
     if not matched.any():
         raise InputError(
@@ -90,13 +90,16 @@ def _example(names: Sequence[str]) -> str:
     return short_name(names[0]) if len(names) else "nothing"
 
 
-def _name_keys(first: Sequence[str], second: Sequence[str]) -> tuple[list[str], list[str]]:
+def name_keys(first: Sequence[str], second: Sequence[str]) -> tuple[list[str], list[str]]:
     """Namespaces and template arguments count where both sides spell them alike, else the function does."""
     ours, theirs = set(first), set(second)
     keys = {name: function_key(name) for name in ours | theirs}
     for finer_key in (instance_key, lambda name: "::".join([*scopes(name)[-1:], instance_key(name)])):
         shared = set(map(finer_key, ours)) & set(map(finer_key, theirs))
         keys |= {name: key for name in keys if (key := finer_key(name)) in shared}
+    # Mangled names too long to demangle lose their template arguments, but are still equal or not.
+    collisions = Counter(keys[name] for name in ours & theirs)
+    keys |= {name: name for name in ours & theirs if collisions[keys[name]] > 1}
     return [keys[name] for name in first], [keys[name] for name in second]
 
 
@@ -113,7 +116,7 @@ def _encode(names: list[str], grids: Indices, blocks: Indices, codes: dict[Hasha
     return np.array([codes.setdefault(kind, len(codes)) for kind in kinds], dtype=np.int64)
 
 
-def _pair(traced: Indices, profiled: Indices) -> Indices:
+def pair_in_order(traced: Indices, profiled: Indices) -> Indices:
     """For each traced launch, the profile's row of the same kind, in order."""
     rows = np.full(len(traced), _UNMATCHED, dtype=np.int64)
     # A launch range or a run cut short leaves one side as a stretch of the other.

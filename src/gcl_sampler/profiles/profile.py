@@ -38,6 +38,9 @@ class Profile:
 
     A summary has a row for each kernel instead of each launch, in no particular order. It alone has `calls`,
     the number of launches that each row adds up.
+
+    `contexts` has columns of numbers, such as a process and a CUDA context, that together say in which
+    context each launch was made. Only some profilers give them.
     """
 
     path: Path
@@ -48,6 +51,7 @@ class Profile:
     metrics: Mapping[str, Metric]
     notes: Sequence[str] = ()  # what the reader found that users must know to trust the figures
     calls: NDArray[np.int64] | None = None
+    contexts: NDArray[np.int64] | None = None
 
     def __len__(self) -> int:
         """The number of rows."""
@@ -88,6 +92,7 @@ class Profile:
                 name: replace(metric, values=metric.values[rows]) for name, metric in self.metrics.items()
             },
             calls=None if self.calls is None else self.calls[rows],
+            contexts=None if self.contexts is None else self.contexts[rows],
         )
 
     def values(self, metric: str) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.profiles.formats import FORMATS
+from gcl_sampler.profiles.formats import FORMATS, named_results
 from gcl_sampler.profiles.formats.containers import Candidate, ProfileFormat
 from gcl_sampler.profiles.profile import TIME, Profile, time_metric
 from gcl_sampler.support.errors import InputError
@@ -25,23 +25,23 @@ _PER_LAUNCH_ADVICE = (
 _RUNTIME_KERNEL_PREFIX = "__amd_rocclr_"
 
 
-def is_profile(path: Path) -> bool:
-    """Whether this comes from a profiler, as opposed to being our own results or anything else."""
+def is_profile(path: Path, *, allow_results: bool = False) -> bool:
+    """Whether this comes from a profiler, or with `allow_results` is a results file that names kernels."""
     candidate = Candidate(path)
     try:
         if path.suffix in _EXPORT_COMMANDS and path.is_file():
             return True
-        return candidate.is_database or _format_of(candidate) is not None
+        return candidate.is_database or _format_of(candidate, allow_results) is not None
     except InputError:
         return False
 
 
-def read_profile(path: Path, *, allow_summary: bool = False) -> Profile:
+def read_profile(path: Path, *, allow_summary: bool = False, allow_results: bool = False) -> Profile:
     """Read a profiler's export, of any format in `FORMATS`, in time proportional to its size.
 
     A summary by kernel is refused unless the caller can do without single launches.
     """
-    profile = _recognise(path).read(path)
+    profile = _recognise(path, allow_results).read(path)
     if profile.calls is not None and not allow_summary:
         cause = "is a summary by kernel, and this command needs single launches."
         raise InputError(cause, path, hint=_PER_LAUNCH_ADVICE)
@@ -53,17 +53,18 @@ def read_profile(path: Path, *, allow_summary: bool = False) -> Profile:
     return _with_checked_times(profile.take(np.flatnonzero(~is_copy)) if is_copy.any() else profile)
 
 
-def _format_of(candidate: Candidate) -> ProfileFormat | None:
-    return next((known for known in FORMATS if known.recognises(candidate)), None)
+def _format_of(candidate: Candidate, allow_results: bool) -> ProfileFormat | None:
+    formats = (*FORMATS, named_results.FORMAT) if allow_results else FORMATS
+    return next((known for known in formats if known.recognises(candidate)), None)
 
 
-def _recognise(path: Path) -> ProfileFormat:
+def _recognise(path: Path, allow_results: bool) -> ProfileFormat:
     if path.exists() and not path.is_file() and not path.is_dir():
         raise InputError("is a pipe or a device, and a profile must be a file.", path)
     if path.is_file() and (command := _EXPORT_COMMANDS.get(path.suffix)):
         raise InputError("is the profiler's own report, not an export.", path, hint=f"Run: {command}")
     candidate = Candidate(path)
-    if found := _format_of(candidate):
+    if found := _format_of(candidate, allow_results):
         return found
     hint = f"These are read: {'; '.join(known.name for known in FORMATS)}."
     if candidate.is_database or candidate.is_json:

@@ -18,6 +18,8 @@ _MAX_WARPS = 4
 def describe_graphs(study: Study) -> tuple[list[Json], dict[int, int], str]:
     """The pieces, each place's piece, and what to say where there is none."""
     table = study.table
+    if table.profiled:
+        return [], {}, "A profile does not show instructions, so there is no graph."
     launch_of_place: dict[int, int] = {}
     launch_of_behaviour: dict[int, int] = {}  # launches of one behaviour have one graph
     for row in study.sample_rows[np.argsort(-study.weights, kind="stable")].tolist():

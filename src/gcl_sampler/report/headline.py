@@ -77,11 +77,15 @@ def _signed(fraction: float) -> str:
 def describe_provenance(study: Study) -> list[tuple[str, str]]:
     """Files are named without their directories: a page is made to be passed on."""
     plan, gpu = study.plan, study.plan.gpu
-    facts = [
-        ("Traces", f"{plan.traces.name}, digest {plan.traces_digest[:_DIGEST_LENGTH]}"),
+    source = f"{plan.traces.name}, digest {plan.traces_digest[:_DIGEST_LENGTH]}"
+    basis = [
+        ("Traces", source),
         ("Encoder", f"digest {plan.encoder_digest[:_DIGEST_LENGTH]}"),
-        ("Method", f"{plan.method}, seed {plan.seed}, target error {plan.target_error:g}%"),
         ("Planned for", f"{plan.gpu_name}: {gpu.sm_count} SMs, {gpu.l2_bytes / 2**20:g} MiB of L2"),
+    ]
+    facts = [
+        *([("Profile", f"{source}, from {plan.profile.tool}")] if plan.profile else basis),
+        ("Method", f"{plan.method}, seed {plan.seed}, target error {plan.target_error:g}%"),
         *(
             (f"Results ({run.label})" if len(study.runs) > 1 else "Results", _origin(run))
             for run in study.runs

@@ -1,6 +1,6 @@
 """The timeline, the map and the table of clusters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.profiles.names import demangle, short_name
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.study import MAX_CLUSTERS, Study
-from gcl_sampler.report.wording import clipped
+from gcl_sampler.report.wording import clipped, metric_label
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 MAX_LAUNCHES = 100_000
@@ -33,7 +33,7 @@ def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
     series = {
         f"True {study.cost_name}": study.true_cycles,
         f"Estimated {study.cost_name}": study.estimated_cycles,
-        "Predicted cycles": study.cost if study.cost is study.predicted_cycles else None,
+        **_predicted_series(study),
         "Warp instructions": study.instructions,
     }
     return {
@@ -55,6 +55,12 @@ def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
             ],
         },
     }
+
+
+def _predicted_series(study: Study) -> dict[str, Floats | None]:
+    if origin := study.plan.profile:
+        return {f"{metric_label(origin.unit)} in the profile": study.predicted_cycles}
+    return {"Predicted cycles": study.cost if study.cost is study.predicted_cycles else None}
 
 
 def _shown_rows(study: Study) -> Integers:
@@ -92,14 +98,14 @@ def _clusters(study: Study, members: list[Integers]) -> list[Json]:
     samples_of = _groups(study.places[study.sample_rows], study.place_count)
     sampled = study.sampled(study.runs[0])[CYCLES] if study.runs else None
     estimates = None if sampled is None else study.by_place(sampled)
-    blocks, mixes = study.table.block_counts, study.table.facts["counters"]["mix"]
+    blocks = study.table.block_counts if study.table.facts["grid"].any() else None
+    sizes = study.predicted_cycles if study.instructions is None else study.instructions
     total, truth = study.cost.sum(), study.true_cycles
     clusters = []
     for place, (rows, samples) in enumerate(zip(members, samples_of, strict=True)):
         is_rest = place == MAX_CLUSTERS
         cycles = truth[rows] if truth is not None else None if sampled is None else sampled[samples]
         true_total = 0 if truth is None else truth[rows].sum()
-        mix = mixes[rows].sum(axis=0)
         shown = [study.plan.samples[index] for index in samples[:_SAMPLES_PER_CLUSTER]]
         clusters.append(
             {
@@ -110,16 +116,25 @@ def _clusters(study: Study, members: list[Integers]) -> list[Json]:
                 "error": number(estimates[place] / true_total - 1, 4)
                 if estimates is not None and true_total
                 else None,
-                "sizeSpread": None if is_rest else _spread(study.instructions[rows]),
+                "sizeSpread": None if is_rest else _spread(sizes[rows]),
                 "costSpread": None if is_rest or cycles is None else _spread(cycles),
-                "blocks": [int(blocks[rows].min()), int(blocks[rows].max())],
-                "instructions": [int(study.instructions[rows].min()), int(study.instructions[rows].max())],
+                "blocks": _extremes(blocks, rows),
+                "instructions": _extremes(study.instructions, rows),
                 "sampleCount": len(samples),
                 "samples": [[sample.launch, number(sample.weight)] for sample in shown],
-                "mix": numbers((mix / max(1, mix.sum())).round(4)),
+                "mix": None if study.table.profiled else _mix(study, rows),
             }
         )
     return clusters
+
+
+def _extremes(values: Floats | Integers | None, rows: Integers) -> list[int] | None:
+    return None if values is None else [int(values[rows].min()), int(values[rows].max())]
+
+
+def _mix(study: Study, rows: Integers) -> Sequence[float | None]:
+    mix = study.table.facts["counters"]["mix"][rows].sum(axis=0)
+    return numbers((mix / max(1, mix.sum())).round(4))
 
 
 def _spread(values: Floats) -> float | None:

@@ -58,5 +58,5 @@ def render_plan_page(
 def _caveats(study: Study) -> list[str]:
     if study.runs:
         return [note for run in study.runs for note in run.notes]
-    unsimulated = "Nothing has been simulated yet, so the cycles here are rough predictions from the traces."
-    return [unsimulated, *study.plan.notes]
+    basis = "the profile's measurements" if study.plan.profile else "rough predictions from the traces"
+    return [f"Nothing has been simulated yet, so the cycles here are {basis}.", *study.plan.notes]

@@ -79,12 +79,13 @@ class Study:
         return np.array([sample.weight for sample in self.plan.samples])
 
     @cached_property
-    def instructions(self) -> Floats:
-        return self.table.facts["warp_instructions"].astype(np.float64)
+    def instructions(self) -> Floats | None:
+        return None if self.table.profiled else self.table.facts["warp_instructions"].astype(np.float64)
 
     @cached_property
     def predicted_cycles(self) -> Floats:
-        return predict_cost(self.table).cycles
+        """From a profile these are its measurements, in its own unit."""
+        return self.table.measured if self.table.profiled else predict_cost(self.table).cycles
 
     @cached_property
     def true_cycles(self) -> Floats | None:

@@ -59,6 +59,8 @@ def _notices(trial: Trial, design: Design, outcomes: Mapping[int, Outcome], shru
 
 
 def _overlap_notices(table: LaunchTable) -> Iterator[str]:
+    if table.profiled:
+        return
     # Traces hold no events or synchronisation, so any two streams may have run at once.
     streams = sum(
         len(np.unique(table.facts["stream"][table.context_index == context]))

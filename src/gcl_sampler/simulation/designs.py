@@ -49,8 +49,11 @@ class Design:
         )
 
 
-def open_designs(settings: SimulationSettings, planned: Hardware, traces: Path) -> dict[str, Design]:
-    """The baseline and each sweep, by name. Every file is checked before any job starts."""
+def open_designs(settings: SimulationSettings, planned: Hardware, traces: Path | None) -> dict[str, Design]:
+    """The baseline and each sweep, by name. Every file is checked before any job starts.
+
+    `traces` are the whole program's, numbered as the plan is, or None if there are only some.
+    """
     baseline = open_design(settings, planned, traces)
     designs = {BASELINE: baseline}
     for name, configs in (settings.sweeps or {}).items():
@@ -62,7 +65,7 @@ def open_designs(settings: SimulationSettings, planned: Hardware, traces: Path) 
     return designs
 
 
-def open_design(settings: SimulationSettings, planned: Hardware, traces: Path) -> Design:
+def open_design(settings: SimulationSettings, planned: Hardware, traces: Path | None) -> Design:
     """The design that the settings ask for, apart from their sweeps. `planned` is the default GPU."""
     kind = choose_simulator(settings.simulator, settings.binary)
     if settings.gpu:
@@ -72,7 +75,7 @@ def open_design(settings: SimulationSettings, planned: Hardware, traces: Path) -
     return _open(settings, changed_by(planned, settings.configs), traces)
 
 
-def _open(settings: SimulationSettings, hardware: Hardware, traces: Path) -> Design:
+def _open(settings: SimulationSettings, hardware: Hardware, traces: Path | None) -> Design:
     kind = choose_simulator(settings.simulator, settings.binary)
     if settings.milestones and not kind.records_milestones:
         raise InputError("only the built-in model records milestones.", hint="Add --simulator builtin.")
@@ -82,12 +85,12 @@ def _open(settings: SimulationSettings, hardware: Hardware, traces: Path) -> Des
         given_binary=_binary(kind, settings.binary),
         launch_latency=settings.launch_latency,
         milestones=kind.records_milestones and settings.milestones is not False,
-        whole_traces=None if settings.shrink else traces.absolute(),
+        whole_traces=None if settings.shrink or traces is None else traces.absolute(),
     )
     return Design(kind.open(request), hardware, settings)
 
 
-def _open_sweep(name: str, configs: Sequence[Path | str], baseline: Design, traces: Path) -> Design:
+def _open_sweep(name: str, configs: Sequence[Path | str], baseline: Design, traces: Path | None) -> Design:
     preset = PRESETS.get(str(configs[0]).lower()) if len(configs) == 1 else None
     hardware = hardware_of(preset) if preset else changed_by(baseline.hardware, configs)
     sweep = _open(baseline.settings, hardware, traces)

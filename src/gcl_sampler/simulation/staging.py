@@ -68,7 +68,7 @@ class WholeTraces:
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         ready = {launch for launch in launches if self.table.facts["simulable"][self.table.rows(launch)]}
-        return dict(self.workload.map(partial(_stage, directory, ready), launches, self.jobs))
+        return dict(self.workload.map(partial(stage_launch, directory, ready), launches, self.jobs))
 
     def require_unchanged(self) -> None:
         """Only traces whose files were touched since the last look are read again."""
@@ -112,7 +112,7 @@ class SecondPassTraces:
         return ((launch, self._primer(launch, l2_bytes)) for launch in sorted(launches))
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
-        return {launch: _stage(directory, (), self._launch(launch)) for launch in launches}
+        return {launch: stage_launch(directory, (), self._launch(launch)) for launch in launches}
 
     def _primer(self, launch: int, l2_bytes: int) -> Footprint:
         history = L2Model(history_bytes(l2_bytes))
@@ -123,7 +123,8 @@ class SecondPassTraces:
         return Launch.from_file(self.recording.trace(launch), launch)
 
 
-def _stage(directory: Path, ready: Collection[int], launch: Launch) -> Path:
+def stage_launch(directory: Path, ready: Collection[int], launch: Launch) -> Path:
+    """The launches in `ready` need no repair, and are linked if they are plain text."""
     staged = directory / sample_name(launch.number)
     staged.unlink(missing_ok=True)
     if launch.number in ready and launch.path is not None and _is_plain_text(launch.path):

@@ -69,6 +69,7 @@ class _Lookback:
 
 
 def make_schedule(plan: Plan, history_bytes: int) -> Schedule:
+    plan.require_traces("a second pass")
     workload = open_workload(plan.traces)
     if len(workload) != plan.launch_count:
         cause = f"has {len(workload):,} launches, but the plan was made from {plan.launch_count:,}."

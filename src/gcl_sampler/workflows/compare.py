@@ -86,7 +86,7 @@ def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Varia
     run = load_run(directory, results, label)
     study = Study(plan, table).with_run(run)
     sampled = {run.unit if name == CYCLES else name: values for name, values in study.sampled(run).items()}
-    predicted = predicted_counts(table)
+    predicted = {} if table.profiled else predicted_counts(table)
 
     def per_launch(counter: str, values: Floats) -> Floats:
         if counter in predicted:
@@ -102,7 +102,7 @@ def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Varia
         times = metrics[CYCLES].values * 1000 / run.provenance.clock_mhz
         metrics = {TIME: Metric(times, "ns", additive=True)} | metrics
     tool = f"sampled, {run.provenance.simulator}" if run.provenance else "sampled"
-    grids, blocks = (table.facts[size].astype(np.int64) for size in ("grid", "block"))
+    grids, blocks = map(table.extents, ("grid", "block"))
     merges = len(np.unique(np.column_stack([study.clusters, table.name_index]), axis=0)) > len(
         np.unique(study.clusters)
     )

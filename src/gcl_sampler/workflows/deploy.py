@@ -127,6 +127,7 @@ class _Origin:
     @classmethod
     def load(cls, path: Path, outputs: Sequence[Path]) -> "_Origin":
         directory, plan = PlanDirectory.open(path)
+        plan.require_traces("--carry")
         if directory.path.resolve() in [output.resolve() for output in outputs]:
             raise InputError(
                 "would be replaced by its own copy.", directory.path, hint="Choose another --output."

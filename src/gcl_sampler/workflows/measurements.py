@@ -64,7 +64,7 @@ def _align(
 
     def against(rows: Integers) -> Alignment:
         names = [table.distinct_names[index] for index in table.name_index[rows].tolist()]
-        return align(profile, names, table.facts["grid"][rows], table.facts["block"][rows])
+        return align(profile, names, table.extents("grid")[rows], table.extents("block")[rows])
 
     if samples is not None and len(samples) == len(profile):
         rows = table.rows(sorted(samples))

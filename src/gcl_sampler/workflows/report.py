@@ -87,7 +87,8 @@ def write_report(
             own = sampling.score(loaded, measurements.results)
             points.append(Point(_THIS_PLAN, name, own.speedup, own.error_percent / 100))
             _add_truth(found, measurements)
-        if scores is None and seeds:
+        # The other methods need traces.
+        if scores is None and seeds and not table.profiled:
             scores = _score_methods(study, measurements, unmeasured, seeds)
     points += [
         Point.of(method, name, one, METHODS[method].needs_times) for method, one in (scores or {}).items()

@@ -7,12 +7,14 @@ from typing import Any
 from gcl_sampler.plans import PlanDirectory
 from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.profiles import is_profile
 from gcl_sampler.simulation.hardware import hardware_of
 from gcl_sampler.simulation.registry import SIMULATORS
 from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.simulation.staging import open_source
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.outputs import output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import open_workload
@@ -45,6 +47,9 @@ def run(
 ) -> Run:
     """Sample, simulate until `target_error` is met, estimate and report. Takes `simulate`'s options too."""
     settings, directory = SimulationSettings(**simulation_options), PlanDirectory(output_path(output))
+    if Path(traces).is_file() and is_profile(Path(traces), allow_results=True):
+        hint = "Run `sample` on it, trace the samples, and give their traces to `simulate --traces`."
+        raise InputError("is a profile, and `run` needs traces to simulate.", traces, hint=hint)
     workload = open_workload(traces)
     # All of this comes before the analysis, so that a mistyped path does not cost an hour.
     gpu = choose_gpu(settings.gpu, workload)

@@ -1,4 +1,4 @@
-"""From traces to a plan's directory."""
+"""From traces, or a profile, to a plan's directory."""
 
 from contextlib import nullcontext
 from functools import partial
@@ -8,17 +8,21 @@ from pathlib import Path
 from gcl_sampler.encoder import Embedder, Encoder
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
 from gcl_sampler.plans.directory import Inputs
+from gcl_sampler.plans.tracer_settings import MAX_LEAD_IN
+from gcl_sampler.profiles import is_profile
 from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.sampling.methods import find_method
 from gcl_sampler.simulation.reduced_list import stage_reduced_list
 from gcl_sampler.simulation.staging import WholeTraces
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.outputs import output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import Workload, open_workload
 from gcl_sampler.traces.storage import DiskFile
 from gcl_sampler.workflows.analyse import EncoderChoice, GpuChoice, analyse, choose_encoder
+from gcl_sampler.workflows.sample_profile import sample_profile
 
 _SHOWN_OPCODES = 5
 
@@ -31,15 +35,27 @@ def sample(
     encoder: EncoderChoice = None,
     method: str = defaults.METHOD,
     gpu: GpuChoice = None,
-    target_error: float = defaults.TARGET_ERROR_PERCENT,
+    target_error: float | None = None,
     seed: int = defaults.SEED,
     profile: Path | str | None = None,
     skip_damaged: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
+    lead_in: int = 0,
 ) -> Plan:
-    """Choose the launches to simulate, and their weights. With `output`, write the plan's directory."""
+    """Choose the launches to simulate, and their weights. With `output`, write the plan's directory.
+
+    `traces` may be a profile instead. The tracer's settings name `lead_in` launches before each sample too.
+    """
     directory = None if output is None else PlanDirectory(output_path(output))
+    if not 0 <= lead_in <= MAX_LEAD_IN:
+        raise InputError(f"the lead-in is {lead_in:,}, but must be from 0 to {MAX_LEAD_IN:,} launches.")
+    if (path := Path(traces)).is_file() and is_profile(path, allow_results=True):
+        for option, value in (("--encoder", encoder), ("--profile", profile)):
+            if value is not None:
+                notice(f"note: {path} is a profile, so {option} is not used.")
+        target = defaults.PROFILE_TARGET_ERROR_PERCENT if target_error is None else target_error
+        return sample_profile(path, directory, method, gpu, Settings(seed, target), lead_in)
     workload = open_workload(traces)
     if directory:
         check_plan_output(directory, workload, [profile])
@@ -48,13 +64,14 @@ def sample(
         encoder=encoder,
         method=method,
         gpu=gpu,
-        target_error=target_error,
+        target_error=defaults.TARGET_ERROR_PERCENT if target_error is None else target_error,
         seed=seed,
         profile=profile,
         skip_damaged=skip_damaged,
         jobs=jobs,
         scheduler=scheduler,
     )
+    plan = plan.model_copy(update={"lead_in": lead_in})
     if directory:
         write_plan(plan, table, workload, directory.path, jobs)
     return plan

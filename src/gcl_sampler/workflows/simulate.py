@@ -26,6 +26,13 @@ from gcl_sampler.simulation.staging import Source, WholeTraces, open_source
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import SimulationError
 from gcl_sampler.support.threads import one_library_thread
+from gcl_sampler.workflows.chosen_traces import (
+    TracePlaces,
+    default_hardware,
+    find_chosen_traces,
+    trace_places,
+    with_notes_on_traces,
+)
 
 
 @dataclass(frozen=True)
@@ -67,23 +74,29 @@ class SweepError(SimulationError):
 
 
 @one_library_thread()
-def simulate(plan: Path | str, *, traces: Path | str | None = None, **options: Any) -> Simulation:
+def simulate(plan: Path | str, *, traces: TracePlaces = None, **options: Any) -> Simulation:
     """Simulate the samples of the plan in this directory, and write PLAN/results.csv.
 
+    `traces` is one place or several, with the plan's traces if they moved, or with only the samples'.
     `options` are the fields of `SimulationSettings`. If part of the workload stays uncovered on any design,
     everything else is written and SimulationError is raised.
     """
     settings = SimulationSettings(**options)
     directory, loaded = PlanDirectory.open(plan)
-    moved = None if traces is None else Path(traces)
-    designs = prepare_designs(settings, planned_hardware(loaded), moved or loaded.traces)
+    table, places = directory.table(loaded), trace_places(traces)
+    moved = places[0] if places else None
+    if chosen := find_chosen_traces(loaded, table, places, settings.jobs):
+        designs = with_notes_on_traces(prepare_designs(settings, default_hardware(chosen), None), chosen)
+    else:
+        designs = prepare_designs(settings, planned_hardware(loaded), moved or loaded.traces)
     directory.check_results_output(designs)
-    table = directory.table(loaded)
-    source = open_source(loaded, table, moved, settings.jobs)
+    source = chosen or open_source(loaded, table, moved, settings.jobs)
     return raise_failed_sweeps(simulate_plan(loaded, table, source, designs, directory), directory)
 
 
-def prepare_designs(settings: SimulationSettings, planned: Hardware, traces: Path) -> dict[str, Design]:
+def prepare_designs(
+    settings: SimulationSettings, planned: Hardware, traces: Path | None
+) -> dict[str, Design]:
     designs = open_designs(settings, planned, traces)
     if not designs[BASELINE].simulator.identity.cacheable:
         notice(

@@ -127,6 +127,16 @@ def in_launch_order(table: Table, rows: list[Row], keys: Sequence[str]) -> list[
     return [rows[place] for place in np.lexsort(filled[::-1])] if filled else rows
 
 
+def contexts(table: Table, rows: Sequence[Row], *keys: str) -> NDArray[np.int64]:
+    """A column of numbers for each of these columns that there is, equal where its cells are equal."""
+    places = find_all(table.columns, *keys)
+    found = np.zeros((len(rows), len(places)), np.int64)
+    for column, place in enumerate(places):
+        codes: dict[str, int] = {}
+        found[:, column] = [codes.setdefault(row.cells[place], len(codes)) for row in rows]
+    return found
+
+
 def sizes(table: Table, rows: Sequence[Row], *choices: Sequence[str]) -> NDArray[np.int64]:
     """Grids or blocks from the first choice of columns that the table has: three, one or no columns.
 

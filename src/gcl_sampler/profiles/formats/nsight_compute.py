@@ -158,6 +158,7 @@ def _profile(table: Table, first_rows: dict[_Launch, Row], readings: _Readings) 
         grids=_sizes(table, rows, metrics, "grid"),
         blocks=_sizes(table, rows, metrics, "block"),
         metrics=columns.with_common_names(metrics, _COMMON),
+        contexts=columns.contexts(table, rows, "process_id", "context"),
     )
 
 

@@ -35,7 +35,8 @@ def _read(table: Table) -> Profile:
         metrics[REGISTERS] = registers_metric(columns.numbers(table, rows, registers))
     names = [row.cells[name] for row in rows]
     grids, blocks = columns.sizes(table, rows, *_GRIDS), columns.sizes(table, rows, *_BLOCKS)
-    return Profile(table.path, "Nsight Systems", names, grids, blocks, metrics)
+    contexts = columns.contexts(table, rows, "pid", "ctx")
+    return Profile(table.path, "Nsight Systems", names, grids, blocks, metrics, contexts=contexts)
 
 
 def _kernel_rows(table: Table, name: int) -> list[Row]:

@@ -36,20 +36,22 @@ def _read(database: Database) -> Profile:
             f"{graph_ns:,} of {total_ns:,} ns ran in CUDA graphs, and are left out of every figure. "
             + _NODE_ADVICE
         )
-    return Profile(path, "Nsight Systems", names, numbers[:, 3:6], numbers[:, 6:9], metrics, notes)
+    grids, blocks, contexts = numbers[:, 3:6], numbers[:, 6:9], numbers[:, 9:]
+    return Profile(path, "Nsight Systems", names, grids, blocks, metrics, notes, contexts=contexts)
 
 
 def _kernel_numbers(database: Database) -> np.ndarray:
-    """For each launch, the key of its name and then `_NUMBERS`. The table is absent if no kernel ran."""
+    """For each launch, its name's key, `_NUMBERS` and its context. The table is absent if no kernel ran."""
     if _KERNELS not in database.relations:
         return np.empty((0, 9), np.int64)
     present = database.columns(_KERNELS)
     order = ", ".join(column for column in ("globalPid", "correlationId", "start") if column in present)
     name = "demangledName" if "demangledName" in present else "shortName"
+    context = [f", ifnull({column}, 0)" for column in ("globalPid", "contextId") if column in present]
     rows = database.connection.execute(
-        f"SELECT {name}, {_NUMBERS} FROM {_KERNELS} ORDER BY {order or 'start'}"
+        f"SELECT {name}, {_NUMBERS}{''.join(context)} FROM {_KERNELS} ORDER BY {order or 'start'}"
     )
-    return np.fromiter(rows, np.dtype((np.int64, 9)))
+    return np.fromiter(rows, np.dtype((np.int64, 9 + len(context))))
 
 
 def _graph_time_ns(database: Database) -> int:

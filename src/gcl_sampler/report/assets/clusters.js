@@ -17,7 +17,7 @@ function clusterTable() {
     { title: `Share of ${data.cost}`, value: (c) => c.share, format: (share, c) => meter(share, widest, c.colour) },
     { title: "Launches", value: (c) => c.launches },
     { title: "Samples", value: (c) => c.sampleCount },
-    { title: "Size spread", value: (c) => c.sizeSpread, format: percent, help: "Of the warp instructions of its launches." },
+    { title: "Size spread", value: (c) => c.sizeSpread, format: percent, help: `Of the ${clusters[0].instructions ? "warp instructions" : "profiled sizes"} of its launches.` },
     ...optional({ title: data.cost === "cycles" ? "Cycle spread" : "Time spread", value: (c) => c.costSpread, format: percent, help: data.spreadHelp }),
     ...optional({ title: "Error", value: (c) => c.error, format: signedPercent, help: "The estimate from its own samples against its truth." }),
   ];
@@ -33,8 +33,8 @@ function clusterFacts() {
     const samples = cluster.samples.map(([launch, weight]) => `${launch}\u00a0(×${amount(weight)})`).join(", ");
     const facts = [
       ["Launches", whole(cluster.launches)],
-      ["Blocks", between(cluster.blocks)],
-      ["Warp instructions", between(cluster.instructions)],
+      ...(cluster.blocks ? [["Blocks", between(cluster.blocks)]] : []),
+      ...(cluster.instructions ? [["Warp instructions", between(cluster.instructions)]] : []),
       ...(cluster.estimate == null ? [] : [[`Estimated ${data.cost}`, whole(cluster.estimate)]]),
       ["Samples (×weight)", (samples || "none") + more(cluster.samples.length, cluster.sampleCount)],
     ];
@@ -55,6 +55,7 @@ function instructionMix() {
   const chart = figure(view);
   watch(["cluster"], () => {
     const cluster = shownCluster();
+    if (!cluster.mix) return chart.show("A profile does not show instructions.");
     const mix = data.kinds.map((kind, place) => ({ kind, share: cluster.mix[place] })).filter(({ share }) => share > 0).sort((a, b) => b.share - a.share);
     view.note.textContent = `${clusterTitle(cluster)}: the warp instructions of all its launches.`;
     if (!mix.length) return chart.show("Its launches executed nothing.");

@@ -1,0 +1,206 @@
+"""The tables of docs/from-a-profile.md: plans from profiles, and simulation from the chosen traces alone.
+
+    python -m benchmarks.from_profile [--real DIRECTORY] [--accel-sim BINARY] [--only PART]
+
+DIRECTORY holds traces/NAME.tar.xz, truth/NAME.CONFIG.csv and profiles/*.sqlite.
+"""
+
+import argparse
+import itertools
+import json
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.profile_reading import write_nsight_systems_sqlite
+from gcl_sampler import estimate, sample, simulate
+from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.profiles import read_profile
+from gcl_sampler.profiles.names import demangle
+from gcl_sampler.sampling import Settings, make_plan, mean_score, score
+from gcl_sampler.support.console import print_table
+from gcl_sampler.support.defaults import EVALUATION_SEEDS
+from gcl_sampler.support.tables import write_table
+from gcl_sampler.traces import Launch, open_workload
+from gcl_sampler.workflows.analyse import analyse
+
+DATA = Path(__file__).parents[1] / "data"
+CONFIGS = {"turing": "SM75_RTX2060", "ampere": "SM86_RTX3070"}
+REAL = ("torch-6841", "torch-1101", "opacus-387")
+END_TO_END = ("torch-6841", "opacus-387")
+PARTS = ("other-gpu", "corpus", "real-profiles", "million", "end-to-end")
+_SCORE_COLUMNS = ["workload", "profile → truth", "samples", "error", "worst", "interval", "held", "speedup"]
+
+Row = list[str]
+
+
+@cache
+def launches_of(traces: Path) -> LaunchTable:
+    return analyse(open_workload(traces))
+
+
+def write_profile(path: Path, table: LaunchTable, truth: Path) -> Path:
+    """Demangled names, shapes and one GPU's cycles, and nothing else that the traces know."""
+    cycles = Results.load(truth).counters["cycles"]
+    sizes = np.hstack([table.facts["grid"], table.facts["block"]]).tolist()
+    rows = zip(table.launches.tolist(), map(demangle, table.names), cycles.tolist(), sizes, strict=True)
+    columns = [
+        "launch",
+        "name",
+        "cycles",
+        *(f"{size}_{axis}" for size in ("grid", "block") for axis in "xyz"),
+    ]
+    write_table(path, columns, ([*start, *shape] for *start, shape in rows))
+    return path
+
+
+def on_the_other_gpu(name: str, traces: Path, truths: Mapping[str, Path], scratch: Path) -> Iterator[Row]:
+    table, seeds = launches_of(traces), range(EVALUATION_SEEDS)
+    for measured, simulated in itertools.permutations(truths):
+        profile = write_profile(scratch / "profile.csv", table, truths[measured])
+        times, truth = Results.load(truths[measured]).counters["cycles"], Results.load(truths[simulated])
+        ours = mean_score([score(sample(profile, seed=seed), truth) for seed in seeds])
+        rivals = (make_plan(table, traces, "stem-root", Settings(seed, measured=times)) for seed in seeds)
+        rival = mean_score([score(plan, truth) for plan in rivals])
+        yield [
+            *(name, f"{measured} → {simulated}", f"{ours.samples:.0f}"),
+            *(f"{ours.error_percent:.2f}%", f"{ours.worst_error_percent:.2f}%"),
+            *(f"±{ours.half_width_percent:.1f}%", f"{ours.coverage:.0%}", f"{ours.speedup:.1f}×"),
+            f"{rival.speedup:.1f}× at {rival.error_percent:.2f}%",
+        ]
+
+
+def real_truths(real: Path, name: str) -> dict[str, Path]:
+    return {gpu: real / f"truth/{name}.{config}.csv" for gpu, config in CONFIGS.items()}
+
+
+def other_gpu(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
+    real = arguments.real
+    scored = (
+        on_the_other_gpu(name, real / f"traces/{name}.tar.xz", real_truths(real, name), scratch)
+        for name in REAL
+    )
+    return [*_SCORE_COLUMNS, "stem-root"], list(itertools.chain(*scored))
+
+
+def corpus(_: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
+    rows: list[Row] = []
+    for name in sorted(
+        {entry["program"] for entry in json.loads((DATA / "corpus.json").read_text())["workloads"]}
+    ):
+        truths = {gpu: DATA / gpu / f"{name}.truth.csv" for gpu in CONFIGS}
+        rows += on_the_other_gpu(name, DATA / f"turing/{name}.tar.xz", truths, scratch)
+    return [*_SCORE_COLUMNS, "stem-root"], rows
+
+
+def named_ids(plan: Path) -> list[int]:
+    """What the newest tracer would record."""
+    spans = re.findall(r"(\d+)(?:-(\d+))?", (plan / "tracer.env").read_text().partition("RANGE=")[2])
+    return [one for first, last in spans for one in range(int(first), int(last or first) + 1)]
+
+
+def real_profiles(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
+    rows = []
+    for profile in sorted((arguments.real / "profiles").glob("*.sqlite")):
+        plan = sample(profile, scratch / profile.stem)
+        counts = [
+            f"{plan.launch_count:,}",
+            str(len(plan.samples)),
+            f"{len(plan.samples) / plan.launch_count:.2%}",
+        ]
+        rows.append([profile.name, *counts, str(named_ids(scratch / profile.stem) == plan.launches)])
+    return ["profile", "launches", "samples", "share", "settings name exactly those"], rows
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def million(_: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
+    write_nsight_systems_sqlite(profile := scratch / "million.sqlite", 1_000_000)
+    reading = cpu_seconds(lambda: read_profile(profile))
+    planning = cpu_seconds(lambda: sample(profile, scratch / "plan"))
+    row = ["1,000,000", f"{reading:.2f} s", f"{planning:.2f} s", f"{planning / reading:.2f}"]
+    return ["launches", "reading", "reading, planning and writing", "ratio"], [row]
+
+
+def record(traces: Path, ids: list[int], directory: Path) -> Path:
+    """Leave in `directory` the traces that the tracer would have written for these ids."""
+
+    def copy(launch: Launch) -> None:
+        with (directory / f"kernel-{launch.number}.traceg").open("wb") as file:
+            file.writelines(launch.file.chunks())
+
+    directory.mkdir()
+    list(open_workload(traces).map(copy, ids, jobs=1))
+    return directory
+
+
+def end_to_end(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
+    """The profile is Turing's, and the samples are simulated on Ampere."""
+    rows = []
+    for name, lead_in in itertools.product(END_TO_END, arguments.lead_in):
+        traces, truths = arguments.real / f"traces/{name}.tar.xz", real_truths(arguments.real, name)
+        plan = scratch / f"{name}-{lead_in}"
+        sample(
+            write_profile(scratch / "profile.csv", launches_of(traces), truths["turing"]),
+            plan,
+            lead_in=lead_in,
+        )
+        chosen = record(traces, named_ids(plan), plan / "traces")
+        simulate(
+            plan,
+            traces=chosen,
+            binary=arguments.accel_sim,
+            gpu="ampere",
+            launch_latency=0,
+            jobs=arguments.jobs,
+        )
+        total, found = Results.load(truths["ampere"]).counters["cycles"].sum(), estimate(plan)
+        errors = (one["cycles"].estimate / total - 1 for one in (found, estimate(plan, truths["ampere"])))
+        counts = map(str, (lead_in, len(found.plan.samples), len(named_ids(plan))))
+        rows.append([name, *counts, *(f"{error:+.2%}" for error in errors), f"{found.speedup:.1f}×"])
+    return [
+        "workload",
+        "lead-in",
+        "samples",
+        "traced",
+        "error",
+        "sampling alone",
+        "speedup with primers",
+    ], rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--real", type=Path, metavar="DIRECTORY")
+    parser.add_argument("--accel-sim", type=Path, metavar="BINARY")
+    parser.add_argument("--lead-in", type=int, nargs="+", default=[0, 16], metavar="N")
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    arguments = parser.parse_args()
+    parts = {
+        "other-gpu": arguments.real and other_gpu,
+        "corpus": corpus,
+        "real-profiles": arguments.real and real_profiles,
+        "million": million,
+        "end-to-end": arguments.real and arguments.accel_sim and end_to_end,
+    }
+    for name in arguments.only:
+        if not parts[name]:
+            print(f"{name}: left out, for want of --real or --accel-sim.")
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            print_table(*parts[name](arguments, Path(scratch)))
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

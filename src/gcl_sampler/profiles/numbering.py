@@ -1,0 +1,302 @@
+"""Tell which of a plan's launches each trace is, when the tracer may have counted differently.
+
+A tracer can see launches that a profiler left out, miss others, and count each context on its own. So an id
+is believed only where names and shapes bear it out. The tracer's list of all launches settles the matter.
+Without that list, a constant offset is tried, and then the samples' order.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans.table import Integers
+from gcl_sampler.plans.tracer_settings import id_ranges, spelt
+from gcl_sampler.profiles.alignment import name_keys, pair_in_order
+from gcl_sampler.profiles.names import short_name
+from gcl_sampler.profiles.planning import refined
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces.recordings import Recording, Traced
+from gcl_sampler.traces.storage import TraceFile
+from gcl_sampler.traces.workload import KernelCall
+
+_UNKNOWN = -1
+
+
+@dataclass
+class Match:
+    """`files` is by launch. `kinds` numbers the table's rows by kernel and shape."""
+
+    kinds: Integers
+    files: dict[int, TraceFile] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class _Kinds:
+    """Kernel and shape as one number, which the plan's launches and the tracer's share."""
+
+    def __init__(self, table: LaunchTable, recordings: Sequence[Recording]) -> None:
+        calls = {call for one in recordings for call in (*one.roster, *(t.call for t in one.traces.values()))}
+        planned, traced = table.distinct_names, sorted({call.name for call in calls})
+        planned_keys, traced_keys = name_keys(planned, traced) if table.profiled else (planned, traced)
+        shapes = np.hstack([table.facts["grid"], table.facts["block"]])
+        groups = refined(table.name_index, shapes.T)
+        _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+        codes: dict[tuple[object, ...], int] = {}
+        keys = ((planned_keys[table.name_index[row]], *shapes[row].tolist()) for row in firsts)
+        self.of_rows: Integers = np.array([codes.setdefault(key, len(codes)) for key in keys])[groups]
+        key_of, grid, block = dict(zip(traced, traced_keys, strict=True)), shapes[0, :3], shapes[0, 3:]
+        self._of_calls = {
+            call: codes.get(
+                (key_of[call.name], *_like(call.grid, grid), *_like(call.block, block)), len(codes)
+            )
+            for call in calls
+        }
+
+    def of(self, calls: Sequence[KernelCall]) -> Integers:
+        return np.array([self._of_calls[call] for call in calls], np.int64)
+
+
+def _like(size: tuple[int, int, int] | None, planned: Integers) -> tuple[int, int, int]:
+    """A size in as much detail as the plan's profile gave."""
+    x, y, z = size or (0, 0, 0)
+    return (x, y, z) if planned[1] else (x * y * z if planned[0] else 0, 0, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Count:
+    """One way to count: these rows of the table, in order, should have these ids."""
+
+    rows: Integers
+    ids: Integers
+
+    def rows_at(self, ids: Integers) -> Integers:
+        places = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
+        return np.where(self.ids[places] == ids, self.rows[places], _UNKNOWN)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """The ids that the tracer really gave to rows, with what the user must know if those are unexpected."""
+
+    count: _Count
+    as_planned: bool
+    note: str | None = None
+
+
+def _planned_counts(table: LaunchTable) -> Iterator[_Count]:
+    """One for each context of each process."""
+    ids = table.facts["kernel_id"]
+    for context in np.unique(table.context_index):
+        rows = np.flatnonzero(table.context_index == context)
+        for part in np.split(rows, np.flatnonzero(np.diff(ids[rows]) <= 0) + 1):
+            yield _Count(part, ids[part])
+
+
+class _Matcher:
+    def __init__(self, plan: Plan, table: LaunchTable, recordings: Sequence[Recording]) -> None:
+        self.plan, self.table = plan, table
+        self.recordings = sorted(recordings, key=lambda recording: -len(recording.roster))
+        self.kinds, self.counts = _Kinds(table, recordings), list(_planned_counts(table))
+        self.samples = table.rows(plan.launches)
+        self.origin = "the profile" if table.profiled else "the plan's traces"
+        self.found: dict[int, Traced] = {}  # by row
+        self.notes: list[str] = []
+        self.misfits: list[Recording] = []
+        self.tracer_ids = table.facts["kernel_id"].copy()  # as far as is known; 0 for a launch it never saw
+
+    @property
+    def missing(self) -> list[int]:
+        return [row for row in self.samples.tolist() if row not in self.found]
+
+    def read_each(self) -> None:
+        """Take each recording for the context that it fits best."""
+        taken: defaultdict[str, Integers] = defaultdict(lambda: np.zeros(0, np.int64))
+        listed = np.zeros(len(self.table), np.int64)
+        for recording in self.recordings:
+            roster = self.kinds.of(recording.roster or self._own_roster(recording))
+            used = taken[recording.directory]
+            tried = (self._read(recording, roster, count, used) for count in self._counts_for(recording))
+            if not (readings := [reading for reading in tried if reading]):
+                self.misfits.append(recording)
+                continue
+            best = max(readings, key=lambda reading: self._merit(recording, reading, used))
+            if any(one.as_planned and not np.isin(one.count.rows[0], best.count.rows) for one in readings):
+                self.notes.append("several contexts ran the same kernels, and may be taken for one another.")
+            self._accept(recording.traces, best)
+            taken[recording.directory] = np.concatenate([used, best.count.rows])
+            if recording.roster or not best.as_planned:
+                listed[best.count.rows] = best.count.ids
+        # A context without traces leaves no recording, so only with one context is an unlisted launch unseen.
+        is_complete = len(self.counts) == 1 and listed.any()
+        self.tracer_ids = listed if is_complete else np.where(listed > 0, listed, self.tracer_ids)
+
+    def _counts_for(self, recording: Recording) -> list[_Count]:
+        """An old tracer names no context, and counts through all of them."""
+        if recording.context is None and self.table.profiled and len(self.counts) > 1:
+            return [_Count(np.arange(len(self.table)), self.table.launches)]
+        return self.counts
+
+    def _own_roster(self, recording: Recording) -> list[KernelCall]:
+        """Traces of every launch from the first are as good as the tracer's list."""
+        ids = range(1, len(recording.traces) + 1)
+        is_whole = len(ids) > len(self.samples) and all(one in recording.traces for one in ids)
+        return [recording.traces[one].call for one in ids] if is_whole else []
+
+    def _merit(self, recording: Recording, reading: _Reading, taken: Integers) -> tuple[int, ...]:
+        rows = reading.count.rows_at(np.array(list(recording.traces)))
+        is_fresh = reading.count.rows[0] not in taken
+        return reading.as_planned, is_fresh, int(np.isin(self.missing, rows).sum()), len(reading.count.rows)
+
+    def _read(
+        self, recording: Recording, roster: Integers, count: _Count, taken: Integers
+    ) -> _Reading | None:
+        """`taken` has the rows that other recordings of the same directory stand for."""
+        free = count.rows[~np.isin(count.rows, taken)]
+        # With nothing left, this is another run into the same directory, whose context had a new address.
+        free = free if len(free) else count.rows
+        seen = dict(enumerate(roster.tolist(), 1)) if len(roster) else self._kinds_by_id(recording.traces)
+        ids, kinds = np.array(list(seen)), np.array(list(seen.values()))
+        rows = count.rows_at(ids)
+        known = rows != _UNKNOWN
+        if len(free) == len(count.rows) and known.any() and (self.kinds.of_rows[rows] == kinds)[known].all():
+            last, note = int(ids.max()), None
+            is_longer, is_shorter = last > count.ids[-1], bool(recording.roster) and last < count.ids[-1]
+            if self.table.profiled and (is_longer or is_shorter):
+                note = (
+                    f"the tracer counted {'' if recording.roster else 'at least '}{last:,} launches, and the "
+                    f"profile has {len(count.rows):,}. They agree as far as both go, so ids are trusted. "
+                    "The estimate is of the profile's launches."
+                )
+            listed = count.ids <= (last if recording.roster else count.ids[-1])
+            return _Reading(_Count(count.rows[listed], count.ids[listed]), as_planned=True, note=note)
+        if not len(roster):
+            return None
+        places = pair_in_order(roster, self.kinds.of_rows[free])
+        paired = np.flatnonzero(places != _UNKNOWN)
+        if 2 * len(paired) <= min(len(roster), len(free)):
+            return None
+        note = (
+            f"the tracer counted differently from {self.origin}, so launches are paired by kernel, shape and "
+            f"order: {len(paired):,} match, {len(roster) - len(paired):,} are only the tracer's, and "
+            f"{len(free) - len(paired):,} are only the plan's."
+        )
+        return _Reading(_Count(free[places[paired]], paired + 1), as_planned=False, note=note)
+
+    def _kinds_by_id(self, traces: Mapping[int, Traced]) -> dict[int, int]:
+        ids = sorted(traces)
+        return dict(zip(ids, self.kinds.of([traces[one].call for one in ids]).tolist(), strict=True))
+
+    def _accept(self, traces: Mapping[int, Traced], reading: _Reading) -> None:
+        for row, traced in zip(reading.count.rows_at(np.array(list(traces))), traces.values(), strict=True):
+            if row != _UNKNOWN:
+                self.found.setdefault(int(row), traced)
+        self.notes += [reading.note] if reading.note else []
+
+    def read_together(self) -> None:
+        """Where ids do not fit and the tracer's list is lost, all the traces together may show a pattern."""
+        if len(self.counts) > 1 or any(recording.roster for recording in self.recordings):
+            return
+        traces = {one: traced for recording in self.recordings for one, traced in recording.traces.items()}
+        seen, count = self._kinds_by_id(traces), self.counts[0]
+        ids, planned = np.array(list(seen)), self.table.facts["kernel_id"][self.samples]
+        offsets = self._offsets(seen, count)
+        complete = (one for one in offsets if planned[0] + one in seen and np.isin(planned + one, ids).all())
+        offset = next(complete, None)
+        if offset is None and list(seen.values()) == self.kinds.of_rows[self.samples].tolist():
+            note = "the traces' ids are not the plan's, so they are matched by kernel, shape and order."
+            reading = _Reading(_Count(self.samples, ids), as_planned=False, note=note)
+        elif offsets:
+            offset = offsets[0] if offset is None else offset
+            note = (
+                f"the tracer counted differently from {self.origin}: by the kernels and shapes, "
+                f"its ids are {abs(offset):,} {'higher' if offset > 0 else 'lower'}."
+            )
+            reading = _Reading(_Count(count.rows, count.ids + offset), as_planned=False, note=note)
+        else:
+            return
+        self.found, self.notes, self.misfits = {}, [], []
+        self.tracer_ids[reading.count.rows] = reading.count.ids
+        self._accept(traces, reading)
+
+    def _offsets(self, seen: Mapping[int, int], count: _Count) -> list[int]:
+        """What, added to the planned ids, makes every trace fit. The smallest comes first."""
+        first_id, first_kind = next(iter(seen.items()))
+        offsets = first_id - count.ids[self.kinds.of_rows[count.rows] == first_kind]
+        for kernel_id, kind in seen.items():
+            rows = count.rows_at(kernel_id - offsets)
+            offsets = offsets[(rows != _UNKNOWN) & (self.kinds.of_rows[rows] == kind)]
+        return sorted(offsets.tolist(), key=abs)
+
+    def misfit(self) -> str:
+        """The first trace that is not what its id promises."""
+        recording = self.misfits[0]
+        for kernel_id, kind in self._kinds_by_id(recording.traces).items():
+            traced, row = recording.traces[kernel_id], int(self.counts[0].rows_at(np.array(kernel_id)))
+            if row == _UNKNOWN or self.kinds.of_rows[row] != kind:
+                planned = "no launch" if row == _UNKNOWN else self.describe(row)
+                return (
+                    f"{Path(traced.file.name).name} is {_described(traced.call)}, "
+                    f"but in {self.origin} id {kernel_id:,} is {planned}"
+                )
+        return f"{recording.directory} has more contexts than {self.origin}"
+
+    def describe(self, row: int) -> str:
+        grid, block = (self.table.facts[size][row].tolist() for size in ("grid", "block"))
+        name = self.table.distinct_names[self.table.name_index[row]]
+        return _described(KernelCall(name, tuple(filter(None, grid)), tuple(filter(None, block))))
+
+
+def _described(call: KernelCall) -> str:
+    sizes = ", ".join("×".join(map(str, size)) for size in (call.grid, call.block) if size)
+    return short_name(call.name) + (f"<<<{sizes}>>>" if sizes else "")
+
+
+def match_traces(plan: Plan, table: LaunchTable, recordings: Sequence[Recording], place: Path) -> Match:
+    """Every trace that is of a launch of the plan. All the samples must be among them."""
+    matcher = _Matcher(plan, table, recordings)
+    matcher.read_each()
+    if matcher.missing and matcher.misfits:
+        matcher.read_together()
+    if matcher.missing:
+        raise _refusal(matcher, place)
+    if matcher.misfits:
+        count = sum(len(recording.traces) for recording in matcher.misfits)
+        matcher.notes.append(
+            f"{count:,} traces fit no context of the plan, and are unused: {matcher.misfit()}."
+        )
+    files = {int(table.launches[row]): traced.file for row, traced in sorted(matcher.found.items())}
+    return Match(matcher.kinds.of_rows, files, list(dict.fromkeys(matcher.notes)))
+
+
+def _refusal(matcher: _Matcher, place: Path) -> InputError:
+    missing, launches = matcher.missing, matcher.table.launches
+    cause = (
+        f"has no trace of {len(missing):,} of the plan's {len(matcher.samples):,} samples, "
+        f"the first being launch {launches[missing[0]]:,}, {matcher.describe(missing[0])}."
+    )
+    lines = [note[0].upper() + note[1:] for note in dict.fromkeys(matcher.notes)]
+    ids = matcher.tracer_ids[missing]
+    if matcher.misfits:
+        lines += [
+            f"The traces do not fit the plan: {matcher.misfit()}.",
+            "Trace the same program on the same input, and keep the tracer's statistics (stats.csv or "
+            "stats_ctx_*) beside the traces: they show how it counted.",
+        ]
+    elif (ids < 1).any():
+        unseen = launches[missing][ids < 1]
+        lines.append(
+            f"The tracer never saw launch {unseen[0]:,}. Tracers of 2024 and "
+            "before miss cooperative, extended and graph launches, so use a later one. If the program "
+            "varies from run to run, fix its seed, and profile it again."
+        )
+    else:
+        lines += [
+            "Trace these into another directory, and give --traces for each. An old tracer takes each range "
+            "as DYNAMIC_KERNEL_LIMIT_START and _END.",
+            f'export DYNAMIC_KERNEL_RANGE="{spelt(id_ranges(ids.tolist(), matcher.plan.lead_in))}"',
+        ]
+    return InputError(cause, place, hint="\n".join(lines))
