@@ -11,6 +11,7 @@ import argparse
 import resource
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +30,12 @@ LENGTHS = {"stream": (1200, 400_000), "tiles": (120, 24_000), "loops": (48, 12_0
 SHORTER_BY = 8
 
 
-def main(device: EmulatedDevice, kernel: str, length: str, count_file: str) -> None:
+def main(device: EmulatedDevice, kernel: str, length: str, report: str) -> None:
     device.load(Path(__file__).with_name("emulator_kernels.cu"))
     launch(device, kernel, int(length))
-    Path(count_file).write_text(str(device.warp_instructions))
+    # The peak that Linux reports to a parent also covers nvcc, and the parent's own size at the fork.
+    peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    Path(report).write_text(f"{device.warp_instructions} {peak_kib}")
 
 
 def launch(device: EmulatedDevice, kernel: str, length: int, blocks: int | None = None) -> None:
@@ -45,12 +48,13 @@ def launch(device: EmulatedDevice, kernel: str, length: int, blocks: int | None 
 
 def trace(kernel: str, length: int) -> tuple[int, Usage]:
     with tempfile.TemporaryDirectory() as scratch:
-        count = Path(scratch, "count")
+        report = Path(scratch, "report")
         command = [sys.executable, "-m", "gcl_sampler", "trace", "--emulate", "-o", Path(scratch, "traces")]
         usage = measure(
-            [*command, "--", __file__, kernel, length, count], PYTHONPATH=Path(__file__).parents[1]
+            [*command, "--", __file__, kernel, length, report], PYTHONPATH=Path(__file__).parents[1]
         )
-        return int(count.read_text()), usage
+        count, peak_kib = map(int, report.read_text().split())
+        return count, replace(usage, peak_mib=peak_kib / 1024)
 
 
 class KernelsOnly(TraceDirectory):

@@ -166,6 +166,23 @@ KERNEL(partial_copies) {
 }
 #endif
 
+#if __CUDA_ARCH__ >= 890
+KERNEL(product_e5m2) {
+  const unsigned row = T % 32 / 4, quarter = T % 4, *a = in + 8 * row + quarter, *b = a + 1024;
+  float* sums = (float*)out + 8 * row + 2 * quarter;
+  asm("mma.sync.aligned.m16n8k32.row.col.f32.e5m2.e5m2.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%10, %10, %10, %10};"
+      : "=f"(sums[0]), "=f"(sums[1]), "=f"(sums[64]), "=f"(sums[65])
+      : "r"(a[0]), "r"(a[64]), "r"(a[4]), "r"(a[68]), "r"(b[0]), "r"(b[4]), "f"(5.f));
+}
+#endif
+
+KERNEL(half_pairs) {
+  const half2 a = ((const half2*)in)[T], b = ((const half2*)in)[64 + T];
+  ((half2*)out)[T] = __hcmadd(a, b, a);
+  ((half2*)out)[64 + T] = __hmin2_nan(a, b);
+}
+
 KERNEL(split_barrier) {
 #pragma nv_diag_suppress static_var_with_dynamic_init
   __shared__ cuda::barrier<cuda::thread_scope_block> barrier;

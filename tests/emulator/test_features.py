@@ -84,6 +84,15 @@ def test_prefetches_and_sleeps_change_nothing_and_the_clock_advances(gpu):
     assert out[:69].tolist() == [*words(1000), 0, 1, gpu.gpu.sm_count, 0, 1]
 
 
+def test_pairs_of_halves_multiply_as_complex_numbers_and_keep_a_nan(gpu):
+    a, b = x = words(20, 256).astype("f2").reshape(2, 128)
+    b[:2] = np.nan
+    product, smaller = gpu.run("half_pairs", x)[:128].view("f2").reshape(2, 128)
+    u, v = x.astype("f4").view("c8")
+    np.testing.assert_array_equal(product, (u * v + u).view("f4"))
+    np.testing.assert_array_equal(smaller, np.minimum(a, b))
+
+
 def test_packed_integer_instructions(gpu):
     a, b, c = x = words(1 << 32, 192).reshape(3, 64)
 
@@ -165,6 +174,7 @@ def test_a_kernel_allocates_its_own_memory(gpu):
         ("bf16", (16, 16, 16), (-99, 99), lambda x: x.astype("f4").view("u2")[:, 1::2], "f4", 80),
         ("tf32", (16, 16, 8), (-999, 999), lambda x: x.astype("f4"), "f4", 80),
         ("f64", (8, 8, 4), (-(10**7), 10**7), lambda x: x.astype("f8"), "f8", 80),
+        ("e5m2", (16, 8, 32), (-8, 8), lambda x: x.astype("f2").view("u1")[:, 1::2], "f4", 89),
     ],
 )
 def test_tensor_cores_multiply(gpu, name, shape, limits, store, total, first_version):

@@ -11,7 +11,7 @@ from gcl_sampler.emulator.lowering.reals import COMPARISONS, narrow, widen
 from gcl_sampler.emulator.sass import Operand
 
 # Where the low and the high number of an operand come from.
-_SWIZZLES = {"": (0, 16), "H1_H0": (0, 16), "H0_H0": (0, 0), "H1_H1": (16, 16)}
+_SWIZZLES = {"": (0, 16), "H1_H0": (0, 16), "H0_H0": (0, 0), "H1_H1": (16, 16), "H0_H1": (16, 0)}
 
 
 def _sources(d: Decoder, count: int) -> tuple[Format, list[list[Value]]]:
@@ -25,8 +25,8 @@ def _sources(d: Decoder, count: int) -> tuple[Format, list[list[Value]]]:
         bits, swizzle = d.bits(Operand(operand.kind, operand.name)), operand.suffix
         if swizzle == "F32":  # one single, for both
             bits, swizzle = narrow(widen(bits, Format.F32), form, Rounding.ZERO), "H0_H0"
-        elif swizzle == "H0_NH1":  # the upper number is negated
-            bits, swizzle = bits ^ 1 << 31, ""
+        elif swizzle == "H0_NH1":  # the numbers change places, and the new low one is negated
+            bits, swizzle = bits ^ 1 << 31, "H0_H1"
         if swizzle not in _SWIZZLES:
             raise Unsupported(f"the operand modifier .{swizzle} is unknown")
         pair = [
