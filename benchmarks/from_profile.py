@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.profile_reading import write_nsight_systems_sqlite
-from gcl_sampler import estimate, sample, simulate
+from gcl_sampler import sample, simulate
 from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.profiles import read_profile
 from gcl_sampler.profiles.names import demangle
@@ -148,34 +148,25 @@ def end_to_end(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[
     rows = []
     for name, lead_in in itertools.product(END_TO_END, arguments.lead_in):
         traces, truths = arguments.real / f"traces/{name}.tar.xz", real_truths(arguments.real, name)
-        plan = scratch / f"{name}-{lead_in}"
-        sample(
-            write_profile(scratch / "profile.csv", launches_of(traces), truths["turing"]),
-            plan,
-            lead_in=lead_in,
+        profile = write_profile(scratch / "profile.csv", launches_of(traces), truths["turing"])
+        total = Results.load(truths["ampere"]).counters["cycles"].sum()
+        errors, speedups = [], []
+        for seed in range(arguments.seeds):
+            sample(profile, plan := scratch / f"{name}-{lead_in}-{seed}", seed=seed, lead_in=lead_in)
+            chosen = record(traces, named_ids(plan), plan / "traces")
+            options = {
+                "binary": arguments.accel_sim,
+                "gpu": "ampere",
+                "launch_latency": 0,
+                "jobs": arguments.jobs,
+            }
+            found = simulate(plan, traces=chosen, **options).baseline
+            errors.append(f"{found.cycles / total - 1:+.2%}")
+            speedups.append(found.speedup)
+        rows.append(
+            [name, str(lead_in), str(len(named_ids(plan))), " ".join(errors), f"{np.mean(speedups):.1f}×"]
         )
-        chosen = record(traces, named_ids(plan), plan / "traces")
-        simulate(
-            plan,
-            traces=chosen,
-            binary=arguments.accel_sim,
-            gpu="ampere",
-            launch_latency=0,
-            jobs=arguments.jobs,
-        )
-        total, found = Results.load(truths["ampere"]).counters["cycles"].sum(), estimate(plan)
-        errors = (one["cycles"].estimate / total - 1 for one in (found, estimate(plan, truths["ampere"])))
-        counts = map(str, (lead_in, len(found.plan.samples), len(named_ids(plan))))
-        rows.append([name, *counts, *(f"{error:+.2%}" for error in errors), f"{found.speedup:.1f}×"])
-    return [
-        "workload",
-        "lead-in",
-        "samples",
-        "traced",
-        "error",
-        "sampling alone",
-        "speedup with primers",
-    ], rows
+    return ["workload", "lead-in", "traced for the last seed", "error by seed", "speedup with primers"], rows
 
 
 def main() -> None:
@@ -183,6 +174,7 @@ def main() -> None:
     parser.add_argument("--real", type=Path, metavar="DIRECTORY")
     parser.add_argument("--accel-sim", type=Path, metavar="BINARY")
     parser.add_argument("--lead-in", type=int, nargs="+", default=[0, 16], metavar="N")
+    parser.add_argument("--seeds", type=int, default=4, help="of the end-to-end part")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     arguments = parser.parse_args()

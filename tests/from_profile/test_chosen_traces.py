@@ -117,6 +117,19 @@ def test_untraced_launches_evict_as_their_stand_ins_do(tmp_path, bytes_between, 
     assert (synthetic.GLOBAL_BASE // 128 in primer.lines()[0]) == is_warm
 
 
+@pytest.mark.parametrize(("slowdown", "is_warm"), [(1.02, True), (1.5, False)])
+def test_a_sample_that_the_profile_shows_warming_up_is_not_taken_to_be_warm(tmp_path, slowdown, is_warm):
+    times = [1000, int(1000 * slowdown), 1000, 1000]
+    made = gcl_sampler.sample(
+        write_profile(tmp_path / "run.csv", [SCALE] * 4, times), plan := tmp_path / "plan"
+    )
+    second = made.samples[0].model_copy(update={"launch": 2, "kernel_id": 2, "cluster": 0})
+    made.model_copy(update={"samples": (second,), "clusters": (0,) * 4}).save(plan)
+    source = chosen(plan, [trace_once("newest", [SCALE] * 4, {"DYNAMIC_KERNEL_RANGE": "2"}, tmp_path)])
+    ((_, primer),) = source.primers([2], PRESETS["turing"])
+    assert (primer.line_count > 0) == is_warm
+
+
 @pytest.mark.parametrize("has_statistics", [True, False])
 def test_an_offset_is_refused_with_settings_that_then_work(plan, tmp_path, has_statistics):
     program, keep = [SETUP, *PROGRAM], (lambda directory: directory) if has_statistics else drop_statistics

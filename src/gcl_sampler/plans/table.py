@@ -73,7 +73,7 @@ class LaunchTable:
 
     def extents(self, size: str) -> Integers:
         """Each launch's `grid` or `block`, with 1 for what a profile did not give."""
-        return np.maximum(self.facts[size], 1).astype(np.int64)
+        return np.asarray(np.maximum(self.facts[size], 1), np.int64)
 
     @cached_property
     def traces_digest(self) -> str:

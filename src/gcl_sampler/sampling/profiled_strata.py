@@ -180,8 +180,8 @@ class Lineup:
         return np.clip(np.concatenate([by_share, by_size]), start + 1, end - 1)
 
 
-def _between(low: float, high: float) -> NDArray[np.float64]:
-    return low + (high - low) * np.arange(1, _CUTS_TRIED) / _CUTS_TRIED
+def _between(low: float, high: float) -> Floats:
+    return np.linspace(low, high, _CUTS_TRIED + 1)[1:-1]
 
 
 def _in_model_order(shares: Floats, logs: Floats, labels: Sequence[Integers]) -> Integers:

@@ -3,9 +3,11 @@
 A primer comes from a replay of the program, but most launches have no trace here. Programs repeat, so each of
 those is replayed as a *stand-in*: a traced launch of the same kernel. That is right where a kernel works on
 the same memory each time. Where it moves on to other memory, a sample starts warmer than it should, unless
-enough of the launches just before it were traced too.
+enough of the launches just before it were traced too. A sample that the profile shows still warming up gets no
+stand-ins.
 """
 
+import heapq
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -30,6 +32,8 @@ from gcl_sampler.traces.survey import Survey, open_survey
 _SHOWN_LAUNCHES = 8
 # Runs of one program differ a little in their instructions, through spinning and atomics.
 _OTHER_WORK = 0.05
+# This much slower than later launches is beyond the usual timing noise.
+_WARMING_UP = 1.08
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,15 @@ class ChosenTraces:
         return dict(self.workload.map(partial(stage_launch, directory, ready), launches, self.jobs))
 
     def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+        warming_up = set(filter(self._is_warming_up, launches))
         with open_survey(self.workload, self.table.gpu.sm_count) as survey:
-            replay = ((launch, self._footprint(survey, traced, gpu)) for launch, traced in self._replay())
-            yield from primers_in_order(replay, set(launches), gpu.l2_bytes)
+            traced = ((launch, self._footprint(survey, launch, gpu)) for launch in self.records)
+            guessed = ((launch, self._footprint(survey, like, gpu)) for launch, like in self._replay())
+            yield from heapq.merge(
+                primers_in_order(traced, warming_up, gpu.l2_bytes),
+                primers_in_order(guessed, set(launches) - warming_up, gpu.l2_bytes),
+                key=lambda primed: primed[0],
+            )
 
     def priming_notes(self, gpu: Gpu) -> list[str]:
         """Which samples could not be primed from their own past."""
@@ -87,8 +97,9 @@ class ChosenTraces:
         traced = list(self.records)
         rows = self.table.rows(traced)
         # A launch goes by its kernel and shape if one such was traced, or else by its kernel alone.
+        has_like = np.isin(self.kinds, self.kinds[rows])
         by_name = self.kinds.max() + 1 + self.table.name_index
-        labels = np.where(np.isin(self.kinds, self.kinds[rows]), self.kinds, by_name)
+        labels = np.where(has_like, self.kinds, by_name)
         # Samples are preferred: a kernel that alternates between buffers has used the sample's own before.
         samples = set(self.plan.launches)
         sampled, others = defaultdict(list), defaultdict(list)
@@ -100,10 +111,28 @@ class ChosenTraces:
             # What an LRU cache holds depends only on the last time that each stand-in runs.
             backwards = np.unique(labels[start:end][::-1], return_index=True)[1]
             for row in np.sort(end - 1 - backwards).tolist():
-                if choices := sampled.get(labels[row]) or others.get(labels[row]):
-                    nearest = choices[min(bisect_left(choices, launch), len(choices) - 1)]
-                    yield int(self.table.launches[row]), nearest
+                choices = sampled.get(labels[row]) or others.get(labels[row], [])
+                place = bisect_left(choices, launch)
+                nearest = [*choices[place : place + 1], *choices[place - 1 : place]]
+                # Another shape may well mean other memory, so no launch vouches for its own in that case.
+                if not has_like[row]:
+                    nearest = [*choices[place - 1 : place], *choices[-1:]]
+                    nearest = [other for other in nearest if other != launch]
+                if nearest:
+                    yield int(self.table.launches[row]), nearest[0]
             yield launch, launch
+
+    def _is_warming_up(self, launch: int) -> bool:
+        """Whether the profile shows the launch slower than like ones after it, and not for more work."""
+        if not self.table.profiled:
+            return False
+        measured, kind = self.table.facts["measured"], self.kinds[launch - 1]
+        later = measured[launch:][self.kinds[launch:] == kind]
+        if not len(later) or measured[launch - 1] < _WARMING_UP * np.median(later):
+            return False
+        like = (record for other, record in self.records.items() if self.kinds[other - 1] == kind)
+        work = [int(record["warp_instructions"]) for record in like]
+        return max(work) - min(work) <= _OTHER_WORK * max(work)
 
     def _without_known_past(self, gpu: Gpu) -> Iterator[int]:
         """The unbroken traces before a sample settle its L2 if they start the program, fill L2 or feed it."""
