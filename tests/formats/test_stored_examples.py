@@ -64,3 +64,13 @@ def test_plan_of_version_1_still_knows_its_traces_and_can_be_simulated(tmp_path)
     (plan / "results.csv").unlink()
     run("simulate", plan, "--simulator", "builtin", "--jobs", 1)
     assert Results.load(plan / "results.csv").take([1, 5, 6])["warp_instructions"].tolist() == [7, 7, 30]
+
+
+def test_plan_of_version_2_knows_its_profile_and_takes_results(tmp_path):
+    table = LaunchTable.load(plan := EXAMPLES / "plan-2")
+    assert (table.names, table.measured.tolist()) == (["a", "a", "a", "b"], [100, 100, 100, 900])
+    assert table.facts["grid"].tolist() == [[2, 0, 0]] * 3 + [[8, 0, 0]]
+    (results := tmp_path / "results.csv").write_text("launch,cycles\n1,50\n2,50\n3,50\n4,700\n")
+    estimates = run("estimate", plan, "--results", results, "--json").json
+    assert estimates["cycles"]["estimate"] == 850
+    assert "made from a profile" in estimates["notes"][0]

@@ -11,6 +11,7 @@ from gcl_sampler.report.tradeoff import Point, write_tradeoff
 from gcl_sampler.sampling import Score
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
+from tests.from_profile.stock import PROGRAM, write_profile
 from tests.report.pages import PHONE, Tab
 from tests.report.workloads import FORMULA, MARKUP
 
@@ -203,3 +204,11 @@ def test_the_evaluation_page_labels_each_method_once_over_several_workloads(open
     tab = open_tab(tmp_path / "page.html")
     assert tab.labels("#tradeoff .annotation-text") == ["gcl", "pka*"]
     assert [row["Workload"] for row in tab.export_csv("methods")] == ["a", "b", MARKUP]
+
+
+def test_a_plan_from_a_profile_says_what_it_cannot_show(open_tab, tmp_path):
+    sample(profile := write_profile(tmp_path / "run.csv", PROGRAM), tmp_path / "plan")
+    tab = open_tab(write_report(tmp_path / "plan", results=profile))
+    assert "knows only the GPU that was measured" in tab.text("body")
+    assert "A profile does not show instructions" in tab.text("#mix")
+    assert "Warp instructions" not in tab.text("#cluster")

@@ -3,8 +3,8 @@
 A primer comes from a replay of the program, but most launches have no trace here. Programs repeat, so each of
 those is replayed as a *stand-in*: a traced launch of the same kernel. That is right where a kernel works on
 the same memory each time. Where it moves on to other memory, a sample starts warmer than it should, unless
-enough of the launches just before it were traced too. A sample that the profile shows still warming up gets no
-stand-ins.
+enough of the launches just before it were traced too. A sample that the profile shows still warming up
+gets no stand-ins.
 """
 
 import heapq
