@@ -3,6 +3,8 @@
 It reads `behaviour.json` beside itself, and appends each run's list to `calls`. Launch N takes `cycles[N]`,
 or 10 cycles for each line of its trace, times 30 / the config's SM count, plus the launch latency.
 It aborts on the launches that the config lists under `-abort_on`, and knows no option that ends in `_typo`.
+With `-release 2.0` it takes Hopper's code too, and stops where that release's source does.
+With `-release 1.2.0` it lacks an option of that release's own Turing config.
 """
 
 import json
@@ -31,6 +33,15 @@ def fail(how):
     sys.exit(0)
 
 
+def check_as_release_2(text):
+    if any(int(barrier) >= 16 for barrier in re.findall(r" 0 BAR\S* 0 0 (\d+)", text)):
+        print('Assertion `bar_id < 16 && "Named barrier id is 0~15"\' failed.', file=sys.stderr, flush=True)
+        os._exit(134)
+    if re.search(r" SYNCS(?!.* Val )", text):
+        print("Error: SYNCS instruction SYNCS.EXCH.64 require register value tracing at PC: 0x10")
+        sys.exit(1)
+
+
 def main():
     behaviour = json.loads((HOME / "behaviour.json").read_text())
     kernel_list = Path(sys.argv[sys.argv.index("-trace") + 1])
@@ -40,11 +51,15 @@ def main():
         print(*names, file=calls)
     if unknown := next((option for option in options if option.endswith("_typo")), None):
         sys.exit(f"GPGPU-Sim ** ERROR: Unknown Option: '-{unknown}' ")
+    if options.get("release") == "1.2.0" and "gpgpu_shmem_option" in options:
+        sys.exit("GPGPU-Sim ** ERROR: Unknown Option: '-gpgpu_shmem_option' ")
     print("Accel-Sim [build stand-in]")
     for count, name in enumerate(names, 1):
         print(f"Processing kernel {kernel_list.parent}/{name}")
         text, launch = (kernel_list.parent / name).read_text(), re.search(r"\d+", name)[0]
-        if (version := re.search(r"binary version = (\d+)", text)[1]) not in ("70", "75", "80", "86"):
+        if options.get("release") == "2.0":
+            check_as_release_2(text)
+        elif (version := re.search(r"binary version = (\d+)", text)[1]) not in ("70", "75", "80", "86"):
             print(f"unsupported binary version: {version}")
             sys.exit(0)
         if "sample" in name and launch in behaviour["failures"]:

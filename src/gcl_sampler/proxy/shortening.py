@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,9 +18,10 @@ from gcl_sampler.simulation.accel_sim.files import write_kernel_list
 from gcl_sampler.simulation.primer import write_primer
 from gcl_sampler.simulation.shrinking import Shortened
 from gcl_sampler.support.defaults import PROXY_FACTOR
-from gcl_sampler.traces import Launch, Records, read_records, write_trace
+from gcl_sampler.traces import Launch, Records, read_records
+from gcl_sampler.traces.excerpt import Fate, write_excerpt
 
-SHORTENING_VERSION = 1
+SHORTENING_VERSION = 2
 # The key ends in the version of its meaning.
 FACTOR_KEY = "gcl proxy factor 1"
 TRACE_NAME = "kernel-1.traceg"
@@ -32,7 +33,6 @@ MIN_WARP_LENGTH = 200
 MIN_SAMPLE_FACTOR = 2.5
 
 _COPY_ADDRESS_LIMIT = 1 << 32
-_COLUMNS = [field.name for field in fields(Records)][1:]
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,17 @@ class Shortening:
     warm: Footprint
 
 
+def has_handovers(flow: Flow) -> bool:
+    """Whether some warps signal to others without waiting, as producers and consumers do.
+
+    A simulator counts such signals and their phases, so leaving out iterations could deadlock it.
+    """
+    return any(each.opcode.startswith(("SYNCS", "BAR.ARV")) for each in flow.code.instructions)
+
+
 def worthwhile_cut(flow: Flow, factor: float, least: float = MIN_FACTOR) -> Cut | None:
     """None for a launch whose loops cannot shorten it `least` times."""
-    if not flow.loops:
+    if not flow.loops or has_handovers(flow):
         return None
     cut = choose_cut(flow, factor)
     return cut if cut.factor >= least else None
@@ -94,22 +102,19 @@ def _write(launch: Launch, flow: Flow, cut: Cut | None, path: Path, lowered: boo
     # The header holds the factor, which is known only at the end.
     with tempfile.TemporaryFile(dir=path.parent) as spool:
         for records in read_records(launch):
+            kept = np.ones(len(records), bool) if cut is None else kept_records(flow, records, cut)
             if cut is not None:
-                records = _selected(records, kept_records(flow, records, cut))
-                warming.add(records)
-            for column in _COLUMNS:
-                np.save(spool, getattr(records, column))
-            kept_count, batch_count = kept_count + len(records), batch_count + 1
+                warming.add(_selected(records, kept))
+            in_array = flow.memory.array_of[records.instruction] >= 0
+            np.save(spool, (kept * np.where(in_array, Fate.LOWERED, Fate.KEPT)).astype(np.uint8))
+            kept_count, batch_count = kept_count + int(kept.sum()), batch_count + 1
         factor = round(flow.warp_instructions / max(1, kept_count), 4)
         warm = warming.excess(factor)
 
         spool.seek(0)
-        table = tuple(flow.code.instructions)
-        batches = (Records(table, *(np.load(spool) for _ in _COLUMNS)) for _ in range(batch_count))
-        if lowered and warm.line_count:
-            batches = (_lowered(records, flow) for records in batches)
-        extra = {**flow.header.extra, FACTOR_KEY: str(factor)}
-        write_trace(path, replace(flow.header, kernel_id=1, extra=extra), batches)
+        most = Fate.LOWERED if lowered and warm.line_count else Fate.KEPT
+        fates = (np.minimum(np.load(spool), most.value) for _ in range(batch_count))
+        write_excerpt(path, launch, fates, {FACTOR_KEY: str(factor)})
     return Shortening(factor, kept_count, warm)
 
 
@@ -132,12 +137,6 @@ def _can_be_lowered(flow: Flow) -> bool:
     )
     ends = [*spans, (_COPY_ADDRESS_LIMIT, 0)]
     return all(start + size <= following for (start, size), (following, _) in pairwise(ends))
-
-
-def _lowered(records: Records, flow: Flow) -> Records:
-    in_array = np.repeat(flow.memory.array_of[records.instruction] >= 0, np.diff(records.address_offsets))
-    low = records.addresses % np.uint64(_COPY_ADDRESS_LIMIT)
-    return replace(records, addresses=np.where(in_array, low, records.addresses))
 
 
 def _copies(warm: Footprint) -> Iterator[str]:

@@ -14,6 +14,8 @@ Dim3 = tuple[int, int, int]
 MAX_BLOCKS = (1 << 31) - 1
 MAX_BLOCK_THREADS = 2048
 MAX_TRACER_VERSION = 6
+# Accel-Sim 2.0 reads second immediates and register values only from traces of this version.
+VERSION_WITH_VALUES = 6
 
 # A launch recorded on one SM only says so, with its format version, and carries the whole launch's counts.
 ONE_SM_KEY = "gcl one sm"

@@ -20,7 +20,7 @@ from gcl_sampler.traces.tracez import MAX_HEADER_BYTES
 
 _REGROUP_MEMORY_BYTES = 128 << 20
 _FIRST_VERSION_WITHOUT_PREFIX = 3
-_FIRST_BINARY_VERSION_WITH_CLUSTERS = 90
+FIRST_HOPPER_VERSION = 90
 # Settings, comments and blank lines, up to the first record or block.
 _HEADER = re.compile(rb"(?:[ \t\r]*+(?:-[^\n]*+|#(?!BEGIN_TB)[^\n]*+)?\n)*+", re.IGNORECASE)
 _PLAIN_HEADER = re.compile(r"(?:(?:-[a-z][a-z0-9_ ]* = [^\r\n]*|#traces[^\r\n]*)?\n)*+")
@@ -130,7 +130,7 @@ def _regrouped(text: TraceText) -> Iterator[bytes]:
     version = max(header.tracer_version, _FIRST_VERSION_WITHOUT_PREFIX)
     yield dataclasses.replace(header, tracer_version=version).text().encode()
     # Simulators too old for cluster lines abort on them, but refuse such code anyway.
-    keep_clusters = header.binary_version >= _FIRST_BINARY_VERSION_WITH_CLUSTERS
+    keep_clusters = header.binary_version >= FIRST_HOPPER_VERSION
     with tempfile.TemporaryFile() as spill:
         regrouper = _scan.Regrouper(
             native_shape(header), text.header_lines, keep_clusters, spill.fileno(), _REGROUP_MEMORY_BYTES

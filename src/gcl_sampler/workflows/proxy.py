@@ -13,6 +13,7 @@ from gcl_sampler.proxy.shortening import (
     MIN_WARP_LENGTH,
     PRIMER_NAME,
     TRACE_NAME,
+    has_handovers,
     worthwhile_cut,
     write_trace_directory,
 )
@@ -96,10 +97,10 @@ def proxy(
 
     with atomic_directory(output) as directory:
         if isinstance(given, LaunchProfile):
-            profile, trace = given, None
+            profile, trace, signals = given, None, False
         else:
             flow = read_flow(given, target)
-            profile = profile_launch(given, flow)
+            profile, signals = profile_launch(given, flow), has_handovers(flow)
             short = write_trace_directory(
                 given, flow, worthwhile_cut(flow, factor), directory / TRACE_DIRECTORY
             )
@@ -108,7 +109,7 @@ def proxy(
         synthesis = synthesise(profile, 1 if trace and trace.factor == 1 else factor)
         write_sources(synthesis, directory)
         cuda = Miniature(output / SOURCE_NAME, synthesis.scale, synthesis.warp_instructions)
-        notes = _notes(profile, trace or cuda, factor)
+        notes = _notes(profile, trace or cuda, factor, signals)
         if (directory / TRACE_DIRECTORY / PRIMER_NAME).exists():
             notes += ("the shortened trace is its list's second launch; the first only fills L2.",)
         made = Proxy(
@@ -146,7 +147,11 @@ def _check_output(output: Path, source: Path) -> None:
         )
 
 
-def _notes(profile: LaunchProfile, made: Miniature, wanted: float) -> tuple[str, ...]:
+def _notes(profile: LaunchProfile, made: Miniature, wanted: float, signals: bool) -> tuple[str, ...]:
+    if signals:
+        return (
+            "the launch is left alone, at its full length: its warps signal to each other (SYNCS, BAR.ARV).",
+        )
     if made.factor == 1:
         looping = any(isinstance(region, LoopNest) for region in profile.body)
         reason = "its loops are too short to cut" if looping else "it has no loop to cut"

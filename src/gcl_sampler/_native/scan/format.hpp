@@ -30,7 +30,9 @@ inline void append_addresses(std::string& text, uint32_t mask, const uint64_t* a
         return;
     }
     const uint32_t run = mask / (mask & (0 - mask));
-    bool strided = count >= 2 && (run & (run + 1)) == 0;
+    // The simulator reads a stride into an int.
+    const auto fits_int = [](uint64_t step) { return int64_t(step) == int32_t(step); };
+    bool strided = count >= 2 && (run & (run + 1)) == 0 && fits_int(addresses[1] - addresses[0]);
     for (size_t lane = 2; strided && lane < count; ++lane)
         strided = addresses[lane] - addresses[lane - 1] == addresses[1] - addresses[0];
     append_number(text += strided ? "1 0x" : "2 0x", addresses[0], 16);

@@ -12,6 +12,7 @@ namespace gcl {
 
 constexpr uint16_t kZeroRegister = 255;
 constexpr uint16_t kUniformRegisters = 256;
+constexpr uint64_t kBarrierIds = 16;
 
 inline int lane_count(uint32_t mask) {
     mask -= mask >> 1 & 0x55555555;
@@ -47,6 +48,13 @@ struct Record {
     uint32_t mask = 0;
     std::vector<uint64_t> addresses;
     std::string_view tail;  // all that follows the width
+
+    // Accel-Sim 2.0 takes a barrier's id from the first immediate, unless the record has the value of a
+    // register for it. Tracers that keep only the last immediate leave the barrier's thread count there.
+    bool has_count_for_barrier_id() const {
+        return instruction->traits.joins_block && uint64_t(instruction->immediate) >= kBarrierIds && !instruction->width &&
+               !(instruction->destinations.count && tail.find(" Val") != tail.npos);
+    }
 };
 
 class RecordParser {

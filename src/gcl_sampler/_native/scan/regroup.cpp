@@ -76,7 +76,13 @@ void Regrouper::record(const Place& place, const Record& record) {
     }
     append_pc_and_mask(text, marker ? 0 : record.instruction->pc, marker ? UINT32_MAX : record.mask);
     append_tokens(text, record.instruction->operands);
-    append_tokens(text, record.tail);
+    Cursor tail(record.tail);
+    if (record.has_count_for_barrier_id()) {
+        // The id is lost. Barrier 0 for the whole block is what earlier simulators make of every barrier.
+        tail.token();
+        text += "0 ";
+    }
+    append_tokens(text, tail.rest());
     text += '\n';
     waiting_bytes_ += text.size() - before + (before ? 0 : kBytesPerWaitingWarp);
     if (text.size() > kMaxWarpBytesInMemory) {

@@ -1,4 +1,4 @@
-// Rewrites any trace body as the grouped text that a simulator takes: no prefixes, EXIT masks repaired.
+// Rewrites any trace body as the grouped text that a simulator takes: no prefixes, EXIT masks and barrier ids repaired.
 #pragma once
 
 #include <map>

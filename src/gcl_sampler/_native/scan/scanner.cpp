@@ -208,7 +208,7 @@ void Scanner::scan_record(Cursor& cursor) {
     if (prefix_fields_ < 0) learn_prefix(cursor.rest());
     for (int field = 0; field < prefix_fields_; ++field) cursor.decimal("a block, warp or core number");
     const Record& record = parser_.parse(cursor, shape_.line_info);
-    irregular_ |= lanes_.update(record);
+    irregular_ |= lanes_.update(record) || record.has_count_for_barrier_id();
     sink_.record(place_, record);
     if (++delivered_ == promised_) close_warp();
 }

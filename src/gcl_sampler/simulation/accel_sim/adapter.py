@@ -10,7 +10,11 @@ from pathlib import Path
 from gcl_sampler.gpu import gpu_from_config, read_config
 from gcl_sampler.gpu.config import place_of
 from gcl_sampler.simulation.accel_sim import files
-from gcl_sampler.simulation.accel_sim.configs import find_side_files, start_up_fix, stock_configs
+from gcl_sampler.simulation.accel_sim.configs import (
+    find_side_files,
+    start_up_fix,
+    stock_configs,
+)
 from gcl_sampler.simulation.accel_sim.log import Log, read_log
 from gcl_sampler.simulation.config_files import LAUNCH_LATENCY, config_text, core_clock_mhz
 from gcl_sampler.simulation.process import describe_exit, run_binary
@@ -18,6 +22,8 @@ from gcl_sampler.simulation.simulator import Identity, Job, Outcome, Request
 from gcl_sampler.simulation.wrappers import find_build
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
+from gcl_sampler.traces import Launch, write_grouped
+from gcl_sampler.traces.hopper import first_lack
 from gcl_sampler.traces.reduced_list import primer_name, sample_name
 
 NAME = "accel-sim"
@@ -28,6 +34,17 @@ CONFIG = "accel-sim.config"
 _FINISHED_STATUSES = (0, 1)
 _UNSUPPORTED_VERSION = re.compile(r"unsupported binary version: (\d+)")
 _BAD_OPTION = re.compile(r"(?:Unknown Option:|Cannot parse value .* for option) '-?(.*)'")
+# Dropping the unknown options does not help: with that config's L1, stores never finish.
+_FIRST_OPTION_THAT_1_2_0_LACKS = "gpgpu_shmem_option"
+_TOO_NEW_CONFIG = (
+    "Release 1.2.0 cannot run this config, although it ships SM75_RTX2060's. "
+    "For Turing, give the gpgpusim.config and trace.config of SM75_RTX2060_S with --config."
+)
+_BAD_BARRIER_ID = "barrier id is 0~15"
+_STOCK_TRACER = (
+    "Only Accel-Sim 2.0's own tracer records this. Run it with the settings in the plan's tracer.env, "
+    "and give its traces to `gcl-sampler simulate PLAN --traces DIR`."
+)
 _NO_LIBRARY = re.compile(r"error while loading shared libraries.*")
 
 
@@ -40,9 +57,28 @@ class AccelSim:
     environment: Mapping[str, str]
 
     def run(self, job: Job) -> Outcome:
+        """A Hopper trace that 2.0 cannot take is tried all the same, because other builds ask for less."""
+        lack = first_lack(job.trace)
+        if lack is None:
+            return self._simulate(job)
+        try:
+            outcome = self._simulate(job)
+        except SimulationError as error:
+            cause = f"launch {job.launch:,} has {lack}, which Accel-Sim 2.0 needs. {error.cause.rstrip('.')}."
+            raise InputError(cause, hint=_STOCK_TRACER) from None
+        notice = f"a sample has {lack}, so its cycles may be wrong. {_STOCK_TRACER}"
+        return replace(outcome, notices=(*outcome.notices, notice))
+
+    def _simulate(self, job: Job) -> Outcome:
         names = self._lay_out(job)
         status, log = self._execute(job)
         notices = self._config_notices()
+        last_words = describe_exit(status, job.output / _ERRORS) if status else ""
+        self._check_set_up(last_words)
+        if _BAD_BARRIER_ID in last_words:
+            # A plan from before barrier ids were checked may count such a trace as needing no repair.
+            write_grouped(Launch.from_file(job.trace), job.scratch / sample_name(job.launch))
+            status, log = self._execute(job)
         refused = _UNSUPPORTED_VERSION.match(log.fault or "")
         if refused and (version := int(refused[1])) in files.STAND_IN_VERSIONS:
             for name in names:
@@ -66,6 +102,7 @@ class AccelSim:
         links = {name: path for name, path in traces.items() if path is not None}
         for name, path in {**links, **self.side_files}.items():
             (job.scratch / name).symlink_to(path.absolute())
+        files.drop_line_numbers(job.scratch / sample_name(job.launch))
         files.write_kernel_list(job.scratch, links)
         (job.output / CONFIG).write_text(config_text(self.options), encoding="utf-8")
         return list(links)
@@ -76,8 +113,6 @@ class AccelSim:
         command += ["-config", (job.output / CONFIG).absolute()]
         errors = job.output / _ERRORS
         status = run_binary(command, job.scratch, job.output / LOG, errors, job.timeout_s, self.environment)
-        if status != 0:
-            self._check_set_up(describe_exit(status, errors))
         return status, read_log(job.output / LOG, extras=True)
 
     def _check_set_up(self, last_words: str) -> None:
@@ -91,6 +126,7 @@ class AccelSim:
             )
             nearest = difflib.get_close_matches(option, self.options.keys() - {option}, 1, cutoff=0.8)
             hint = f"The nearest is -{nearest[0]}." if nearest and "Unknown" in refused[0] else None
+            hint = _TOO_NEW_CONFIG if option == _FIRST_OPTION_THAT_1_2_0_LACKS else hint
             raise InputError(cause, *place_of(self.options.get(option, ""), str(self.binary)), hint)
         if missing := _NO_LIBRARY.search(last_words):
             raise InputError(missing[0], self.binary, hint="Source Accel-Sim's setup_environment.sh first.")

@@ -54,6 +54,8 @@ _ECHOES = ("GPGPU-Sim uArch: Shader", "GPGPU-Sim uArch: GPU detected", "GPGPU-Si
 _FAULTS = (
     "unsupported binary version",
     "undefined instruction",
+    "Error: SYNCS instruction",
+    "Error: Unsupported SYNCS",
     "deadlock detected",
     "break due to reaching the maximum cycles",
     "Unknown Option",

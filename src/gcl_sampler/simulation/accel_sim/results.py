@@ -18,14 +18,20 @@ _SHOWN_NAME_LENGTH = 120
 
 # Gives what the workload's launches of these numbers ran, leaving out those that it cannot tell.
 CallsOf = Callable[[Collection[int]], Mapping[int, KernelCall]]
+# Takes a launch as the log has it and as the workload has it, and says whether they are the same.
+Agree = Callable[[KernelCall, KernelCall], bool]
 
 
 def results_from_log(
-    path: Path, counters: Sequence[str] = (), launch_count: int | None = None, calls_of: CallsOf | None = None
+    path: Path,
+    counters: Sequence[str] = (),
+    launch_count: int | None = None,
+    calls_of: CallsOf | None = None,
+    agree: Agree | None = None,
 ) -> Results:
     """A reduced list's traces are named for their launches. Any other run is of all launches in order.
 
-    With `calls_of`, a run of other kernels is refused.
+    With `calls_of`, a run of other kernels is refused. `agree` replaces the usual test of that.
     """
     log = read_log(path, extras=counters)
     if log.fault:
@@ -53,7 +59,7 @@ def results_from_log(
             f"ran launch {last:,}, but the workload has {launch_count:,}.", path, hint=_OTHER_TRACES
         )
     if calls_of is not None:
-        _require_same_kernels(path, numbered, calls_of(numbered))
+        _require_same_kernels(path, numbered, calls_of(numbered), agree or _agree)
     outcomes = {number: launch.outcome for number, launch in numbered.items()}
     primers = (launch for number, launch in zip(numbers, log.launches, strict=True) if not number)
     results = Results.from_rows(result_rows(outcomes, counters), str(path))
@@ -63,10 +69,10 @@ def results_from_log(
 
 
 def _require_same_kernels(
-    path: Path, logged: Mapping[int, LoggedLaunch], traced: Mapping[int, KernelCall]
+    path: Path, logged: Mapping[int, LoggedLaunch], traced: Mapping[int, KernelCall], agree: Agree
 ) -> None:
     """Instruction counts cannot tell, since a simulator's differ from the trace's by up to 1%."""
-    different = [number for number in sorted(traced) if not _agree(logged[number].call, traced[number])]
+    different = [number for number in sorted(traced) if not agree(logged[number].call, traced[number])]
     if different:
         number = different[0]
         raise InputError(
@@ -100,9 +106,10 @@ def load_results(
     launch_count: int,
     only: Collection[int] | None = None,
     table: Callable[[], LaunchTable] | None = None,
+    agree: Agree | None = None,
 ) -> Results:
     """Results or truth from either a CSV file or Accel-Sim's log, which must have run `table`'s kernels."""
     if not (path.is_file() and is_log(path)):
         return Results.load(path, only, launch_count)
     calls_of = None if table is None else lambda numbers: _calls_in(table(), numbers)
-    return results_from_log(path, launch_count=launch_count, calls_of=calls_of)
+    return results_from_log(path, launch_count=launch_count, calls_of=calls_of, agree=agree)
