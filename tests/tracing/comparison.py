@@ -64,6 +64,8 @@ def execution(launch, allocations):
         for index in np.flatnonzero(counts):
             key = records.instructions[index][:2]
             lanes[key] = lanes.get(key, 0) + counts[index]
+    # The tracer does not instrument these on a GPU.
+    lanes = {key: count for key, count in lanes.items() if key[1] != "CALL.REL.NOINC"}
     rows = np.vstack([_accesses(records, allocations) for records in batches])
     shape = header.name, header.grid, header.block, header.shared_bytes, header.registers
     return Execution(shape, sum(map(len, batches)), lanes, rows[np.lexsort(rows.T)])

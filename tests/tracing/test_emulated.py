@@ -1,5 +1,6 @@
 """Records from the emulator, through the tracer's own session."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,12 @@ from hypothesis import strategies as st
 from gcl_sampler.emulator import emulate
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.l2 import L2Model
-from gcl_sampler.traces import Header, Instruction, Launch, Records, read_header, summarise
+from gcl_sampler.traces import Header, Instruction, Launch, Records, read_header, read_records, summarise
 from gcl_sampler.traces.touched import open_second_pass
 from gcl_sampler.tracing.settings import Selection, Settings
 from gcl_sampler.tracing.sink import TracerSink
+from gcl_sampler.workflows.sample import sample
+from tests.traces.synthetic import streaming, write_kernel
 from tests.tracing import toy
 
 DRIVER = Path(__file__).with_name("smooth.py")
@@ -128,3 +131,31 @@ def test_a_launch_with_records_missing_gets_no_trace(tmp_path, grid, counted, me
     TracerSink(Settings(tmp_path, 1, Selection(whole=True))).record(header, [records], counted, 1)
     assert message in (tmp_path / "status.txt").read_text()
     assert not list(tmp_path.glob("*kernel-1*"))
+
+
+def test_launches_left_out_by_name_stay_in_the_count_of_every_total(tmp_path, capsys):
+    selection = Selection(whole=True, skipped_kernels=(r"^attention::forward\(", "misspelt"))
+    sink = TracerSink(Settings(tmp_path / "traces", 4, selection))
+    stored = Launch.from_file(write_kernel(tmp_path, streaming(blocks=1, trips=1)))
+    whole = summarise(stored)
+    for name in ("first", "_ZN9attention7forwardEPf", "last"):
+        header = replace(whole.header, name=name, extra={})
+        sink.record(header, read_records(stored), whole.warp_instructions, whole.thread_instructions)
+    sink.close()
+
+    plan = sample(tmp_path / "traces", method="exact", jobs=1)
+    assert (plan.launch_count, [one.launch for one in plan.skipped]) == (3, [2])
+    assert sum(one.weight for one in plan.samples) == 2
+    assert "1 of 3 launches were not traced (--skip-kernel), and are left out." in plan.notes
+    said = " ".join(capsys.readouterr().err.split())
+    assert "left out 1 of 3 launches (33.3%), by `trace --skip-kernel`" in said
+    assert "'misspelt' left out 0 of 3 launches" in said
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [("smoo", "none was left to record"), ("(", "not a regular expression"), ("", "needs one line")],
+)
+def test_a_pattern_that_is_bad_or_leaves_nothing_is_refused(trace, cuda_tools, tmp_path, pattern, message):
+    output = trace("--emulate", "--skip-kernel", pattern, "-o", tmp_path, "--", DRIVER, status=2)
+    assert message in output.err and not any(tmp_path.iterdir())

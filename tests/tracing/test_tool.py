@@ -1,13 +1,15 @@
 """The whole NVBit tool, compiled against NVBit's own headers, between a fake driver and a fake NVBit."""
 
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from gcl_sampler.traces import Launch, read_header
+from gcl_sampler.traces import Launch, grouped_text, read_header
 from gcl_sampler.traces.touched import open_second_pass
 from gcl_sampler.traces.values import read_values
+from gcl_sampler.workflows.sample import sample
 from tests.tracing import toy
 
 
@@ -143,6 +145,58 @@ def test_a_second_pass_finds_samples_in_graphs_and_other_contexts(trace, program
             name, range(blocks)
         )
         assert set(second.history(number).lines()[0] * 128 >> 20) == {toy.base(before) >> 20}
+
+
+def further_records(launch):
+    """What one warp of a kernel from `further_code` in fake_nvbit.hpp ran beyond the toy kernel."""
+    warp = b"".join(grouped_text(launch)).decode().split("warp = ")[1]
+    return [line.split(maxsplit=2)[2].strip() for line in warp.splitlines() if line.startswith("01")]
+
+
+def test_barriers_keep_their_id_and_thread_count_in_a_version_that_accel_sim_reads_both_from(
+    trace, program, tmp_path
+):
+    trace("--whole", "-o", tmp_path, "--", *program, "plain:barriers:1", "plain:barrier_in_register:1")
+    named, unknown = toy.launches_of(tmp_path)
+    assert further_records(named) == [
+        "0 BAR.SYNC 0 0 1 32 NoVal",
+        "0 BAR.ARV 0 0 2 64 NoVal",
+        "0 BAR.SYNC 0 0 3",
+        "0 DEPBAR.LE 0 0 1",
+        "1 R1 LOP3.LUT 2 R2 R3 0 192",
+    ]
+    assert further_records(unknown) == ["0 BAR.SYNC 0 0 0", "1 R2 BAR.SYNC 0 0 0"]
+    assert [read_header(launch).tracer_version for launch in (named, unknown)] == [6, 5]
+
+
+def test_what_nvbit_mishandles_is_instrumented_only_on_request(trace, program, tmp_path):
+    def opcodes(name, *options):
+        trace(*options, "--whole", "-o", tmp_path / name, "--", *program, "plain:collective:1")
+        (launch,) = toy.launches_of(tmp_path / name)
+        return [re.search(r"[A-Z]{3}\S*", record)[0] for record in further_records(launch)]
+
+    assert opcodes("default") == ["CALL.ABS.NOINC", "WARPSYNC", "EXIT"]
+    everything = opcodes("all", "--instrument-all")
+    assert len(everything) == 10 and {"CALL.REL.NOINC", "SHFL.IDX"} <= set(everything)
+
+
+def test_hopper_code_gets_its_group_flags_and_one_pointer_to_the_stock_tracer(trace, program, tmp_path):
+    output = trace("--whole", "-o", tmp_path, "--", *program, "plain:hopper:1", "plain:hopper:1")
+    assert further_records(toy.launches_of(tmp_path)[0])[:2] == [
+        f"1 R24 HGMMA.64x8x16.F32 1 R24 {ends_group} 0 0 0" for ends_group in (0, 1)
+    ]
+    assert output.err.count("tracer.env") == 1
+
+
+def test_a_skipped_kernel_runs_untouched_in_both_passes_and_keeps_its_place(trace, program, tmp_path):
+    actions = ("plain:a:1", "plain:b:2", "node:b:1", "graph", "plain:c:1")
+    output = trace("--skip-kernel", "^b$", "-o", tmp_path / "first", "--", *program, *actions)
+    assert output.out.splitlines() == ["a probed", "b untouched", "b untouched", "c probed"]
+    assert "left out 2 of 4 launches" in output.err
+    plan = sample(tmp_path / "first", tmp_path / "plan", method="exact", jobs=1)
+    assert (plan.launch_count, [one.launch for one in plan.skipped]) == (4, [2, 3])
+    output = trace("--plan", tmp_path / "plan", "-o", tmp_path / "second", "--", *program, *actions)
+    assert output.out.splitlines() == ["a probed", "b untouched", "b untouched", "c probed"]
 
 
 def make_tracer(*variables):

@@ -52,9 +52,14 @@ Site::Site(Instruction described)
   append_registers(text, instruction.destinations);
   text += " " + instruction.opcode;
   append_registers(text, instruction.sources);
+  const bool is_product = is_warpgroup_product(instruction.opcode);
+  if (is_product) append_decimal(text, instruction.ends_group);
   append_decimal(text, instruction.width);
   address_place = text.size();
   append_decimal(text, instruction.immediate);
+  // Readers know that a product has its flag by the second immediate.
+  if (is_product || instruction.barrier_threads) append_decimal(text, instruction.barrier_threads);
+  if (instruction.barrier_threads) text += " NoVal";
   text += " \n";
 }
 
@@ -62,7 +67,8 @@ std::string dim3_text(const Dim3& size) {
   return "(" + std::to_string(size[0]) + "," + std::to_string(size[1]) + "," + std::to_string(size[2]) + ")";
 }
 
-std::string header_text(const Launch& launch, std::uint64_t id, const std::string& extra) {
+std::string header_text(const Launch& launch, std::uint64_t id, bool counts_barrier_threads,
+                        const std::string& extra) {
   using std::to_string;
   return "-kernel name = " + launch.name +                                 //
          "\n-kernel id = " + to_string(id) +                               //
@@ -74,7 +80,8 @@ std::string header_text(const Launch& launch, std::uint64_t id, const std::strin
          "\n-cuda stream id = " + to_string(launch.stream) +               //
          "\n-shmem base_addr = " + address_text(launch.shared_base) +      //
          "\n-local mem base_addr = " + address_text(launch.local_base) +   //
-         "\n-accelsim tracer version = 5\n-enable lineinfo = 0\n" + launch.extra_header + extra +
+         "\n-accelsim tracer version = " + (counts_barrier_threads ? "6" : "5") +  //
+         "\n-enable lineinfo = 0\n" + launch.extra_header + extra +
          "\n#traces format = pc mask destinations opcode sources width addresses immediate\n\n";
 }
 

@@ -1,4 +1,4 @@
-// Accel-Sim's grouped trace text, version 5.
+// Accel-Sim's grouped trace text.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +21,9 @@ struct Site {
   std::size_t mask_place, address_place;
 };
 
-// `extra` is whole `-key = value` lines.
-std::string header_text(const Launch& launch, std::uint64_t id, const std::string& extra);
+// `extra` is whole `-key = value` lines. Accel-Sim 2.0 reads a barrier's thread count only in version 6, so a
+// launch with one says that version. It takes records that end after their first immediate there too.
+std::string header_text(const Launch& launch, std::uint64_t id, bool counts_barrier_threads, const std::string& extra);
 
 // "(x,y,z)"
 std::string dim3_text(const Dim3& size);

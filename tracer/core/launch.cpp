@@ -17,6 +17,8 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 
 std::string_view base_opcode(std::string_view opcode) { return opcode.substr(0, opcode.find('.')); }
 
+bool is_warpgroup_product(std::string_view opcode) { return base_opcode(opcode).find("GMMA") != opcode.npos; }
+
 std::uint32_t access_width(std::string_view opcode) {
   for (auto dot = opcode.find('.'); dot != opcode.npos; dot = opcode.find('.', dot + 1)) {
     auto modifier = base_opcode(opcode.substr(dot + 1));
@@ -43,7 +45,7 @@ bool has_result(const Instruction& instruction) {
   // These read their first operand, and warpgroup products write theirs some time later.
   const auto base = base_opcode(instruction.opcode);
   return !is_one_of(base, {"BAR", "BRX", "CALL", "JMX", "NANOSLEEP", "R2B", "RET", "WARPSYNC"}) &&
-         base.find("GMMA") == base.npos;
+         !is_warpgroup_product(base);
 }
 
 std::uint32_t site_flags(const Instruction& instruction) {

@@ -21,6 +21,8 @@ struct Instruction {
   std::uint32_t width = 0;  // bytes for each lane; 0 without a memory operand
   std::int64_t immediate = 0;
   std::string guard;  // such as "@!P0"; empty if there is none
+  std::uint32_t barrier_threads = 0;  // how many a BAR waits for; 0 for the whole block
+  bool ends_group = false;            // of a warpgroup product: it commits the group that it is in
 };
 
 struct Launch {
@@ -50,6 +52,9 @@ struct Access {
 
 // "LDG" of "LDG.E.64".
 std::string_view base_opcode(std::string_view opcode);
+
+// HGMMA and its like.
+bool is_warpgroup_product(std::string_view opcode);
 
 // The bytes that each lane accesses, by the simulator's rule.
 std::uint32_t access_width(std::string_view opcode);

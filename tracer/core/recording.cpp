@@ -72,6 +72,7 @@ void Recording::add(const Site& site, const Packet& packet) {
   if ((word_ & kFootprint) && site.access && !footprint_.is_full()) footprint_.add(launch_, site, packet);
   if (packet.site & kSiteIsElsewhere) return;
   ++record_count_;
+  counts_barrier_threads_ |= site.instruction.barrier_threads != 0;
   const std::string_view addresses = site.instruction.width ? addresses_.format(packet) : std::string_view();
   if (file_) return append_record(file_->next_record(), site, packet.mask, addresses, is_whole() ? nullptr : &packet.active);
   const Entry entry{&site, packet.mask, packet.active, static_cast<std::uint16_t>(addresses.size())};
@@ -104,7 +105,7 @@ void Recording::write(const Counts& counts) {
                              " blocks arrived whole");
     }
   }
-  file_->commit(header_text(launch_, id_, counts.header_lines + extra_header(counts)));
+  file_->commit(header_text(launch_, id_, counts_barrier_threads_, counts.header_lines + extra_header(counts)));
 }
 
 void Recording::write_gathered() {

@@ -58,6 +58,7 @@ class Recording {
   Values values_;
   History footprint_;
   std::uint64_t record_count_ = 0;
+  bool counts_barrier_threads_ = false;
   std::string entry_;  // reused, to spare an allocation for each record
 };
 

@@ -1,5 +1,6 @@
 #include "core/session.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -8,6 +9,7 @@ namespace {
 
 constexpr char kTraceSuffix[] = ".traceg.xz";
 constexpr char kHistorySuffix[] = ".touched.xz";
+constexpr char kLeftOutSuffix[] = ".left-out";  // traces/kernel_list.py knows it too
 constexpr std::uint64_t kMostBlocks = (1u << 31) - 1;
 
 std::string shape_text(const std::string& name, const Dim3& grid, const Dim3& block) {
@@ -57,6 +59,36 @@ bool Session::needs_every_instruction(const std::string& kernel_name) const {
   return !settings_.schedule || settings_.schedule->sampled_names.count(kernel_name);
 }
 
+bool Session::leaves_out(const std::string& kernel_name) {
+  // A kernel that the first pass left out is not in the schedule, so the second needs no patterns.
+  if (settings_.schedule) return !settings_.schedule->names.count(kernel_name);
+  const std::lock_guard lock(mutex_);
+  return pattern_of(kernel_name) != nullptr;
+}
+
+const KernelPattern* Session::pattern_of(const std::string& kernel_name) {
+  const auto& patterns = settings_.skipped_kernels;
+  if (patterns.empty()) return nullptr;
+  const auto [known, is_new] = patterns_.try_emplace(kernel_name, nullptr);
+  if (is_new) {
+    const auto matches = [&](const KernelPattern& pattern) { return pattern.matches(kernel_name); };
+    const auto found = std::find_if(patterns.begin(), patterns.end(), matches);
+    if (found != patterns.end()) known->second = &*found;
+  }
+  return known->second;
+}
+
+// The launch keeps its place in the list, so that every total says that it is missing.
+void Session::list_left_out(std::uint64_t id, const KernelPattern& pattern) {
+  ++left_out_counts_[&pattern];
+  unlisted_[id] = "kernel-" + std::to_string(id) + context_suffix(context_) + kLeftOutSuffix;
+  try {
+    list_finished();
+  } catch (const std::exception& error) {
+    stop(error.what());
+  }
+}
+
 const Schedule::Entry* Session::scheduled(std::uint64_t id) const {
   if (!settings_.schedule) return nullptr;
   const auto entry = settings_.schedule->entries.find({context_, id});
@@ -92,6 +124,10 @@ Word Session::begin(Launch launch) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t id = ++launch_count_;
   if (!matches_first_pass(id, launch) || !mode(id)) return 0;
+  if (const KernelPattern* pattern = pattern_of(launch.name)) {
+    list_left_out(id, *pattern);
+    return 0;
+  }
   if (launch.block_count() > kMostBlocks) {
     stop(describe(id) + " has more than the limit of " + std::to_string(kMostBlocks) + " blocks");
     return 0;
@@ -226,6 +262,11 @@ bool Session::is_idle() const {
   return unfinished_.empty();
 }
 
+void Session::warn_once(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  if (warnings_.insert(text).second) directory_.report("warning", text);
+}
+
 void Session::fail(const std::string& cause) {
   const std::lock_guard lock(mutex_);
   stop(cause);
@@ -238,6 +279,11 @@ void Session::stop(const std::string& cause, const char* kind) {
 void Session::close() {
   const std::lock_guard lock(mutex_);
   if (!unfinished_.empty()) stop(describe(*unfinished_.begin()) + " did not finish");
+  for (const KernelPattern& pattern : settings_.skipped_kernels) {
+    directory_.report("warning", "--skip-kernel '" + pattern.text() + "' left out " +
+                                     std::to_string(left_out_counts_[&pattern]) + " of " + std::to_string(launch_count_) +
+                                     " launches" + (context_ ? " of context " + std::to_string(context_) : ""));
+  }
   directory_.report("launches", std::to_string(context_) + " " + std::to_string(launch_count_));
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <unordered_map>
 
 #include "core/history.hpp"
 #include "core/recording.hpp"
@@ -28,6 +29,9 @@ class Session {
   // False if all that can ever be wanted of this kernel is its accesses.
   bool needs_every_instruction(const std::string& kernel_name) const;
   bool needs_results() const { return !settings_.schedule; }
+  bool instruments_all() const { return settings_.instruments_all; }
+  // Whether no launch of this kernel will be recorded, so that it must run as it is.
+  bool leaves_out(const std::string& kernel_name);
 
   // Gives the launch the next id, and returns its launch word. Unless that is 0, end() or cancel() must follow.
   Word begin(Launch launch);
@@ -40,6 +44,7 @@ class Session {
   void cancel(Word word);
 
   bool is_idle() const;  // no launch is between begin() and end()
+  void warn_once(const std::string& text);
   void fail(const std::string& cause);
   void close();
 
@@ -55,6 +60,8 @@ class Session {
   const Schedule::Entry* scheduled(std::uint64_t id) const;
   Word mode(std::uint64_t id) const;
   bool matches_first_pass(std::uint64_t id, const Launch& launch);
+  const KernelPattern* pattern_of(const std::string& kernel_name);
+  void list_left_out(std::uint64_t id, const KernelPattern& pattern);
   void route(const Packet& packet);
   std::unique_ptr<Flight> land(Word word);
   void list_finished();
@@ -76,6 +83,9 @@ class Session {
   std::set<std::uint64_t> unfinished_;             // ids
   std::map<std::uint64_t, std::string> unlisted_;  // finished traces that wait for an earlier launch
   History history_;
+  std::unordered_map<std::string, const KernelPattern*> patterns_;  // by kernel name; null for a traced kernel
+  std::map<const KernelPattern*, std::uint64_t> left_out_counts_;
+  std::set<std::string> warnings_;
 };
 
 }  // namespace gcl

@@ -1,9 +1,13 @@
 #include "core/settings.hpp"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
+#include <memory>
+#include <sstream>
 #include <stdexcept>
 
 namespace gcl {
@@ -59,6 +63,23 @@ Schedule::Schedule(const std::string& path) {
   }
 }
 
+KernelPattern::KernelPattern(std::string text) : text_(std::move(text)) {
+  if (const int error = regcomp(&compiled_, text_.c_str(), REG_EXTENDED | REG_NOSUB)) {
+    char reason[128];
+    regerror(error, &compiled_, reason, sizeof reason);
+    throw std::invalid_argument(reason);
+  }
+}
+
+bool KernelPattern::matches(const std::string& mangled_name) const {
+  const auto is_in = [this](const char* name) { return name && regexec(&compiled_, name, 0, nullptr, 0) == 0; };
+  // The demangler would take a plain name such as "f" for a type.
+  const bool is_mangled = mangled_name.rfind("_Z", 0) == 0;
+  const std::unique_ptr<char, void (*)(void*)> demangled(
+      is_mangled ? abi::__cxa_demangle(mangled_name.c_str(), nullptr, nullptr, nullptr) : nullptr, std::free);
+  return is_in(mangled_name.c_str()) || is_in(demangled.get());
+}
+
 Settings::Settings(const Environment& environment) {
   const auto text = [&](const std::string& name) { return environment(("GCL_TRACER_" + name).c_str()); };
   const auto number = [&](const std::string& name) {
@@ -79,6 +100,9 @@ Settings::Settings(const Environment& environment) {
   first_id = number("FIRST").value_or(1);
   last_id = number("LAST").value_or(UINT64_MAX);
   waits_for_profiler = number("PROFILER").value_or(0);
+  std::istringstream patterns(text("SKIP_KERNELS").value_or(""));
+  for (std::string pattern; std::getline(patterns, pattern);) skipped_kernels.emplace_back(pattern);
+  instruments_all = number("INSTRUMENT_ALL").value_or(0);
   buffer_bytes = number("BUFFER_BYTES").value_or(256 << 20);
   history_bytes = number("HISTORY_BYTES").value_or(0);
   if (const auto schedules = text("SCHEDULES")) schedule.emplace(*schedules + "/" + (rank ? rank_name : "only"));

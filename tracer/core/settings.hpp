@@ -1,8 +1,11 @@
 // What to record. The `trace` command passes it in environment variables; tracing/settings.py sets them.
 #pragma once
 
+#include <regex.h>
+
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,6 +45,21 @@ struct Schedule {
   std::unordered_set<std::string> sampled_names;
 };
 
+// An extended regular expression, which may match any part of a kernel's mangled or demangled name.
+class KernelPattern {
+ public:
+  explicit KernelPattern(std::string text);  // throws std::invalid_argument with the reason
+  KernelPattern(const KernelPattern&) = delete;
+  ~KernelPattern() { regfree(&compiled_); }
+
+  const std::string& text() const { return text_; }
+  bool matches(const std::string& mangled_name) const;
+
+ private:
+  std::string text_;
+  regex_t compiled_;
+};
+
 struct Settings {
   explicit Settings(const Environment& environment);
 
@@ -53,6 +71,8 @@ struct Settings {
   std::uint64_t first_id;
   std::uint64_t last_id;
   bool waits_for_profiler;
+  std::list<KernelPattern> skipped_kernels;
+  bool instruments_all;         // also the instructions that NVBit is known to mishandle
   std::uint64_t buffer_bytes;   // records beyond this wait on disk
   std::uint64_t history_bytes;  // how much recently touched memory to keep for each sample
   std::optional<Schedule> schedule;  // makes it a second pass

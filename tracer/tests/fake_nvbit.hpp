@@ -28,6 +28,7 @@ struct Code {
   std::uint32_t offset;
   std::vector<InstrType::operand_t> operands;
   std::vector<Probe> probes;
+  std::string sass{};
 };
 
 inline std::map<const Instr*, Code> code;
@@ -39,6 +40,41 @@ inline InstrType::operand_t operand(OperandType type, std::int64_t number = 0) {
   if (type == OperandType::IMM_UINT64) made.u.imm_uint64.value = static_cast<std::uint32_t>(number);
   if (type == OperandType::MREF) made.u.mref.has_ra = true, made.u.mref.ra_num = number;
   return made;
+}
+
+constexpr std::size_t kToyLength = 7;
+
+// What the kernels of these names run once, straight after the toy kernel's first instruction.
+inline std::vector<Code> further_code(const std::string& name) {
+  const auto reg = [](int number) { return operand(OperandType::REG, number); };
+  const auto value = [](int number) { return operand(OperandType::IMM_UINT64, number); };
+  const auto other = operand(OperandType::GENERIC);
+  const std::map<std::string, std::vector<Code>> by_name{
+      {"barriers",
+       {{"BAR.SYNC", 0x100, {value(1), value(0x20)}, {}},
+        {"BAR.ARV", 0x110, {value(2), value(0x40)}, {}},
+        {"BAR.SYNC", 0x120, {value(3)}, {}},
+        {"DEPBAR.LE", 0x130, {other, value(1), value(4)}, {}},
+        {"LOP3.LUT", 0x140, {reg(1), reg(2), value(7), reg(3), value(0xc0)}, {}}}},
+      {"barrier_in_register",
+       {{"BAR.SYNC", 0x100, {value(1), value(0x20)}, {}}, {"BAR.SYNC", 0x110, {reg(2), value(0x20)}, {}}}},
+      {"collective",
+       {{"CALL.REL.NOINC", 0x100, {value(0x120)}, {}},
+        {"CALL.ABS.NOINC", 0x110, {value(0)}, {}},
+        {"WARPSYNC.COLLECTIVE", 0x120, {reg(15), value(0x150)}, {}},
+        {"SHFL.IDX", 0x130, {other, reg(1), reg(2)}, {}},
+        {"ENDCOLLECTIVE", 0x140, {}, {}},
+        {"NOP", 0x150, {}, {}},
+        {"WARPSYNC", 0x160, {value(-1)}, {}},
+        {"WARPSYNC.COLLECTIVE.ALL", 0x170, {value(0x190)}, {}},
+        {"ENDCOLLECTIVE", 0x180, {}, {}},
+        {"EXIT", 0x190, {}, {}}}},
+      {"hopper",
+       {{"HGMMA.64x8x16.F32", 0x100, {reg(24), other, reg(24)}, {}, "HGMMA.64x8x16.F32 R24, gdesc[UR4], R24 ;"},
+        {"HGMMA.64x8x16.F32", 0x110, {reg(24), other, reg(24)}, {}, "HGMMA.64x8x16.F32 R24, gdesc[UR4], R24, gsb0 ;"},
+        {"UTMALDG.2D", 0x120, {operand(OperandType::MREF, 255)}, {}}}},
+  };
+  return by_name.count(name) ? by_name.at(name) : std::vector<Code>{};
 }
 
 inline void add_argument(const Instr* instr, Argument argument) {
@@ -70,6 +106,7 @@ struct CUfunc_st {
         {"EXIT", 0x60, {}, {}},
     };
     for (const auto& line : listing) fake::code[instrs.emplace_back(new Instr(""))] = line;
+    for (const auto& line : fake::further_code(name)) fake::code[instrs.emplace_back(new Instr(""))] = line;
   }
 
   // The work of one launch, fixed as the function stands now.
@@ -80,9 +117,13 @@ struct CUfunc_st {
     ++queued;
     return [this, grid, probes, word = launch_word] {
       toy::run(name, grid, [&](cpu::Warp& warp, unsigned index, unsigned active, const toy::Lane* lanes) {
-        for (const fake::Probe& probe : probes[index]) {
-          warp.run(active, [&](unsigned lane) { call(probe, lanes[lane], word); });
-        }
+        const auto execute = [&](std::size_t instruction) {
+          for (const fake::Probe& probe : probes[instruction]) {
+            warp.run(active, [&](unsigned lane) { call(probe, lanes[lane], word); });
+          }
+        };
+        execute(index);
+        for (auto further = fake::kToyLength; index == 0 && further < probes.size(); ++further) execute(further);
       });
       --queued;
     };
@@ -106,6 +147,7 @@ struct CUfunc_st {
 Instr::Instr(const char*) {}
 uint32_t Instr::getOffset() { return fake::code[this].offset; }
 const char* Instr::getOpcode() { return fake::code[this].opcode.c_str(); }
+const char* Instr::getSass() { return fake::code[this].sass.c_str(); }
 bool Instr::hasPred() { return getOffset() == 0x10; }
 int Instr::getPredNum() { return 1; }
 bool Instr::isPredNeg() { return true; }

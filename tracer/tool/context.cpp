@@ -22,6 +22,7 @@ void Context::enter(Phase phase) {
 }
 
 void Context::probe(const Kernel& kernel) {
+  if (session_.leaves_out(nvbit_get_func_name(handle_, kernel.function, /*mangled=*/true))) return;
   instrumenter_.instrument(kernel, link_.load()->channel_address());
   // Should anything fail before the real word is set, the probes must not act on an old one.
   nvbit_set_at_launch(handle_, kernel.function, 0);

@@ -2,47 +2,14 @@
 
 #include <iterator>
 
+#include "tool/listing.hpp"
+
 namespace gcl {
 namespace {
 
-constexpr std::size_t kMostSources = 4;  // the simulator aborts on more
-
-// Bulk copies name a descriptor or a whole range, not an address for each lane.
-bool has_lane_addresses(std::string_view opcode) {
-  return opcode.substr(0, 4) != "UTMA" && opcode.substr(0, 4) != "UBLK";
-}
-
-std::string guard_of(Instr& instr) {
-  if (!instr.hasPred()) return "";
-  const int number = instr.getPredNum();
-  return std::string(instr.isPredNeg() ? "@!" : "@") + (instr.isPredUniform() ? "UP" : "P") +
-         (number == InstrType::PT ? "T" : std::to_string(number));
-}
-
-// Lists operands as Accel-Sim's own tracer does, so that one encoder and one simulator serve both.
-Instruction describe(Instr& instr, int& memory_operands) {
-  using InstrType::OperandType;
-  Instruction instruction;
-  instruction.pc = instr.getOffset();
-  instruction.opcode = instr.getOpcode();
-  instruction.guard = guard_of(instr);
-  for (int index = 0; index < instr.getNumOperands(); ++index) {
-    const InstrType::operand_t& operand = *instr.getOperand(index);
-    if (operand.type == OperandType::REG) {
-      (index == 0 ? instruction.destinations : instruction.sources).push_back(operand.u.reg.num);
-    } else if (operand.type == OperandType::MREF) {
-      instruction.sources.push_back(operand.u.mref.has_ra ? operand.u.mref.ra_num : kZeroRegister);
-      ++memory_operands;
-    } else if (operand.type == OperandType::IMM_UINT64) {
-      instruction.immediate = static_cast<std::int32_t>(operand.u.imm_uint64.value);
-    }
-  }
-  if (instruction.sources.size() > kMostSources) instruction.sources.resize(kMostSources);
-  if (memory_operands && has_lane_addresses(instruction.opcode)) {
-    instruction.width = access_width(instruction.opcode);
-  }
-  return instruction;
-}
+constexpr char kStockTracerWarning[] =
+    "a kernel used Hopper's SYNCS or bulk copies, whose operands this tracer does not record. The traces can be "
+    "sampled, but Accel-Sim 2.0 needs the samples from its own tracer: record them with the plan's tracer.env";
 
 template <typename Table>
 void erase_module(Table& table, CUmodule module) {
@@ -73,10 +40,10 @@ void Instrumenter::instrument_function(CUfunction function, CUmodule module, Wor
     const std::lock_guard lock(mutex_);
     if (instrs.empty() || !functions_.emplace(instrs.front(), module).second) return;
   }
-  for (Instr* instr : instrs) {
-    int memory_operands = 0;
-    const Instruction instruction = describe(*instr, memory_operands);
+  for (const auto& [instr, instruction, memory_operands, is_risky] : list_function(instrs)) {
+    if (is_risky && !session_.instruments_all()) continue;
     if (!every_instruction && !l2_access(instruction)) continue;
+    if (every_instruction && needs_stock_tracer(instruction.opcode)) session_.warn_once(kStockTracerWarning);
     const std::uint32_t site = session_.add_instruction(instruction);
 
     nvbit_insert_call(instr, "gcl_before", IPOINT_BEFORE);

@@ -1,6 +1,7 @@
 """`gcl-sampler trace`"""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -56,13 +57,28 @@ def command(
         bool,
         typer.Option("--profiler-range", help="Record only between cudaProfilerStart and cudaProfilerStop."),
     ] = False,
+    skip_kernel: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--skip-kernel",
+            metavar="REGEX",
+            help="Leave out the kernels with this in their name. Totals say how many launches they lack.",
+        ),
+    ] = None,
+    instrument_all: Annotated[
+        bool,
+        typer.Option(
+            "--instrument-all",
+            help="On a GPU, also record CALL.REL.NOINC and WARPSYNC.COLLECTIVE regions, which may crash.",
+        ),
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Trace a program: one SM of every launch for `sample`, then with --plan the samples for `simulate`."""
     from gcl_sampler.gpu import resolve_gpu
     from gcl_sampler.plans.plan import Plan
     from gcl_sampler.tracing.emulated import Emulation, generation_of
-    from gcl_sampler.tracing.hardware import find_hardware
+    from gcl_sampler.tracing.hardware import Hardware, find_hardware
     from gcl_sampler.tracing.settings import Selection, parse_range
     from gcl_sampler.workflows.trace import first_pass, second_pass
 
@@ -70,21 +86,25 @@ def command(
         raise InputError(
             "--plan decides what is recorded: drop --whole, --one-sm, --sm, --launches and --profiler-range."
         )
+    if plan and skip_kernel:
+        raise InputError("--plan leaves out the same kernels as the first pass did: drop --skip-kernel.")
     if whole and sm is not None:
         raise InputError("--sm records one SM and --whole records all: give one of them.")
     target = resolve_gpu(gpu) if gpu else None
 
+    def hardware() -> Hardware:
+        return replace(find_hardware(program[0]), instruments_all=instrument_all)
+
     if plan:
         loaded = Plan.load(plan)
-        machine = Emulation(target or generation_of(loaded)) if emulate else find_hardware(program[0])
+        machine = Emulation(target or generation_of(loaded)) if emulate else hardware()
         traced = second_pass(program, output, machine, loaded, target.l2_bytes if target else None, not json)
         next_step = ["simulate", plan, "--traces", output, "--simulator", "accel-sim"]
     else:
         whole = emulate and sm is None if whole is None else whole
-        selection = Selection(whole, sm, *parse_range("1-" if launches is None else launches), profiler_range)
-        machine = (
-            Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else find_hardware(program[0])
-        )
+        first, last = parse_range("1-" if launches is None else launches)
+        selection = Selection(whole, sm, first, last, profiler_range, tuple(dict.fromkeys(skip_kernel or ())))
+        machine = Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else hardware()
         traced = first_pass(
             program, output, machine, selection, target.sm_count if target else None, not json
         )

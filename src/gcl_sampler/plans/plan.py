@@ -12,6 +12,7 @@ from gcl_sampler.plans.question import config_label
 from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write, text_digest
+from gcl_sampler.traces.kernel_list import LEFT_OUT_CAUSE
 
 PLAN_FILE = "plan.json"
 # Version 2 adds plans from a profile. Plans from traces stay at 1, which the first release can open.
@@ -159,10 +160,13 @@ class Plan(_Record):
             notes.append(
                 f"Tracing did not finish, so totals cover only the {self.launch_count:,} recorded launches."
             )
-        if self.skipped:
-            notes.append(
-                f"{len(self.skipped):,} of {self.launch_count:,} launches were damaged, and are left out."
-            )
+        unwanted = sum(one.cause.endswith(LEFT_OUT_CAUSE) for one in self.skipped)
+        counts = {"damaged": len(self.skipped) - unwanted, "not traced (--skip-kernel)": unwanted}
+        notes += [
+            f"{count:,} of {self.launch_count:,} launches were {reason}, and are left out."
+            for reason, count in counts.items()
+            if count
+        ]
         return notes
 
     def require_traces(self, purpose: str) -> None:

@@ -17,7 +17,10 @@ from gcl_sampler.traces.archive import is_archive
 from gcl_sampler.traces.folders import ArchiveFolder, DirectoryFolder, Folder
 from gcl_sampler.traces.kernel_list import (
     COMPRESSION_SUFFIXES,
+    LEFT_OUT_CAUSE,
+    LEFT_OUT_SUFFIX,
     Entry,
+    LeftOutError,
     current_lists,
     in_launch_order,
     is_list_name,
@@ -146,6 +149,9 @@ def _read_lists(folder: Folder, names: list[str]) -> list[_Part]:
 
 def _locate(folder: Folder, list_name: str, entry: Entry) -> TraceFile:
     name = posixpath.join(posixpath.dirname(list_name), entry.file_name)
+    if name.endswith(LEFT_OUT_SUFFIX):
+        left_out = LeftOutError(LEFT_OUT_CAUSE, folder.root / list_name, entry.line)
+        return MissingFile(f"{folder.root}/{name}", left_out)
     if file := folder.find(name):
         return file
     # Traces are often packed or unpacked after the list was written.

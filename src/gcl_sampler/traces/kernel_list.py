@@ -15,6 +15,9 @@ from gcl_sampler.traces.storage import decompressed, reading
 
 MAX_LIST_BYTES = 1 << 29
 MAX_LIST_LINES = 10_000_000
+# Our tracer lists a launch that it was told to leave out under a name with this ending, and writes no file.
+LEFT_OUT_SUFFIX = ".left-out"
+LEFT_OUT_CAUSE = "`trace --skip-kernel` left this launch out."
 COMPRESSION_SUFFIXES = (".xz", ".gz", ".zst", ".bz2")
 
 _COMPRESSED = f"({'|'.join(map(re.escape, COMPRESSION_SUFFIXES))})?"
@@ -22,6 +25,10 @@ _LIST_NAME = re.compile(rf"kernelslist(_ctx_0x[0-9a-f]+)?(\.g)?{_COMPRESSED}", r
 _TRACE_NAME = re.compile(rf"\.trace[gz]?{_COMPRESSED}$", re.IGNORECASE)
 _COMMAND = re.compile(r"(?i:memcpy|memset|cuda|nccl)|cu[A-Z]")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//)")
+
+
+class LeftOutError(InputError):
+    """The launch has no trace because the user wanted none."""
 
 
 class Entry(NamedTuple):

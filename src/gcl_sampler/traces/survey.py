@@ -13,6 +13,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import text_digest
 from gcl_sampler.support.store import Store, open_store
 from gcl_sampler.traces.facts import FACTS_VERSION, Facts
+from gcl_sampler.traces.kernel_list import LeftOutError
 from gcl_sampler.traces.launch import Launch
 from gcl_sampler.traces.reading import read_header
 from gcl_sampler.traces.summary import Summary, summarise
@@ -116,28 +117,35 @@ class Survey:
                     self.store.put(key, value)
 
     def report_damage(self, skip_damaged: bool) -> dict[int, str]:
-        """Stop at damaged launches, or say how much is left out and return each one's cause."""
+        """Stop at damaged launches, or say how much is left out and return each one's cause.
+
+        Launches that the user had the tracer leave out are counted and reported, but stop nothing.
+        """
         self.workload.require_whole_program(skip_damaged)
         causes = {number: self.damage[number].located_cause for number in sorted(self.damage)}
-        if not causes:
-            return causes
-        numbers, total = list(causes), len(self.workload)
-        whole, extent = (
-            total - len(causes),
-            f"{len(causes):,} of {total:,} launches ({len(causes) / total:.1%})",
-        )
-        if not skip_damaged or not whole:
-            first = self.damage[numbers[0]]
-            lines = [first.hint] if first.hint else []
-            lines += [causes[number] for number in numbers[1:2] + numbers[2:][-1:]]
-            if total > 1:
-                advice = f" Use --skip-damaged to go on with the {whole:,} whole ones." if whole else ""
-                lines.append(f"Damaged or missing: {extent}, the first being launch {numbers[0]:,}.{advice}")
-            raise InputError(first.cause, first.path, first.line, "\n".join(lines))
-        for number in numbers[:_SHOWN_DAMAGE]:
+        damaged = [number for number in causes if not isinstance(self.damage[number], LeftOutError)]
+        whole = len(self.workload) - len(causes)
+        if not whole or (damaged and not skip_damaged):
+            raise self._refusal(damaged or list(causes), whole)
+        for number in damaged[:_SHOWN_DAMAGE]:
             notice(f"warning: skipping launch {number:,}: {causes[number]}")
-        notice(f"warning: left out {extent}, damaged or missing. Results cover only the other {whole:,}.")
+        counts = {"damaged or missing": len(damaged), "by `trace --skip-kernel`": len(causes) - len(damaged)}
+        if extents := [f"{self._extent(count)}, {reason}" for reason, count in counts.items() if count]:
+            notice(f"warning: left out {', and '.join(extents)}. Results cover only the other {whole:,}.")
         return causes
+
+    def _extent(self, count: int) -> str:
+        return f"{count:,} of {len(self.workload):,} launches ({count / len(self.workload):.1%})"
+
+    def _refusal(self, numbers: list[int], whole: int) -> InputError:
+        first = self.damage[numbers[0]]
+        lines = [first.hint] if first.hint else []
+        lines += [self.damage[number].located_cause for number in numbers[1:2] + numbers[2:][-1:]]
+        if len(self.workload) > 1:
+            advice = f" Use --skip-damaged to go on with the {whole:,} whole ones." if whole else ""
+            extent = self._extent(len(numbers))
+            lines.append(f"Damaged or missing: {extent}, the first being launch {numbers[0]:,}.{advice}")
+        return InputError(first.cause, first.path, first.line, "\n".join(lines))
 
 
 @contextmanager

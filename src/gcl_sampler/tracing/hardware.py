@@ -22,11 +22,15 @@ BUILT_TOOL = Path(__file__).parents[3] / "build" / "tracer" / "gcl_tracer.so"
 
 @dataclass(frozen=True)
 class Hardware:
-    """`disassemblers` are the directories of the programs that NVBit calls."""
+    """`disassemblers` are the directories of the programs that NVBit calls.
+
+    With `instruments_all`, the instructions that NVBit is known to mishandle are recorded too.
+    """
 
     tool: Path
     disassemblers: tuple[Path, ...]
     sm_count: int
+    instruments_all: bool = False
 
     def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
         """Wait for the program, and say how it failed if it did."""
@@ -36,6 +40,7 @@ class Hardware:
         environment |= settings.variables() | {
             # Unlike LD_PRELOAD, this passes through shells and launchers to whatever starts CUDA.
             "CUDA_INJECTION64_PATH": str(self.tool),
+            "GCL_TRACER_INSTRUMENT_ALL": str(int(self.instruments_all)),
             "NOBANNER": "1",
             "PATH": os.pathsep.join([*os.get_exec_path(), *map(str, self.disassemblers)]),
         }

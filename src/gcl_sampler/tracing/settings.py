@@ -5,7 +5,10 @@ import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gcl_sampler._native import _tracer
 from gcl_sampler.support.errors import InputError
+
+MAX_PATTERN_LENGTH = 10_000
 
 _RANGE = re.compile(r"(\d{1,18})?(-)?(\d{1,18})?", re.ASCII)
 
@@ -19,6 +22,11 @@ class Selection:
     first: int = 1
     last: int | None = None
     profiler_range: bool = False
+    skipped_kernels: tuple[str, ...] = ()  # regular expressions
+
+    def __post_init__(self) -> None:
+        for pattern in self.skipped_kernels:
+            _check_kernel_pattern(pattern)
 
 
 @dataclass(frozen=True)
@@ -42,10 +50,23 @@ class Settings:
             "FIRST": self.selection.first,
             "LAST": self.selection.last,
             "PROFILER": int(self.selection.profiler_range),
+            "SKIP_KERNELS": "\n".join(self.selection.skipped_kernels) or None,
             "SCHEDULES": self.schedules and self.schedules.absolute(),
             "HISTORY_BYTES": self.history_bytes,
         }
         return {f"GCL_TRACER_{name}": str(value) for name, value in values.items() if value is not None}
+
+
+def _check_kernel_pattern(pattern: str) -> None:
+    if not pattern or not pattern.isprintable() or len(pattern) > MAX_PATTERN_LENGTH:
+        raise InputError(f"--skip-kernel needs one line of 1 to {MAX_PATTERN_LENGTH:,} printable characters.")
+    try:
+        _tracer.check_kernel_pattern(pattern)
+    except ValueError as error:
+        raise InputError(
+            f"--skip-kernel {pattern[:60]!r} is not a regular expression: {error}.",
+            hint="Give a part of the kernel's name, such as fmha_cutlass, or a pattern as for `grep -E`.",
+        ) from None
 
 
 def parse_range(text: str) -> tuple[int, int | None]:

@@ -42,7 +42,7 @@ class TracerSink:
     def block_stride(self, header: Header) -> int:
         settings = self._settings
         self._recorder.set_profiling(self._is_profiling)
-        if not self._recorder.records_next_launch():
+        if not self._recorder.records_next_launch() or self._recorder.leaves_out(header.name):
             return 0
         needs_other_sms = settings.schedules or settings.selection.whole or settings.selection.hardware_sm
         may_get_footprint = header.block_count * header.block_warps <= _tracer.MOST_ACCESSES

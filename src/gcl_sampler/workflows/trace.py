@@ -85,9 +85,10 @@ def first_pass(
     run.raise_failures()
     if not run.traced.launches:
         made = sum(count for status in run.statuses for count in status.launches.values())
-        cause = (
-            f"made {made:,} launches, and none was in the range to record." if made else "launched no kernel."
+        wanted = (
+            "left to record after --skip-kernel" if selection.skipped_kernels else "in the range to record"
         )
+        cause = f"made {made:,} launches, and none was {wanted}." if made else "launched no kernel."
         raise InputError(cause, command[0])
     return run.traced
 

@@ -132,6 +132,7 @@ NB_MODULE(_tracer, module) {
     const std::string stream = gcl::compress_xz({text.c_str(), text.size()});
     return nb::bytes(stream.data(), stream.size());
   });
+  module.def("check_kernel_pattern", [](const std::string& text) { const gcl::KernelPattern checked(text); });
   module.attr("MOST_ACCESSES") = gcl::kMostAccesses;
   module.def(
       "rank",
@@ -154,6 +155,7 @@ NB_MODULE(_tracer, module) {
                                 local_base, ""});
            })
       .def("records_next_launch", [](Recorder& self) { return self.session().records_next_launch(); })
+      .def("leaves_out", [](Recorder& self, const std::string& name) { return self.session().leaves_out(name); })
       .def("set_profiling", [](Recorder& self, bool on) { self.session().set_profiling(on); })
       .def("cancel", &Recorder::cancel)
       .def("feed", &Recorder::feed)
