@@ -176,6 +176,12 @@ def test_another_programs_traces_are_refused(plan, tmp_path, change):
     assert "The traces do not fit the plan" in refusal("simulate", plan, "--traces", directory, *BUILTIN)
 
 
+def test_another_instance_of_a_template_is_noticed(plan, tmp_path):
+    program = [replace(kernel, name="_Z5scaleIiEvPT_") if kernel is SCALE else kernel for kernel in PROGRAM]
+    (note,) = chosen(plan, trace("newest", program, plan, tmp_path)).notes
+    assert "scale<float> in the profile, and scale<int> in its trace" in note
+
+
 @pytest.mark.parametrize("tracer", ["2024", "newest"])
 def test_interleaved_contexts_are_told_apart(tmp_path, tracer):
     contexts = [1 + (kernel is SUM) for kernel in PROGRAM]

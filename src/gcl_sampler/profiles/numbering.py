@@ -16,7 +16,7 @@ from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.table import Integers
 from gcl_sampler.plans.tracer_settings import id_ranges, spelt
 from gcl_sampler.profiles.alignment import name_keys, pair_in_order
-from gcl_sampler.profiles.names import short_name
+from gcl_sampler.profiles.names import short_name, template_key
 from gcl_sampler.profiles.planning import refined
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.recordings import Recording, Traced
@@ -268,8 +268,23 @@ def match_traces(plan: Plan, table: LaunchTable, recordings: Sequence[Recording]
         matcher.notes.append(
             f"{count:,} traces fit no context of the plan, and are unused: {matcher.misfit()}."
         )
+    matcher.notes += _other_instances(matcher)
     files = {int(table.launches[row]): traced.file for row, traced in sorted(matcher.found.items())}
     return Match(matcher.kinds.of_rows, files, list(dict.fromkeys(matcher.notes)))
+
+
+def _other_instances(matcher: _Matcher) -> list[str]:
+    """Tools spell template arguments differently, so a difference in those alone is a doubt and no proof."""
+    table = matcher.table
+    for row in matcher.samples.tolist():
+        names = table.distinct_names[table.name_index[row]], matcher.found[row].call.name
+        planned, traced = map(template_key, names)
+        if planned and traced and planned != traced and "…" not in planned + traced:
+            return [
+                f"some samples match only by function and shape: launch {table.launches[row]:,} is "
+                f"{short_name(names[0])} in the profile, and {short_name(names[1])} in its trace."
+            ]
+    return []
 
 
 def _refusal(matcher: _Matcher, place: Path) -> InputError:
