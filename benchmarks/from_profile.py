@@ -174,7 +174,7 @@ def main() -> None:
     parser.add_argument("--real", type=Path, metavar="DIRECTORY")
     parser.add_argument("--accel-sim", type=Path, metavar="BINARY")
     parser.add_argument("--lead-in", type=int, nargs="+", default=[0, 16], metavar="N")
-    parser.add_argument("--seeds", type=int, default=4, help="of the end-to-end part")
+    parser.add_argument("--seeds", type=int, default=3, help="of the end-to-end part")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     arguments = parser.parse_args()

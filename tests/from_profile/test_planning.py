@@ -2,6 +2,7 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +59,18 @@ def test_terminal_json_and_report_say_what_the_plan_knows(tmp_path):
     run("report", plan, "--results", truth, "--truth", truth)
     assert CAVEAT in " ".join(page_data(plan / "report.html")["caveats"])
     assert gcl_sampler.estimate(plan, profile)["time_ns"].estimate == pytest.approx(sum(cycles) / 3)
+
+
+def test_a_full_runs_log_is_checked_against_the_profiles_demangled_names(tmp_path):
+    log = Path(__file__).parents[1] / "faults/inputs/log-other-program/other.log"
+    (table := tmp_path / "launches.csv").write_text(
+        "launch,name,cycles\n1,fill(float *),7\n2,blend(float *),5\n"
+    )
+    gcl_sampler.sample(table, plan := tmp_path / "plan")
+    assert gcl_sampler.estimate(plan, log)["cycles"].estimate == 120_000
+    table.write_text(table.read_text().replace("blend", "copy"))
+    gcl_sampler.sample(table, plan)
+    assert "ran other kernels" in refusal("estimate", plan, "--results", log)
 
 
 def test_interval_holds_despite_noise_a_slow_first_launch_and_another_gpu(tmp_path):

@@ -1,5 +1,6 @@
 """Per-launch results from wherever users have them: a CSV file, Accel-Sim's log or a hardware profile."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,10 +13,13 @@ from gcl_sampler.plans.provenance import load_provenance, read_record
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Integers
 from gcl_sampler.profiles import Alignment, Profile, align, is_profile, read_profile
+from gcl_sampler.profiles.names import function_key
 from gcl_sampler.profiles.profile import TIME
+from gcl_sampler.simulation.accel_sim.log import is_log
 from gcl_sampler.simulation.accel_sim.results import load_results
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.traces.workload import KernelCall
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ def load_measurements(
         if read_record(path):
             # This refuses results that we simulated from other traces.
             load_provenance(path, table().traces_digest)
-        return Measurements(load_results(path, launch_count, only, table))
+        agree = _agrees_with_profile if path.is_file() and is_log(path) and table().profiled else None
+        return Measurements(load_results(path, launch_count, only, table, agree))
     launches = table()
     profile = read_profile(path)
     rows, alignment = _align(profile, launches, only)
@@ -55,6 +60,17 @@ def load_measurements(
     counters.setdefault(CYCLES, alignment.cycles)
     results = Results(launches.launches[rows], counters, str(path))
     return Measurements(results, CYCLES if has_cycles else TIME, matching, notes)
+
+
+def _agrees_with_profile(logged: KernelCall, profiled: KernelCall) -> bool:
+    """A log has mangled names, and either side may lack names or sizes."""
+    sizes = ((logged.grid, profiled.grid), (logged.block, profiled.block))
+    if any(
+        ran and known and known[0] and math.prod(ran) != math.prod(filter(None, known))
+        for ran, known in sizes
+    ):
+        return False
+    return not logged.name or function_key(logged.name) == function_key(profiled.name)
 
 
 def _align(
