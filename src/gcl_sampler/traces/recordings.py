@@ -50,7 +50,8 @@ class Recording:
 
 def open_recordings(paths: Sequence[Path]) -> tuple[list[Recording], list[InputError]]:
     """The recordings in and below these places, and why any trace's header could not be read."""
-    recordings, damage = [], []
+    recordings: list[Recording] = []
+    damage: list[InputError] = []
     for path in dict.fromkeys(paths):
         folder, files = _find_traces(path)
         found: dict[tuple[str, str | None], Recording] = {}
