@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
@@ -13,6 +14,7 @@ from gcl_sampler.simulation.accel_sim.files import drop_line_numbers
 from gcl_sampler.simulation.simulator import Job, Request
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Launch, read_header, summarise, write_grouped
+from gcl_sampler.traces.excerpt import Fate, write_excerpt
 from gcl_sampler.traces.hopper import first_lack
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
@@ -176,3 +178,14 @@ def test_the_turing_config_that_1_2_0_cannot_run_gets_a_pointer_to_one_that_it_c
     stand_in.config.write_text(f"{CONFIG}-release 1.2.0\n-gpgpu_shmem_option 32,64\n")
     with pytest.raises(InputError, match=r"(?s)has no option -gpgpu_shmem_option.*SM75_RTX2060_S"):
         simulate(plan, **stand_in.options)
+
+
+def test_an_excerpt_keeps_spin_lock_markers_which_are_no_records(tmp_path):
+    start, end = (f"0000 ffffffff 0 REPLAY_{edge} 0 0 0 0 " for edge in ("START", "END"))
+    load = "0030 00000001 1 R2 LDG.E 1 R0 4 2 0x7f2000000040 0 0 NoVal "
+    path = one_warp(tmp_path / "kernel-1.traceg", "0 NOP 0 0 0 0 NoVal", "6")
+    path.write_text(path.read_text().replace("insts = 2\n", f"insts = 5\n{start}\n{load}\n{end}\n"))
+    fates = np.array([Fate.LOWERED, Fate.DROPPED, Fate.KEPT], np.uint8)
+    write_excerpt(tmp_path / "out.traceg", Launch.from_file(path), [fates], {})
+    lowered = load.replace("0x7f20", "0x")
+    assert body_of((tmp_path / "out.traceg").read_text())[3:-1] == ["insts = 4", start, lowered, end, EXIT]

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +41,7 @@ def write_excerpt(
         file.write(header.text().encode())
         for line in lines:
             if line.startswith(_WARP_LENGTH):
-                kept = list(_kept(islice(lines, int(line[len(_WARP_LENGTH) :])), remaining))
+                kept = _kept(list(islice(lines, int(line[len(_WARP_LENGTH) :]))), remaining)
                 file.writelines([b"%s%d\n" % (_WARP_LENGTH, len(kept)), *kept])
             else:
                 file.write(line)
@@ -52,10 +52,14 @@ def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     return chain.from_iterable(map(io.BytesIO, pieces))
 
 
-def _kept(records: Iterable[bytes], fates: Iterator[int]) -> Iterator[bytes]:
-    for record in records:
-        # Spin-lock markers are not among the records that were read.
-        if record.startswith(_MARKER):
-            yield record
-        elif fate := next(fates):
-            yield _HIGH_ADDRESS_DIGITS.sub(b"", record) if fate == Fate.LOWERED else record
+def _kept(lines: list[bytes], remaining: Iterator[int]) -> list[bytes]:
+    """Of one warp's lines, those to write. It takes the warp's fates from `remaining`."""
+    if _MARKER in b"".join(lines):
+        # Spin-lock markers are not among the records that were read, and so have no fate.
+        fates = bytes(Fate.KEPT if line.startswith(_MARKER) else next(remaining) for line in lines)
+    else:
+        fates = bytes(islice(remaining, len(lines)))
+    return [
+        _HIGH_ADDRESS_DIGITS.sub(b"", line) if fate == Fate.LOWERED else line
+        for line, fate in zip(compress(lines, fates), filter(None, fates), strict=True)
+    ]
