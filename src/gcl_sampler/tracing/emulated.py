@@ -75,4 +75,5 @@ def _termination_as_interrupt() -> Iterator[None]:
 
 def generation_of(plan: Plan) -> Gpu:
     """The generation that the plan's traces were compiled for, which may not be the one that it simulates."""
+    plan.require_traces("a second pass")
     return default_gpu(open_workload(plan.traces))
