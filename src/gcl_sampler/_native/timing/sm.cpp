@@ -13,6 +13,7 @@ constexpr int start_cycles = 2;
 
 Sm::Sm(const Context& context, int id, Cycle first_dispatch)
     : replies_(context.memory.replies(id)),
+      first_dispatch_(first_dispatch),
       clock_(first_dispatch),
       last_start_(first_dispatch - 1),
       context_(context),
@@ -61,7 +62,8 @@ void Sm::tick(Cycle now) {
     }
     const int count = static_cast<int>(schedulers_.size());
     // SMs start from different schedulers. In perfect step they would queue for one slice after another.
-    for (int turn = 0, index = static_cast<std::uint32_t>(now + id_) % count; turn < count; ++turn, ++index) {
+    // The turns count from the launch's start, so that its cycles do not depend on how long a primer took.
+    for (int turn = 0, index = static_cast<std::uint32_t>(now - first_dispatch_ + id_) % count; turn < count; ++turn, ++index) {
         if (index == count) index = 0;
         const Scheduler& scheduler = schedulers_[index];
         if (scheduler.wake <= now || (scheduler.awaited_inputs & ~pipeline_.full_inputs(index))) schedule(index, now);

@@ -77,6 +77,7 @@ private:
 
     Cycle next_event_ = never;
     const DelayQueue<Request>& replies_;
+    Cycle first_dispatch_;
     Cycle clock_;  // the first cycle that it has not run
     Cycle next_free_slot_ = 0;
     Cycle last_start_;
