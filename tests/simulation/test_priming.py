@@ -99,6 +99,21 @@ def test_a_primer_is_made_only_when_it_is_asked_for():
     assert next(footprints)[0] == 11
 
 
+def test_bridges_leave_out_launches_that_touch_only_what_the_simulator_holds(monkeypatch):
+    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", 0)
+    read, written = touching(range(8)), touching(range(8), written=15)
+    program = [read, read, read, read, written, read, written, read, touching(range(8, 16)), read]
+    primers = primers_of_list(program, {2, 4, 6, 8, 10})
+    # The first read, the first write and the new lines are all that the samples do not leave behind.
+    assert {launch: primer.line_count for launch, primer in primers.items()} == {
+        2: 8,
+        4: 0,
+        6: 8,
+        8: 0,
+        10: 8,
+    }
+
+
 def test_dense_samples_in_one_list_are_primed_with_only_the_launches_between_them(monkeypatch):
     monkeypatch.setattr(priming, "FEW_PRIMER_LINES", 100)
     program, samples = sweeping(100), {launch for launch in range(1, 101) if launch % 3}

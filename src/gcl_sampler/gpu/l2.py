@@ -89,3 +89,11 @@ class L2Model:
     def resident(self, footprint: Footprint) -> Footprint:
         """The part of `contents()` in the footprint's lines, in the footprint's order. Nothing is changed."""
         return Footprint.from_bytes(self._cache.resident(footprint.runs))
+
+    def holds(self, footprint: Footprint) -> bool:
+        """Whether touching the footprint would change nothing but the order of the lines."""
+        resident = self.resident(footprint)
+        if resident.line_count < footprint.line_count:
+            return False
+        (_, readable, dirty), (_, read, written) = resident.lines(), footprint.lines()
+        return not (((read | footprint.filled()) & ~readable) | (written & ~dirty)).any()

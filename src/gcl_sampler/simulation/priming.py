@@ -23,6 +23,8 @@ FEW_PRIMER_LINES = 1 << 18
 # many lines, even if the primer turns out empty.
 CHOOSING_LINES = 1024
 
+_NOTHING = Footprint.from_bytes(b"")
+
 NumberedFootprints = Iterable[tuple[int, Footprint]]
 
 
@@ -96,15 +98,27 @@ def primers_for_one_process(
 def _bridges(
     footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
 ) -> Iterator[tuple[int, Footprint]]:
-    """Yield each of `launches` with the sectors touched since the one before it, oldest first."""
-    between = L2Model(history_bytes(l2_bytes))
+    """Yield each of `launches` with the sectors touched since the one before it, oldest first.
+
+    A launch is left out of a bridge if it touches only what the simulator surely holds by then.
+    """
+    surely_held = L2Model(int(l2_bytes * SURELY_RESIDENT_AGE))
+    between = None
     for launch, footprint in _up_to_last(footprints, launches):
         if launch in launches:
-            lines, readable, dirty = between.contents().lines()
-            yield launch, Footprint.from_lines(lines, readable & ~dirty, dirty, readable & dirty)
-            between = L2Model(history_bytes(l2_bytes))
+            yield launch, _NOTHING if between is None else _as_primer(between.contents())
+            between = None
+        elif surely_held.holds(footprint):
+            continue
         else:
+            between = between or L2Model(history_bytes(l2_bytes))
             between.touch(footprint)
+        surely_held.touch(footprint)
+
+
+def _as_primer(contents: Footprint) -> Footprint:
+    lines, readable, dirty = contents.lines()
+    return Footprint.from_lines(lines, readable & ~dirty, dirty, readable & dirty)
 
 
 def _up_to_last(footprints: NumberedFootprints, launches: Collection[int]) -> NumberedFootprints:
