@@ -4,9 +4,10 @@ import subprocess
 from pathlib import Path
 
 from gcl_sampler.plans import Results
-from gcl_sampler.simulation.accel_sim.files import KERNEL_LIST, write_kernel_list
+from gcl_sampler.simulation.accel_sim.files import write_kernel_list
 from gcl_sampler.simulation.accel_sim.results import results_from_log
 from gcl_sampler.traces import open_workload, write_grouped
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 
 
 def repaired_copy(traces: Path, directory: Path, count: int | None = None) -> Path:

@@ -6,8 +6,8 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from gcl_sampler.emulator.driver import KERNEL_LIST
 from gcl_sampler.support.files import atomic_write
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 
 # Launches repeat earlier ones at length, so a wide window and long matches matter more than a deep search.
 _FILTER = {

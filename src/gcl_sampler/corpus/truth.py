@@ -7,7 +7,6 @@ from pathlib import Path
 
 from gcl_sampler.corpus.archive import trace_names
 from gcl_sampler.corpus.manifest import Truth, file_sha256
-from gcl_sampler.emulator.driver import KERNEL_LIST
 from gcl_sampler.emulator.machine import BINARY_VERSIONS
 from gcl_sampler.gpu import PRESETS, read_config
 from gcl_sampler.simulation.accel_sim.adapter import AccelSim, open_accel_sim
@@ -17,6 +16,7 @@ from gcl_sampler.simulation.accel_sim.results import results_from_log
 from gcl_sampler.simulation.config_files import config_text
 from gcl_sampler.simulation.process import describe_exit, run_binary
 from gcl_sampler.support.errors import InputError, SimulationError
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 
 _BANNER = re.compile(r"Accel-Sim \[.*\]|GPGPU-Sim Simulator Version.*\]")
 _BANNER_LINES = 10

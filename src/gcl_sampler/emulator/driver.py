@@ -15,8 +15,7 @@ from gcl_sampler.gpu import Gpu
 from gcl_sampler.support.errors import GclError, InputError
 from gcl_sampler.support.files import atomic_directory
 from gcl_sampler.traces import Header, write_trace
-
-KERNEL_LIST = "kernelslist.g"
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 
 
 def run_driver(path: Path, device: Device, arguments: Sequence[str] = ()) -> None:

@@ -8,10 +8,9 @@ from pathlib import Path
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write
 from gcl_sampler.support.outputs import head
-from gcl_sampler.traces.kernel_list import MAX_LIST_BYTES, is_list_name
+from gcl_sampler.traces.kernel_list import KERNEL_LIST, MAX_LIST_BYTES, is_list_name
 from gcl_sampler.traces.reduced_list import REDUCED_DIRECTORY, is_reduced_list, parse_name
 
-LIST_FILE = "kernelslist.g"
 # Copies survive any move of the plan. Beyond this size, samples that need no repair are linked instead, by
 # relative paths, which survive a move together with the traces.
 MAX_COPIED_BYTES = 64 << 20
@@ -28,8 +27,8 @@ def obstacle(directory: Path) -> Path | None:
 def check_inputs(directory: Path, inputs: Iterable[Path]) -> None:
     """Refuse to make a plan from the very files that the plan would replace."""
     own = set(_staged((directory / REDUCED_DIRECTORY).resolve()))
-    if _is_ours(directory / LIST_FILE):
-        own.add(directory.resolve() / LIST_FILE)
+    if _is_ours(directory / KERNEL_LIST):
+        own.add(directory.resolve() / KERNEL_LIST)
     names = {path.name for path in own}
     for path in inputs:
         if path.name in names and path.parent.resolve() / path.name in own:
@@ -37,8 +36,8 @@ def check_inputs(directory: Path, inputs: Iterable[Path]) -> None:
 
 
 def remove_reduced_list(directory: Path) -> None:
-    if _is_ours(directory / LIST_FILE):
-        (directory / LIST_FILE).unlink()
+    if _is_ours(directory / KERNEL_LIST):
+        (directory / KERNEL_LIST).unlink()
     for path in _staged(directory / REDUCED_DIRECTORY):
         path.unlink()
 
@@ -54,12 +53,12 @@ def install_reduced_list(directory: Path, staged: Sequence[Path]) -> None:
             shutil.copyfile(path, traces / path.name)
         else:
             (traces / path.name).symlink_to(os.path.relpath(path.resolve(), traces.resolve()))
-    with atomic_write(directory / LIST_FILE) as file:
+    with atomic_write(directory / KERNEL_LIST) as file:
         file.writelines(f"{REDUCED_DIRECTORY}/{path.name}\n" for path in staged)
 
 
 def _is_ours(kernel_list: Path) -> bool:
-    if kernel_list.name != LIST_FILE or not kernel_list.is_file():
+    if kernel_list.name != KERNEL_LIST or not kernel_list.is_file():
         return False
     size = min(kernel_list.stat().st_size, MAX_LIST_BYTES)
     return is_reduced_list(head(kernel_list, size).decode(errors="replace"))

@@ -17,6 +17,7 @@ from gcl_sampler.traces.archive import is_archive
 from gcl_sampler.traces.folders import ArchiveFolder, DirectoryFolder, Folder
 from gcl_sampler.traces.kernel_list import (
     COMPRESSION_SUFFIXES,
+    KERNEL_LIST,
     LEFT_OUT_CAUSE,
     LEFT_OUT_SUFFIX,
     Entry,
@@ -113,7 +114,7 @@ def _of_one_program(folder: Folder, found: dict[str, list[str]]) -> list[str]:
 
 
 def _is_reduced_list(folder: Folder, directory: str, name: str) -> bool:
-    return uncompressed_name(name) == "kernelslist.g" and starts_with_staged_trace(
+    return uncompressed_name(name) == KERNEL_LIST and starts_with_staged_trace(
         folder.list_text(posixpath.join(directory, name))
     )
 

@@ -13,6 +13,8 @@ from gcl_sampler.support.files import decode_text, read_limited
 from gcl_sampler.traces.launch import context_of
 from gcl_sampler.traces.storage import decompressed, reading
 
+# The name that Accel-Sim's post-processor gives its list, and that we give ours.
+KERNEL_LIST = "kernelslist.g"
 MAX_LIST_BYTES = 1 << 29
 MAX_LIST_LINES = 10_000_000
 # Our tracer lists a launch that it was told to leave out under a name with this ending, and writes no file.

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from gcl_sampler.emulator.driver import KERNEL_LIST
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 from gcl_sampler.traces.status import STATUS_FILE, Status, read_status
 
 _RANK = re.compile(r"rank-(\d{1,18})", re.ASCII)

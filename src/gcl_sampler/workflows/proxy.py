@@ -17,13 +17,13 @@ from gcl_sampler.proxy.shortening import (
     worthwhile_cut,
     write_trace_directory,
 )
-from gcl_sampler.simulation.accel_sim.files import KERNEL_LIST
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory
 from gcl_sampler.support.outputs import document_with, output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import Launch, open_workload
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 
 SUMMARY_VERSION = 1
 SUMMARY_NAME = "proxy.json"

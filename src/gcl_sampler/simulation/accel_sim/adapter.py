@@ -24,6 +24,7 @@ from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
 from gcl_sampler.traces import Launch, write_grouped
 from gcl_sampler.traces.hopper import first_lack
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 from gcl_sampler.traces.reduced_list import primer_name, sample_name
 
 NAME = "accel-sim"
@@ -109,7 +110,7 @@ class AccelSim:
 
     def _execute(self, job: Job) -> tuple[int, Log]:
         # The list's directory reaches a shell unquoted, so it is only ever `.`.
-        command: list[str | Path] = [self.binary, "-trace", f"./{files.KERNEL_LIST}"]
+        command: list[str | Path] = [self.binary, "-trace", f"./{KERNEL_LIST}"]
         command += ["-config", (job.output / CONFIG).absolute()]
         errors = job.output / _ERRORS
         status = run_binary(command, job.scratch, job.output / LOG, errors, job.timeout_s, self.environment)

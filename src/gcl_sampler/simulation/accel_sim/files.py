@@ -8,8 +8,8 @@ from pathlib import Path
 from gcl_sampler.support.files import atomic_write
 from gcl_sampler.traces import Launch, read_header
 from gcl_sampler.traces.header import VERSION_WITH_VALUES
+from gcl_sampler.traces.kernel_list import KERNEL_LIST
 
-KERNEL_LIST = "kernelslist.g"
 # Builds from before Ada refuse these versions, whose opcodes are all but the same as Ampere's.
 STAND_IN_VERSIONS = {87: 86, 89: 86}
 
