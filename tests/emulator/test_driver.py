@@ -58,7 +58,7 @@ def test_a_missing_compiler_is_named_with_its_remedy(tmp_path, monkeypatch):
     (tmp_path / "k.cu").touch()
     (tmp_path / "driver.py").write_text("def main(device, source):\n    device.load(source)\n")
     monkeypatch.setattr("shutil.which", lambda *_, **__: None)
-    with pytest.raises(InputError, match=r"nvcc is not installed.\nInstall the CUDA toolkit"):
+    with pytest.raises(InputError, match=r"nvcc is not installed.\nRun `pip install '.\[emulate\]'`"):
         emulate(tmp_path / "driver.py", tmp_path / "out", PRESETS["turing"], [str(tmp_path / "k.cu")])
 
 

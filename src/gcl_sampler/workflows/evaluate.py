@@ -45,8 +45,6 @@ def evaluate(
 ) -> dict[str, Score]:
     """Each method's mean score. Methods that choose by measured times get `profile`'s, or the truth's."""
     chosen = list(dict.fromkeys(find_method(name) for name in methods))
-    if not chosen:
-        raise InputError("there is no method to score.", hint=f"The methods are {', '.join(METHODS)}.")
     _check_seeds(seeds)
     Settings(target_error=target_error)
     if not Path(truth).is_file():
