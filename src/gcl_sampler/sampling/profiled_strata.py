@@ -177,7 +177,8 @@ class Lineup:
                 return level.bounds[first + 1 : last + 1]
         logs = self._logs[start:end]
         by_size = start + np.searchsorted(logs, _between(logs[0], logs[-1]))
-        return np.clip(np.concatenate([by_share, by_size]), start + 1, end - 1)
+        cuts: Integers = np.clip(np.concatenate([by_share, by_size]), start + 1, end - 1)
+        return cuts
 
 
 def _between(low: float, high: float) -> Floats:

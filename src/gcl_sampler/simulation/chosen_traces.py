@@ -102,7 +102,8 @@ class ChosenTraces:
         labels = np.where(has_like, self.kinds, by_name)
         # Samples are preferred: a kernel that alternates between buffers has used the sample's own before.
         samples = set(self.plan.launches)
-        sampled, others = defaultdict(list), defaultdict(list)
+        sampled: dict[int, list[int]] = defaultdict(list)
+        others: dict[int, list[int]] = defaultdict(list)
         for launch, row in zip(traced, rows.tolist(), strict=True):
             for label in (self.kinds[row], by_name[row]):
                 (sampled if launch in samples else others)[label].append(launch)
