@@ -43,14 +43,9 @@ def steps(draw):
         lanes = range(mask.bit_count())
         addresses = tuple((base + lane * stride + chance.randrange(scatter)) % 2**64 for lane in lanes)
     operands = (tuple(draw(st.lists(registers, max_size=most))) for most in (1, 5))
-    return Step(
-        draw(st.integers(0, 2**32)),
-        opcode,
-        *operands,
-        mask,
-        addresses,
-        draw(st.integers(-(2**63), 2**63 - 1)),
-    )
+    # A barrier's immediate is its id. Any other number there is a tracer's fault, which regrouping repairs.
+    immediates = st.integers(0, 15) if opcode == "BAR.SYNC" else st.integers(-(2**63), 2**63 - 1)
+    return Step(draw(st.integers(0, 2**32)), opcode, *operands, mask, addresses, draw(immediates))
 
 
 @st.composite

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gcl_sampler.emulator import emulate
+from gcl_sampler.emulator.toolchain import toolkit_headers
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.proxy.profile import LaunchProfile, steps_of
 from gcl_sampler.traces import open_workload, read_launch
@@ -47,6 +48,8 @@ def test_every_operation_compiles_and_links_without_warnings_for_sm_75_to_sm_90(
     assert source.read_text().count("__global__") == 3
     targets = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in ARCHITECTURES]
     command = [nvcc, *targets, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", source.name]
+    # The nvcc of NVIDIA's wheels does not find its own libraries.
+    command += ["-L", toolkit_headers().with_name("lib")]
     finished = subprocess.run(command, cwd=source.parent, capture_output=True, text=True)
     assert (finished.returncode, finished.stdout + finished.stderr) == (0, "")
 
