@@ -32,8 +32,8 @@ lint: $(INSTALLED)
 
 ## Measure speed and memory as ratios. TRACES=<an unpacked workload> replaces the bundled one.
 bench: $(INSTALLED)
-	$(PYTHON) -m benchmarks.speed $(if $(TRACES),--traces '$(TRACES)')
-	$(PYTHON) -m benchmarks.scale
+	$(PYTHON) -m benchmarks speed $(if $(TRACES),--traces '$(TRACES)')
+	$(PYTHON) -m benchmarks scale
 
 ## List these targets.
 help:
