@@ -56,3 +56,8 @@ def gpu_for_binary_version(binary_version: int) -> Gpu:
     return PRESETS[
         next((name for first, name in _FIRST_BINARY_VERSIONS if binary_version >= first), "pascal")
     ]
+
+
+def nearest_preset(gpu: Gpu) -> Gpu:
+    """The preset that has the most fields in common with this GPU."""
+    return max(PRESETS.values(), key=lambda preset: len(vars(preset).items() & vars(gpu).items()))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gcl_sampler.gpu import PRESETS, Gpu, gpu_from_config, read_config
+from gcl_sampler.gpu.presets import nearest_preset
 from gcl_sampler.plans.plan import Hardware, Plan
 from gcl_sampler.simulation.accel_sim.configs import configs_of_described_gpu
 from gcl_sampler.support.errors import InputError
@@ -37,8 +38,8 @@ def planned_hardware(plan: Plan) -> Hardware:
     with suppress(InputError):
         gpu_from_config(read_config(files), plan.gpu.name)
         return hardware_of(plan.gpu) if len(files) == 1 else Hardware(preset=None, configs=_absolute(files))
-    nearest = max(PRESETS.values(), key=lambda preset: len(vars(preset).items() & vars(plan.gpu).items()))
-    return Hardware(preset=nearest, configs=_absolute(files))
+
+    return Hardware(preset=nearest_preset(plan.gpu), configs=_absolute(files))
 
 
 def changed_by(hardware: Hardware, paths: Sequence[Path | str]) -> Hardware:
