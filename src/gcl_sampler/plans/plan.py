@@ -1,6 +1,7 @@
 """A plan: the launches to simulate, and their weights."""
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Annotated, Self
@@ -15,9 +16,11 @@ from gcl_sampler.support.files import atomic_write, text_digest
 from gcl_sampler.traces.kernel_list import LEFT_OUT_CAUSE
 
 PLAN_FILE = "plan.json"
-# Version 2 adds plans from a profile. Plans from traces stay at 1, which the first release can open.
-PLAN_VERSION = 2
-TRACES_PLAN_VERSION = 1
+# Version 2 adds plans from a profile, and version 3 the `outlook` and `shrink_error`. A plan takes the lowest
+# version that holds it, so that earlier releases open as many as they can.
+FIRST_PLAN_VERSION = 1
+PROFILE_PLAN_VERSION = 2
+PLAN_VERSION = 3
 MAX_PLAN_BYTES = 1 << 30
 NO_CLUSTER = -1
 
@@ -86,6 +89,20 @@ class ProfileOrigin(_Record):
         ]
 
 
+class Outlook(_Record):
+    """What the planner expects before anything is simulated. Cycles are predicted ones.
+
+    `cycles` is the cost of the samples, with their primers and after any shortening, and `full_cycles` that
+    of simulating every launch whole. `sampling_error` is the 95% half-width, in percent of the total cycles,
+    that comes from leaving launches out. `budget_cycles` is the cap on the cost, if the plan was given one.
+    """
+
+    cycles: _Positive
+    full_cycles: _Positive
+    sampling_error: _Amount
+    budget_cycles: _Amount | None = None
+
+
 class Plan(_Record):
     """`clusters` gives each launch's cluster in order, and NO_CLUSTER for a skipped launch.
 
@@ -93,11 +110,15 @@ class Plan(_Record):
     predicted total. `predicted_speedup` comes from predicted cycles, not from a simulation. `hardware` says
     how to simulate `gpu` where config files made it. `unfinished` says why the traces end before the program.
 
+    `shrink_error` is the 95% half-width, in percent of the total cycles, that shortening long samples may
+    add. It is 0 where samples must stay whole, and None in plans that made no room for it. It and the
+    sampling error add in quadrature. Weights always mean whole launches.
+
     A plan from a profile has `profile`, and its `traces` and `traces_digest` are the profile's. `lead_in` is
     how many launches before each sample the tracer's settings name too.
     """
 
-    format_version: int = TRACES_PLAN_VERSION
+    format_version: int = FIRST_PLAN_VERSION
     method: str
     seed: int
     target_error: float
@@ -114,6 +135,8 @@ class Plan(_Record):
     unfinished: str | None = None
     profile: ProfileOrigin | None = None
     lead_in: Annotated[int, Field(ge=0)] = 0
+    outlook: Outlook | None = None
+    shrink_error: _Amount | None = None
     clusters: tuple[int, ...]
 
     @model_validator(mode="after")
@@ -140,6 +163,20 @@ class Plan(_Record):
     @property
     def cluster_count(self) -> int:
         return max(self.clusters) + 1
+
+    @property
+    def takes_every_launch(self) -> bool:
+        return len(self.samples) == self.launch_count - len(self.skipped)
+
+    @property
+    def expected_error(self) -> float | None:
+        """The expected 95% half-width of the cycles in percent, from sampling and shortening together."""
+        return math.hypot(self.outlook.sampling_error, self.shrink_error or 0) if self.outlook else None
+
+    @property
+    def sampling_target(self) -> float:
+        """The part of the target error, in percent, that shortening leaves for sampling."""
+        return math.sqrt(max(self.target_error**2 - (self.shrink_error or 0) ** 2, 0))
 
     @property
     def gpu_name(self) -> str:
@@ -176,13 +213,14 @@ class Plan(_Record):
 
     def with_samples_of(self, revised: "Plan") -> "Plan":
         """The plan with another choice of samples from the same table."""
-        choice = ("samples", "clusters", "count_errors", "predicted_speedup")
+        choice = ("samples", "clusters", "count_errors", "predicted_speedup", "outlook")
         return self.model_copy(update={name: getattr(revised, name) for name in choice})
 
     def save(self, directory: Path | str) -> None:
         directory = Path(directory)
         # pydantic's own JSON refuses a path that is not UTF-8.
         unused = {name for name in ("profile", "lead_in") if not getattr(self, name)}
+        unused |= {name for name in ("outlook", "shrink_error") if getattr(self, name) is None}
         document = self.model_dump(exclude=unused) | {"traces": str(self.traces)}
         # A plan that moves together with its traces still finds them.
         document["traces_from_plan"] = os.path.relpath(self.traces.resolve(), directory.resolve())

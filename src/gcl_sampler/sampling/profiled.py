@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.plans.interval import Z_95
-from gcl_sampler.plans.plan import PLAN_VERSION, Plan, ProfileOrigin, Sample
+from gcl_sampler.plans.plan import PROFILE_PLAN_VERSION, Plan, ProfileOrigin, Sample
 from gcl_sampler.plans.table import Integers, LaunchTable
 from gcl_sampler.sampling.method import Settings
 from gcl_sampler.sampling.profiled_strata import Lineup
@@ -60,7 +60,7 @@ def plan_from_profile(
         )
 
     return Plan(
-        format_version=PLAN_VERSION,
+        format_version=PROFILE_PLAN_VERSION,
         method=METHOD,
         seed=settings.seed,
         target_error=settings.target_error,
