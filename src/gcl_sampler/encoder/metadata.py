@@ -26,6 +26,7 @@ class Metadata(BaseModel):
     anchors: str  # embeddings that cover the training launches: float16, in base64
     far_distance: PositiveFloat  # from the nearest anchor
     provenance: dict[str, Any]  # the training settings and the digests of the training data
+    sampler_constants: dict[str, float] = {}  # fitted for this encoder after its export
 
     @property
     def anchor_embeddings(self) -> NDArray[np.float32]:

@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from gcl_sampler.encoder.prediction import Prediction
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Traffic
 from gcl_sampler.support.errors import InputError
@@ -54,6 +55,8 @@ class LaunchTable:
     opcodes: Mapping[str, int]  # executed warp instructions, over the workload
     encoder_digest: str
     skipped: Mapping[int, str]  # the cause, by launch
+    stored_prediction: Prediction | None = None  # read it through `prediction`
+    sampler_constants: Mapping[str, float] = field(default_factory=dict)  # fitted for the encoder
 
     def __len__(self) -> int:
         return len(self.launches)
@@ -70,6 +73,25 @@ class LaunchTable:
     def measured(self) -> Floats:
         """Each launch's time or cycles, in a table from a profile."""
         return np.ascontiguousarray(self.facts["measured"])
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        """Each launch's cycles on the table's GPU, how unsure they are, and their response to designs."""
+        if self.stored_prediction is not None:
+            return self.stored_prediction
+        cycles = self.cycles_on(self.gpu)
+        probes = [
+            dataclasses.replace(self.gpu, **{name: max(1, int(getattr(self.gpu, name) * factor))})
+            for name, factor in (("sm_count", 0.25), ("sm_count", 2), ("threads_per_sm", 0.5))
+        ]
+        response = np.log([self.cycles_on(probe) / cycles for probe in probes]).T.astype(np.float32)
+        return Prediction(cycles, np.full(len(self), 0.1, np.float32), response)
+
+    def cycles_on(self, gpu: Gpu) -> Floats:
+        """Each launch's predicted cycles on any GPU."""
+        from gcl_sampler.sampling.cost import predict_cost
+
+        return predict_cost(dataclasses.replace(self, gpu=gpu)).cycles
 
     def extents(self, size: str) -> Integers:
         """Each launch's `grid` or `block`, with 1 for what a profile did not give."""
@@ -107,6 +129,8 @@ class LaunchTable:
         per_launch = {name: getattr(self, name)[kept] for name in _ARRAYS if name != "embeddings"}
         used, per_launch["behaviour"] = np.unique(per_launch["behaviour"], return_inverse=True)
         skipped = dict(sorted({**self.skipped, **causes}.items()))
+        if self.stored_prediction is not None:
+            per_launch["stored_prediction"] = self.stored_prediction.take(kept)
         return dataclasses.replace(self, embeddings=self.embeddings[used], skipped=skipped, **per_launch)
 
     def save(self, directory: Path) -> None:

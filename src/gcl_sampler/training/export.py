@@ -1,13 +1,14 @@
 """From trained weights to one self-contained ONNX file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import onnx
 
-from gcl_sampler.encoder import Encoder
+from gcl_sampler.encoder import Encoder, load_encoder
 from gcl_sampler.encoder.calibration import calibrate
-from gcl_sampler.encoder.metadata import Metadata, pack_anchors
+from gcl_sampler.encoder.metadata import METADATA_KEY, Metadata, pack_anchors
 from gcl_sampler.encoder.protocol import EMBEDDING_SIZE
 from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.support.errors import GclError
@@ -44,3 +45,12 @@ def export(weights: Weights, training: Sequence[Dataset], path: Path) -> float:
     with atomic_write(path, "wb") as file:
         file.write(model)
     return difference
+
+
+def add_sampler_constants(source: Path, constants: Mapping[str, float], path: Path) -> None:
+    """Write a copy of an encoder that carries the sampler's fitted constants."""
+    metadata = load_encoder(source).metadata.model_copy(update={"sampler_constants": dict(constants)})
+    model = onnx.load_model_from_string(source.read_bytes())
+    onnx.helper.set_model_props(model, {METADATA_KEY: metadata.model_dump_json()})
+    with atomic_write(path, "wb") as file:
+        file.write(model.SerializeToString())
