@@ -17,7 +17,7 @@ from gcl_sampler.sampling import mean_score
 from gcl_sampler.support.console import notice, print_table
 from gcl_sampler.traces import open_workload
 from gcl_sampler.tracing.emulated import Emulation
-from gcl_sampler.tracing.settings import Selection
+from gcl_sampler.tracing.settings import TraceScope
 from gcl_sampler.workflows.analyse import analyse
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.evaluate import score_method
@@ -47,7 +47,7 @@ def measure(program: str, gpu: str, work: Path, accel_sim: Path | None) -> dict[
     row = {}
     for traces in (whole, first):
         if not traces.exists():
-            first_pass(command, traces, machine, Selection(whole=traces == whole))
+            first_pass(command, traces, machine, TraceScope(whole=traces == whole))
         table = analyse(open_workload(traces), jobs=1)
         score = mean_score([score_method(table, truth, "gcl", SEEDS, target) for target in TARGET_ERRORS])
         row[f"{traces.name} error %"] = score.error_percent

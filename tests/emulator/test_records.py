@@ -10,7 +10,7 @@ from gcl_sampler.emulator import launch, machine
 from gcl_sampler.emulator.sass import parse_listing
 from gcl_sampler.traces import Instruction
 from gcl_sampler.traces.values import read_values
-from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 from gcl_sampler.tracing.sink import TracerSink
 from tests.tracing.toy import launches_of, read_warps, warps_of
 
@@ -88,7 +88,7 @@ def test_a_block_too_long_for_memory_comes_back_whole_from_disk(device, recorder
 def test_a_launch_written_in_pieces_reads_back_as_its_records(device, recorder, monkeypatch, tmp_path):
     """It is long enough for its header to be put in front of text that is already compressed."""
     staggered(device, 700)
-    sink = TracerSink(Settings(tmp_path, 30, Selection(whole=True)))
+    sink = TracerSink(TracerSettings(tmp_path, 30, TraceScope(whole=True)))
     monkeypatch.setattr(launch, "PIECE_RECORDS", 1000)
     monkeypatch.setattr(device, "_sink", sink)
     staggered(device, 700)

@@ -9,7 +9,7 @@ import pytest
 from gcl_sampler.emulator import EmulatedDevice
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.traces import Launch
-from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 from gcl_sampler.tracing.sink import TracerSink
 from tests.tracing import comparison, toy
 from tests.tracing.hardware_run import allocations_of
@@ -22,7 +22,7 @@ def tracings(cuda_tools, tmp_path_factory):
     """The tracer's session, on a device whose buffers lie elsewhere; and the emulator's own."""
     directory = tmp_path_factory.mktemp("tracings")
     device = EmulatedDevice(
-        PRESETS["ampere"], TracerSink(Settings(directory / "moved", 4, Selection(True))), 80
+        PRESETS["ampere"], TracerSink(TracerSettings(directory / "moved", 4, TraceScope(True))), 80
     )
     device.allocate(12345, "u1")
     allocations = allocations_of(DRIVER, device)

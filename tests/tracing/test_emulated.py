@@ -13,7 +13,7 @@ from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.l2 import L2Model
 from gcl_sampler.traces import Header, Instruction, Launch, Records, read_header, read_records, summarise
 from gcl_sampler.traces.touched import open_second_pass
-from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 from gcl_sampler.tracing.sink import TracerSink
 from gcl_sampler.workflows.sample import sample
 from tests.traces.synthetic import streaming, write_kernel
@@ -113,7 +113,7 @@ def test_any_mask_and_addresses_read_back_exactly(tmp_path_factory, accesses):
     )
     header = Header("k", 1, (1, 1, 1), (32, 1, 1), binary_version=86, stream=2**64 - 1)
     output = tmp_path_factory.mktemp("round-trip")
-    TracerSink(Settings(output, 1, Selection(whole=True))).record(header, [records], len(records), 0)
+    TracerSink(TracerSettings(output, 1, TraceScope(whole=True))).record(header, [records], len(records), 0)
     (launch,) = toy.launches_of(output)
     assert read_header(launch) == header
     assert toy.read_warps(launch) == toy.warps_of([records])
@@ -128,14 +128,14 @@ def test_a_launch_with_records_missing_gets_no_trace(tmp_path, grid, counted, me
     columns = zero, zero.astype(np.int32), np.array([0, 1]), zero.astype(np.uint32), np.ones(1, np.uint32)
     records = Records((Instruction(0, "EXIT"),), *columns, np.zeros(2, np.int64), np.zeros(0, np.uint64))
     header = Header("k", 1, (grid, 1, 1), (1, 1, 1))
-    TracerSink(Settings(tmp_path, 1, Selection(whole=True))).record(header, [records], counted, 1)
+    TracerSink(TracerSettings(tmp_path, 1, TraceScope(whole=True))).record(header, [records], counted, 1)
     assert message in (tmp_path / "status.txt").read_text()
     assert not list(tmp_path.glob("*kernel-1*"))
 
 
 def test_launches_left_out_by_name_stay_in_the_count_of_every_total(tmp_path, capsys):
-    selection = Selection(whole=True, skipped_kernels=(r"^attention::forward\(", "misspelt"))
-    sink = TracerSink(Settings(tmp_path / "traces", 4, selection))
+    selection = TraceScope(whole=True, skipped_kernels=(r"^attention::forward\(", "misspelt"))
+    sink = TracerSink(TracerSettings(tmp_path / "traces", 4, selection))
     stored = Launch.from_file(write_kernel(tmp_path, streaming(blocks=1, trips=1)))
     whole = summarise(stored)
     for name in ("first", "_ZN9attention7forwardEPf", "last"):

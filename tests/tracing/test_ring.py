@@ -11,7 +11,7 @@ from scipy import stats
 
 from gcl_sampler.traces import read_header, summarise
 from gcl_sampler.traces.values import read_values
-from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 from tests.tracing import toy
 
 
@@ -88,7 +88,7 @@ def test_value_statistics_are_numpys_over_the_lanes_that_executed(trace, ring_pr
 
 def test_quartiles_of_many_values_come_from_a_fair_sample(ring_program, tmp_path):
     output = tmp_path / "out"
-    run_directly(ring_program, Settings(output, sm_count=1), "a:50")
+    run_directly(ring_program, TracerSettings(output, sm_count=1), "a:50")
     found = read_values(read_header(toy.launches_of(output)[0]))[0x00]
     assert (found.mean, found.minimum, found.maximum) == (1000, 0, 2000)
     assert found[4:7] == pytest.approx([500, 1000, 1500], abs=200)
@@ -101,7 +101,7 @@ def run_directly(program, settings, *arguments, **variables):
 
 
 def test_records_that_overflow_the_buffer_come_back_from_disk_unchanged(ring_program, tmp_path):
-    settings = Settings(tmp_path / "out", toy.SM_COUNT, Selection(whole=True))
+    settings = TracerSettings(tmp_path / "out", toy.SM_COUNT, TraceScope(whole=True))
     run_directly(ring_program, settings, "a:10", GCL_TRACER_BUFFER_BYTES="700")
     assert toy.read_warps(toy.launches_of(settings.output)[0]) == toy.expected_warps("a", range(10))
     assert sorted(path.name for path in settings.output.iterdir()) == [

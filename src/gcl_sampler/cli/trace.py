@@ -78,8 +78,8 @@ def command(
     from gcl_sampler.gpu import resolve_gpu
     from gcl_sampler.plans.plan import Plan
     from gcl_sampler.tracing.emulated import Emulation, generation_of
-    from gcl_sampler.tracing.hardware import Hardware, find_hardware
-    from gcl_sampler.tracing.settings import Selection, parse_range
+    from gcl_sampler.tracing.hardware import GpuTracer, find_hardware
+    from gcl_sampler.tracing.settings import TraceScope, parse_range
     from gcl_sampler.workflows.trace import first_pass, second_pass
 
     if plan and (whole is not None or sm is not None or launches is not None or profiler_range):
@@ -92,7 +92,7 @@ def command(
         raise InputError("--sm records one SM and --whole records all: give one of them.")
     target = resolve_gpu(gpu) if gpu else None
 
-    def hardware() -> Hardware:
+    def hardware() -> GpuTracer:
         return replace(find_hardware(program[0]), instruments_all=instrument_all)
 
     if plan:
@@ -103,7 +103,9 @@ def command(
     else:
         whole = emulate and sm is None if whole is None else whole
         first, last = parse_range("1-" if launches is None else launches)
-        selection = Selection(whole, sm, first, last, profiler_range, tuple(dict.fromkeys(skip_kernel or ())))
+        selection = TraceScope(
+            whole, sm, first, last, profiler_range, tuple(dict.fromkeys(skip_kernel or ()))
+        )
         machine = Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else hardware()
         traced = first_pass(
             program, output, machine, selection, target.sm_count if target else None, not json

@@ -38,7 +38,7 @@ def _tar(directory: Path) -> Iterator[bytes]:
 
 
 def tar_sha256(directory: Path) -> str:
-    """Of the archive before compression, which unlike the .xz does not depend on liblzma's version."""
+    """The digest of the archive before compression, which does not depend on liblzma's version."""
     digest = hashlib.sha256()
     for chunk in _tar(directory):
         digest.update(chunk)

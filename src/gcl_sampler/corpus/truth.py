@@ -42,7 +42,7 @@ class TruthSimulator:
         return cls(accel_sim, overrides, STAND_IN_VERSIONS[traced] if stand_in else traced, bool(stand_in))
 
     def simulate(self, traces: Path, output: Path) -> str:
-        """Write the truth, and return the simulator's word on its version. `traces` is used as scratch."""
+        """Write the truth, and return the version that the simulator printed. `traces` is used as scratch."""
         accel_sim, names = self.accel_sim, trace_names(traces)
         if self.relabels:
             for name in names:

@@ -18,7 +18,7 @@ _SECONDS_TO_STOP = 2
 _PEER = struct.Struct("iII")  # process, user and group
 
 # Takes a process's id and its first request.
-ServerMaker = Callable[[int, protocol.Request], Server]
+ServerMaker = Callable[[int, protocol.RuntimeRequest], Server]
 
 
 class _Connection:
@@ -45,10 +45,10 @@ class _Connection:
         protocol.send(self.socket, reply)
 
     def _stop_process(self) -> None:
-        """Let it end itself, so that what it has printed is not lost in its buffers."""
+        """Ask the process to end itself, so that what it has printed is not lost in its buffers."""
         with suppress(OSError):
             self.socket.settimeout(_SECONDS_TO_STOP)
-            protocol.send(self.socket, protocol.Reply(status=protocol.Status.STOP))
+            protocol.send(self.socket, protocol.Reply(status=protocol.ReplyStatus.STOP))
             self.socket.recv(1)
 
 

@@ -61,7 +61,7 @@ def run_program(
 
 
 def _environment(library: Path, socket_name: str) -> dict[str, str]:
-    """Preloading takes precedence over an RPATH to NVIDIA's runtime, and passes through scripts."""
+    """Preload our library. That overrides an RPATH to NVIDIA's runtime, and passes through scripts."""
     if {" ", ":"} & set(str(library)):
         raise InputError(
             "cannot be preloaded from a path with a space or colon.", library, hint="Set TMPDIR."
@@ -102,7 +102,7 @@ def _started(
 
 
 def _kill_descendants(socket_name: str) -> None:
-    """They are known by the variable that they inherited.
+    """Kill the program's processes, which are known by the variable that they inherited.
 
     A process group of their own would be simpler, but would cut the program off from the terminal's input.
     """

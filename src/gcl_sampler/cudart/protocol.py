@@ -12,8 +12,8 @@ SOCKET_VARIABLE = "GCL_EMULATOR_SOCKET"
 _HEADING = struct.Struct("=IIQ")
 
 
-class Kind(IntEnum):
-    """What a request carries, and after the arrow what its reply does."""
+class RequestKind(IntEnum):
+    """Each comment says what the request carries and, after the arrow, what its reply carries."""
 
     HELLO = 0  # the process's environment, and the descriptor of its memory file -> the GPU's sizes; its name
     MAP = 1  # address, size, offset in the memory file
@@ -30,7 +30,7 @@ class Kind(IntEnum):
     DRIVER = 12  # the path of the file whose code called CUDA's driver
 
 
-class Status(IntEnum):
+class ReplyStatus(IntEnum):
     """Values of cudaError_t, and the order to end the program."""
 
     SUCCESS = 0
@@ -44,8 +44,8 @@ class Status(IntEnum):
 
 
 @dataclass(frozen=True)
-class Request:
-    kind: Kind
+class RuntimeRequest:
+    kind: RequestKind
     numbers: tuple[int, ...]
     data: bytes
     files: list[int]
@@ -55,15 +55,15 @@ class Request:
 class Reply:
     numbers: Sequence[int] = ()
     data: bytes = b""
-    status: Status = Status.SUCCESS
+    status: ReplyStatus = ReplyStatus.SUCCESS
 
 
-def receive(connection: socket.socket) -> Request:
+def receive(connection: socket.socket) -> RuntimeRequest:
     """Raises ConnectionError once the process has ended."""
     start, files, _, _ = socket.recv_fds(connection, _HEADING.size, 1)
     kind, count, size = _HEADING.unpack(start + _exactly(connection, _HEADING.size - len(start)))
     body = _exactly(connection, 8 * count + size)
-    return Request(Kind(kind), struct.unpack_from(f"={count}Q", body), body[8 * count :], files)
+    return RuntimeRequest(RequestKind(kind), struct.unpack_from(f"={count}Q", body), body[8 * count :], files)
 
 
 def send(connection: socket.socket, reply: Reply) -> None:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from gcl_sampler._native._emulator import FaultKind
 from gcl_sampler.cudart import refusals
-from gcl_sampler.cudart.protocol import Kind, Reply, Request, Status
+from gcl_sampler.cudart.protocol import Reply, ReplyStatus, RequestKind, RuntimeRequest
 from gcl_sampler.emulator import EmulatedDevice, LaunchSink
 from gcl_sampler.emulator.cubin import Cubin
 from gcl_sampler.emulator.device import MAX_BLOCK_THREADS
@@ -21,11 +21,11 @@ from gcl_sampler.support.console import notice
 _PTX_VERSION_BYTES = slice(26, 28)
 # The faults that a GPU reports too. After any other, the emulator cannot say what the program would do.
 _FAULT_STATUS = {
-    FaultKind.ILLEGAL_ADDRESS: Status.ILLEGAL_ADDRESS,
-    FaultKind.MISALIGNED: Status.MISALIGNED_ADDRESS,
-    FaultKind.BAD_JUMP: Status.INVALID_PC,
-    FaultKind.TRAP: Status.LAUNCH_FAILURE,
-    FaultKind.ASSERT: Status.ASSERT,
+    FaultKind.ILLEGAL_ADDRESS: ReplyStatus.ILLEGAL_ADDRESS,
+    FaultKind.MISALIGNED: ReplyStatus.MISALIGNED_ADDRESS,
+    FaultKind.BAD_JUMP: ReplyStatus.INVALID_PC,
+    FaultKind.TRAP: ReplyStatus.LAUNCH_FAILURE,
+    FaultKind.ASSERT: ReplyStatus.ASSERT,
 }
 
 
@@ -39,10 +39,10 @@ SinkChooser = Callable[[Mapping[str, str]], ProgramSink]
 
 
 class Server:
-    """It is made from the process's first request."""
+    """Serves one process. It is made from that process's first request."""
 
     def __init__(
-        self, program: Path, gpu: Gpu, choose_sink: SinkChooser, process_id: int, hello: Request
+        self, program: Path, gpu: Gpu, choose_sink: SinkChooser, process_id: int, hello: RuntimeRequest
     ) -> None:
         (memory_file,) = hello.files
         self._memory = memoryview(mmap.mmap(memory_file, 0))
@@ -62,35 +62,35 @@ class Server:
         self._refused_kernels: set[int] = set()
         self.fault: KernelFault | None = None
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, request: RuntimeRequest) -> Reply:
         heap, numbers = self._device.heap, request.numbers
         match request.kind:
-            case Kind.HELLO:
+            case RequestKind.HELLO:
                 return self._describe_gpu()
-            case Kind.MAP:
+            case RequestKind.MAP:
                 address, size, offset = numbers
                 heap.map(address, self._memory[offset : offset + size])
-            case Kind.UNMAP:
+            case RequestKind.UNMAP:
                 heap.free(*numbers)
-            case Kind.LOAD:
+            case RequestKind.LOAD:
                 return self._load(request)
-            case Kind.FIND_KERNEL:
+            case RequestKind.FIND_KERNEL:
                 return self._find_kernel(request)
-            case Kind.FIND_VARIABLE:
+            case RequestKind.FIND_VARIABLE:
                 return self._find_variable(request)
-            case Kind.READ:
+            case RequestKind.READ:
                 return Reply(data=heap.read(*numbers))
-            case Kind.WRITE:
+            case RequestKind.WRITE:
                 heap.write(numbers[0], request.data)
-            case Kind.LAUNCH:
+            case RequestKind.LAUNCH:
                 return self._launch(request)
-            case Kind.PROFILE:
+            case RequestKind.PROFILE:
                 self._sink.set_profiling(bool(numbers[0]))
-            case Kind.REFUSED:
+            case RequestKind.REFUSED:
                 self._warn_of_refusal(request)
-            case Kind.LACKS:
+            case RequestKind.LACKS:
                 raise refusals.missing_call(request.data.decode(), self._program)
-            case Kind.DRIVER:
+            case RequestKind.DRIVER:
                 raise refusals.driver_call(self._caller(request), self._program, self._device.binary_version)
         return Reply()
 
@@ -99,16 +99,16 @@ class Server:
         per_sm = (gpu.threads_per_sm, gpu.shared_bytes_per_sm, gpu.registers_per_sm)
         return Reply((self._device.binary_version, gpu.sm_count, gpu.l2_bytes, *per_sm), gpu.name.encode())
 
-    def _load(self, request: Request) -> Reply:
+    def _load(self, request: RuntimeRequest) -> Reply:
         *names, fatbin = request.data.split(b"\0", len(request.numbers))
         managed = {name.decode(): address for name, address in zip(names, request.numbers, strict=True)}
         self._modules.append(self._device.load_image(fatbin, self._program, managed))
         return Reply([len(self._modules) - 1])
 
-    def _find_kernel(self, request: Request) -> Reply:
+    def _find_kernel(self, request: RuntimeRequest) -> Reply:
         kernel = self._modules[request.numbers[0]].kernels.get(request.data.decode())
         if kernel is None:
-            return Reply(status=Status.SYMBOL_NOT_FOUND)
+            return Reply(status=ReplyStatus.SYMBOL_NOT_FOUND)
         self._kernels.append(kernel)
         resources = (kernel.header.registers, kernel.header.shared_bytes, kernel.stack_bytes)
         compiled_for = (
@@ -118,11 +118,11 @@ class Server:
         )
         return Reply((len(self._kernels) - 1, *resources, *compiled_for, *kernel.parameter_sizes))
 
-    def _find_variable(self, request: Request) -> Reply:
+    def _find_variable(self, request: RuntimeRequest) -> Reply:
         variable = self._modules[request.numbers[0]].variables.get(request.data.decode())
-        return Reply(variable) if variable else Reply(status=Status.SYMBOL_NOT_FOUND)
+        return Reply(variable) if variable else Reply(status=ReplyStatus.SYMBOL_NOT_FOUND)
 
-    def _launch(self, request: Request) -> Reply:
+    def _launch(self, request: RuntimeRequest) -> Reply:
         if self.fault:
             # The program reset the device and goes on, but its traces already lack a launch.
             raise self.fault
@@ -144,7 +144,7 @@ class Server:
             return Reply(data=bytes(printed), status=_FAULT_STATUS[fault.kind])
         return Reply(data=bytes(printed))
 
-    def _warn_of_refusal(self, request: Request) -> None:
+    def _warn_of_refusal(self, request: RuntimeRequest) -> None:
         number, *shape, shared_bytes, _ = request.numbers
         if number not in self._refused_kernels:
             self._refused_kernels.add(number)
@@ -154,7 +154,7 @@ class Server:
                 f"{tuple(shape[3:])} with {shared_bytes:,} dynamic shared bytes: {request.data.decode()}."
             )
 
-    def _caller(self, request: Request) -> Path:
+    def _caller(self, request: RuntimeRequest) -> Path:
         """A library is named by its path, but an executable only by what it was started as."""
         named = Path(os.fsdecode(request.data))
         return named if ".so" in named.suffixes else self._executable

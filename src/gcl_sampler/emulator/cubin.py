@@ -84,7 +84,7 @@ class Cubin:
         return self._function_attribute(kernel, _REGISTERS)
 
     def stack_bytes(self, kernel: str) -> int:
-        """As far as the compiler knows: recursion has no bound, which it marks with -1."""
+        """The stack that the compiler knows the kernel to need. It marks unbounded recursion with -1."""
         return max(self._function_attribute(kernel, kind) for kind in (_FRAME_SIZE, _STACK_SIZE))
 
     def shared_bytes(self, kernel: str) -> int:

@@ -22,7 +22,7 @@ def is_binary_image(content: bytes) -> bool:
 
 
 def select_code(image: bytes, binary_version: int, origin: Path) -> Code:
-    """As a GPU's driver chooses: the newest cubin that the GPU runs, or else the newest PTX, assembled."""
+    """Choose as a GPU's driver does: the newest cubin that the GPU runs, or else the newest PTX."""
     cubins, texts = _contents(image, origin)
     ptx_by_version = {int(target[1]): text for text in texts if (target := _PTX_TARGET.search(text))}
     newest_ptx = max((version for version in ptx_by_version if version <= binary_version), default=0)

@@ -84,7 +84,7 @@ class EmulatedLaunch:
 
     @cached_property
     def header_with_values(self) -> Header:
-        """With statistics of what each instruction wrote on the representative SM."""
+        """The header, with statistics of what each instruction wrote on the representative SM."""
         by_pc = self._finished().take_statistics()
         return with_values(self.header, {pc: ValueStatistics(*row) for pc, row in by_pc.items()})
 

@@ -45,7 +45,7 @@ class Linker:
         self._sections = {**sections, **kernels, **dict(zip(self._functions, starts, strict=False))}
 
     def address_of(self, symbol: Symbol) -> int | None:
-        """None for what only a real driver has."""
+        """A symbol's address, or None for one that only a real driver defines."""
         if symbol.name in self._placed:
             return self._placed[symbol.name]
         if symbol.section in self._sections:

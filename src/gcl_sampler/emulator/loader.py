@@ -89,7 +89,7 @@ class LoadedKernel:
 
 @dataclass(frozen=True)
 class LoadedModule:
-    """Both are keyed by mangled name."""
+    """A module's kernels and variables, both by mangled name."""
 
     kernels: dict[str, LoadedKernel]
     variables: dict[str, Variable]

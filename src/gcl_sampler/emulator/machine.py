@@ -169,7 +169,7 @@ class EmulatedDevice(CheckedDevice):
 
     @cached_property
     def _grid_barrier(self) -> int:
-        """Lies among the banks, so that it does not move the program's own allocations."""
+        """A cooperative launch's counter. It lies among the constant banks, and so moves no allocation."""
         return self.heap.allocate_bank()
 
     def _start(

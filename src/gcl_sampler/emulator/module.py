@@ -52,7 +52,7 @@ class Module:
 
 
 def read_module(path: Path, binary_version: int, options: Sequence[str] = ()) -> Module:
-    """From CUDA source, which is compiled with the further nvcc options, or from a cubin, a fatbin or PTX."""
+    """Read a cubin, a fatbin or PTX, or compile CUDA source with the further nvcc options."""
     code = _read_code(path, binary_version, options)
     names, declarations = code.cubin.kernels, dict(_PTX_ENTRY.findall(code.ptx))
     kernels = []
@@ -84,7 +84,7 @@ def _kinds_in_ptx(declarations: str) -> list[ParameterKind]:
 
 
 def _kinds_in_signature(signature: str) -> list[ParameterKind]:
-    """From a demangled name such as `scale<3>(float*, Pair<int, int>, double)`."""
+    """The parameters' kinds, from a demangled name such as `scale<3>(float*, Pair<int, int>, double)`."""
     plain = signature.replace("(anonymous namespace)::", "")
     while _BRACKETED.search(plain):
         plain = _BRACKETED.sub("", plain)

@@ -39,7 +39,7 @@ _HINTS = {
 
 
 def find_tool(name: str) -> Path:
-    """From NVIDIA's wheels, PATH or CUDA_HOME, in that order."""
+    """Find a program in NVIDIA's wheels, PATH or CUDA_HOME, in that order."""
     wheels = [str(folder) for root in sys.path for folder in sorted(Path(root).glob("nvidia/cu*/bin"))]
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
     found = shutil.which(name, path=os.pathsep.join([*wheels, *os.get_exec_path(), str(toolkit)]))

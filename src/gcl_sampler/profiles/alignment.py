@@ -91,7 +91,11 @@ def _example(names: Sequence[str]) -> str:
 
 
 def name_keys(first: Sequence[str], second: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Namespaces and template arguments count where both sides spell them alike, else the function does."""
+    """Give the kernel names of two tools keys that are equal where they name the same kernel.
+
+    A key includes the namespace and template arguments if both tools spell them alike. Otherwise it is the
+    bare function.
+    """
     ours, theirs = set(first), set(second)
     keys = {name: function_key(name) for name in ours | theirs}
     for finer_key in (instance_key, lambda name: "::".join([*scopes(name)[-1:], instance_key(name)])):
@@ -104,7 +108,7 @@ def name_keys(first: Sequence[str], second: Sequence[str]) -> tuple[list[str], l
 
 
 def _like(sizes: ArrayLike, profiled: Indices) -> Indices:
-    """Sizes in as much detail as the profile has."""
+    """Reduce grids or blocks to what the profile gave of them: three sizes, their product, or nothing."""
     full = np.asarray(sizes, dtype=np.int64).reshape(-1, 3)
     width = profiled.shape[1]
     return full.prod(axis=1, keepdims=True) if width == 1 else full[:, :width]
@@ -160,7 +164,10 @@ def _positions(codes: Indices) -> dict[int, Indices]:
 
 
 def _choose(fewer: Indices, more: Indices) -> Indices:
-    """Rising indices into `more`, each the first that is not placed before its one of `fewer`."""
+    """Choose a partner in `more` for each place in `fewer`, keeping the order. Both are ascending.
+
+    The partner is the first free one at the same place or later, as long as enough are left for the rest.
+    """
     order = np.arange(len(fewer))
     skipped = np.maximum.accumulate(np.searchsorted(more, fewer) - order)
     chosen: Indices = order + np.clip(skipped, 0, len(more) - len(fewer))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gcl_sampler.plans.estimates import HIT_RATES, IPC
 from gcl_sampler.plans.question import Question
 from gcl_sampler.profiles.labels import variant_labels
-from gcl_sampler.profiles.pairing import Kernel, pair_kernels
+from gcl_sampler.profiles.pairing import PairedKernel, pair_kernels
 from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
 
 LAUNCHES = "launches"
@@ -25,7 +25,7 @@ class Comparison:
     labels: Sequence[str]
     profiles: Sequence[Profile]
     questions: Sequence[Question | None]  # what was simulated, for the variants that record it
-    kernels: Sequence[Kernel]  # largest difference first
+    kernels: Sequence[PairedKernel]  # largest difference first
     metrics: Mapping[str, Metric]
     common: Mapping[str, NDArray[np.float64]]  # [variants], over the kernels that all variants have
     main_metric: str  # what `kernels` are ordered by

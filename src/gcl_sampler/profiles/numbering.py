@@ -19,7 +19,7 @@ from gcl_sampler.profiles.alignment import name_keys, pair_in_order
 from gcl_sampler.profiles.names import short_name, template_key
 from gcl_sampler.profiles.planning import refined
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.traces.recordings import Recording, Traced
+from gcl_sampler.traces.recordings import Recording, TracedLaunch
 from gcl_sampler.traces.storage import TraceFile
 from gcl_sampler.traces.workload import KernelCall
 
@@ -36,7 +36,7 @@ class Match:
 
 
 class _Kinds:
-    """Kernel and shape as one number, which the plan's launches and the tracer's share."""
+    """Gives a number, its kind, to each kernel and shape, so that planned and traced launches compare."""
 
     def __init__(self, table: LaunchTable, recordings: Sequence[Recording]) -> None:
         calls = {call for one in recordings for call in (*one.roster, *(t.call for t in one.traces.values()))}
@@ -51,7 +51,8 @@ class _Kinds:
         key_of, grid, block = dict(zip(traced, traced_keys, strict=True)), shapes[0, :3], shapes[0, 3:]
         self._of_calls = {
             call: codes.get(
-                (key_of[call.name], *_like(call.grid, grid), *_like(call.block, block)), len(codes)
+                (key_of[call.name], *_as_profiled(call.grid, grid), *_as_profiled(call.block, block)),
+                len(codes),
             )
             for call in calls
         }
@@ -60,15 +61,15 @@ class _Kinds:
         return np.array([self._of_calls[call] for call in calls], np.int64)
 
 
-def _like(size: tuple[int, int, int] | None, planned: Integers) -> tuple[int, int, int]:
-    """A size in as much detail as the plan's profile gave."""
+def _as_profiled(size: tuple[int, int, int] | None, planned: Integers) -> tuple[int, int, int]:
+    """Reduce a grid or block to what the profile gave of it: three sizes, their product, or nothing."""
     x, y, z = size or (0, 0, 0)
     return (x, y, z) if planned[1] else (x * y * z if planned[0] else 0, 0, 0)
 
 
 @dataclass(frozen=True, eq=False)
-class _Count:
-    """One way to count: these rows of the table, in order, should have these ids."""
+class _Numbering:
+    """One way to numbering: these rows of the table, in order, should have these ids."""
 
     rows: Integers
     ids: Integers
@@ -79,31 +80,31 @@ class _Count:
 
 
 @dataclass(frozen=True, eq=False)
-class _Reading:
+class _Fit:
     """The ids that the tracer really gave to rows, with what the user must know if those are unexpected."""
 
-    count: _Count
+    numbering: _Numbering
     as_planned: bool
     note: str | None = None
 
 
-def _planned_counts(table: LaunchTable) -> Iterator[_Count]:
-    """One for each context of each process."""
+def _planned_numberings(table: LaunchTable) -> Iterator[_Numbering]:
+    """Yield the ids that the plan expects in each context of each process."""
     ids = table.facts["kernel_id"]
     for context in np.unique(table.context_index):
         rows = np.flatnonzero(table.context_index == context)
         for part in np.split(rows, np.flatnonzero(np.diff(ids[rows]) <= 0) + 1):
-            yield _Count(part, ids[part])
+            yield _Numbering(part, ids[part])
 
 
 class _Matcher:
     def __init__(self, plan: Plan, table: LaunchTable, recordings: Sequence[Recording]) -> None:
         self.plan, self.table = plan, table
         self.recordings = sorted(recordings, key=lambda recording: -len(recording.roster))
-        self.kinds, self.counts = _Kinds(table, recordings), list(_planned_counts(table))
+        self.kinds, self.numberings = _Kinds(table, recordings), list(_planned_numberings(table))
         self.samples = table.rows(plan.launches)
         self.origin = "the profile" if table.profiled else "the plan's traces"
-        self.found: dict[int, Traced] = {}  # by row
+        self.found: dict[int, TracedLaunch] = {}  # by row
         self.notes: list[str] = []
         self.misfits: list[Recording] = []
         self.tracer_ids = table.facts["kernel_id"].copy()  # as far as is known; 0 for a launch it never saw
@@ -112,67 +113,78 @@ class _Matcher:
     def missing(self) -> list[int]:
         return [row for row in self.samples.tolist() if row not in self.found]
 
-    def read_each(self) -> None:
-        """Take each recording for the context that it fits best."""
+    def fit_each(self) -> None:
+        """Assign each recording to the context of the plan that it fits best."""
         taken: defaultdict[str, Integers] = defaultdict(lambda: np.zeros(0, np.int64))
         listed = np.zeros(len(self.table), np.int64)
         for recording in self.recordings:
             roster = self.kinds.of(recording.roster or self._own_roster(recording))
             used = taken[recording.directory]
-            tried = (self._read(recording, roster, count, used) for count in self._counts_for(recording))
-            if not (readings := [reading for reading in tried if reading]):
+            tried = (
+                self._fit(recording, roster, numbering, used) for numbering in self._numberings_for(recording)
+            )
+            if not (fits := [fit for fit in tried if fit]):
                 self.misfits.append(recording)
                 continue
-            best = max(readings, key=lambda reading: self._merit(recording, reading, used))
-            if any(one.as_planned and not np.isin(one.count.rows[0], best.count.rows) for one in readings):
+            best = max(fits, key=lambda fit: self._merit(recording, fit, used))
+            if any(
+                one.as_planned and not np.isin(one.numbering.rows[0], best.numbering.rows) for one in fits
+            ):
                 self.notes.append("several contexts ran the same kernels, and may be taken for one another.")
             self._accept(recording.traces, best)
-            taken[recording.directory] = np.concatenate([used, best.count.rows])
+            taken[recording.directory] = np.concatenate([used, best.numbering.rows])
             if recording.roster or not best.as_planned:
-                listed[best.count.rows] = best.count.ids
+                listed[best.numbering.rows] = best.numbering.ids
         # A context without traces leaves no recording, so only with one context is an unlisted launch unseen.
-        is_complete = len(self.counts) == 1 and listed.any()
+        is_complete = len(self.numberings) == 1 and listed.any()
         self.tracer_ids = listed if is_complete else np.where(listed > 0, listed, self.tracer_ids)
 
-    def _counts_for(self, recording: Recording) -> list[_Count]:
-        """An old tracer names no context, and counts through all of them."""
-        if recording.context is None and self.table.profiled and len(self.counts) > 1:
-            return [_Count(np.arange(len(self.table)), self.table.launches)]
-        return self.counts
+    def _numberings_for(self, recording: Recording) -> list[_Numbering]:
+        """An old tracer names no context, and numberings through all of them."""
+        if recording.context is None and self.table.profiled and len(self.numberings) > 1:
+            return [_Numbering(np.arange(len(self.table)), self.table.launches)]
+        return self.numberings
 
     def _own_roster(self, recording: Recording) -> list[KernelCall]:
-        """Traces of every launch from the first are as good as the tracer's list."""
+        """Make a roster from the traces themselves, if every launch from the first was traced."""
         ids = range(1, len(recording.traces) + 1)
         is_whole = len(ids) > len(self.samples) and all(one in recording.traces for one in ids)
         return [recording.traces[one].call for one in ids] if is_whole else []
 
-    def _merit(self, recording: Recording, reading: _Reading, taken: Integers) -> tuple[int, ...]:
-        rows = reading.count.rows_at(np.array(list(recording.traces)))
-        is_fresh = reading.count.rows[0] not in taken
-        return reading.as_planned, is_fresh, int(np.isin(self.missing, rows).sum()), len(reading.count.rows)
+    def _merit(self, recording: Recording, fit: _Fit, taken: Integers) -> tuple[int, ...]:
+        rows = fit.numbering.rows_at(np.array(list(recording.traces)))
+        is_fresh = fit.numbering.rows[0] not in taken
+        return fit.as_planned, is_fresh, int(np.isin(self.missing, rows).sum()), len(fit.numbering.rows)
 
-    def _read(
-        self, recording: Recording, roster: Integers, count: _Count, taken: Integers
-    ) -> _Reading | None:
-        """`taken` has the rows that other recordings of the same directory stand for."""
-        free = count.rows[~np.isin(count.rows, taken)]
+    def _fit(
+        self, recording: Recording, roster: Integers, numbering: _Numbering, taken: Integers
+    ) -> _Fit | None:
+        """Try the recording as this context. Other recordings of its directory have the rows in `taken`."""
+        free = numbering.rows[~np.isin(numbering.rows, taken)]
         # With nothing left, this is another run into the same directory, whose context had a new address.
-        free = free if len(free) else count.rows
+        free = free if len(free) else numbering.rows
         seen = dict(enumerate(roster.tolist(), 1)) if len(roster) else self._kinds_by_id(recording.traces)
         ids, kinds = np.array(list(seen)), np.array(list(seen.values()))
-        rows = count.rows_at(ids)
+        rows = numbering.rows_at(ids)
         known = rows != _UNKNOWN
-        if len(free) == len(count.rows) and known.any() and (self.kinds.of_rows[rows] == kinds)[known].all():
+        if (
+            len(free) == len(numbering.rows)
+            and known.any()
+            and (self.kinds.of_rows[rows] == kinds)[known].all()
+        ):
             last, note = int(ids.max()), None
-            is_longer, is_shorter = last > count.ids[-1], bool(recording.roster) and last < count.ids[-1]
+            is_longer, is_shorter = (
+                last > numbering.ids[-1],
+                bool(recording.roster) and last < numbering.ids[-1],
+            )
             if self.table.profiled and (is_longer or is_shorter):
                 note = (
                     f"the tracer counted {'' if recording.roster else 'at least '}{last:,} launches, and the "
-                    f"profile has {len(count.rows):,}. They agree as far as both go, so ids are trusted. "
+                    f"profile has {len(numbering.rows):,}. They agree as far as both go, so ids are trusted. "
                     "The estimate is of the profile's launches."
                 )
-            listed = count.ids <= (last if recording.roster else count.ids[-1])
-            return _Reading(_Count(count.rows[listed], count.ids[listed]), as_planned=True, note=note)
+            listed = numbering.ids <= (last if recording.roster else numbering.ids[-1])
+            return _Fit(_Numbering(numbering.rows[listed], numbering.ids[listed]), as_planned=True, note=note)
         if not len(roster):
             return None
         places = pair_in_order(roster, self.kinds.of_rows[free])
@@ -184,58 +196,58 @@ class _Matcher:
             f"order: {len(paired):,} match, {len(roster) - len(paired):,} are only the tracer's, and "
             f"{len(free) - len(paired):,} are only the plan's."
         )
-        return _Reading(_Count(free[places[paired]], paired + 1), as_planned=False, note=note)
+        return _Fit(_Numbering(free[places[paired]], paired + 1), as_planned=False, note=note)
 
-    def _kinds_by_id(self, traces: Mapping[int, Traced]) -> dict[int, int]:
+    def _kinds_by_id(self, traces: Mapping[int, TracedLaunch]) -> dict[int, int]:
         ids = sorted(traces)
         return dict(zip(ids, self.kinds.of([traces[one].call for one in ids]).tolist(), strict=True))
 
-    def _accept(self, traces: Mapping[int, Traced], reading: _Reading) -> None:
-        for row, traced in zip(reading.count.rows_at(np.array(list(traces))), traces.values(), strict=True):
+    def _accept(self, traces: Mapping[int, TracedLaunch], fit: _Fit) -> None:
+        for row, traced in zip(fit.numbering.rows_at(np.array(list(traces))), traces.values(), strict=True):
             if row != _UNKNOWN:
                 self.found.setdefault(int(row), traced)
-        self.notes += [reading.note] if reading.note else []
+        self.notes += [fit.note] if fit.note else []
 
-    def read_together(self) -> None:
+    def fit_together(self) -> None:
         """Where ids do not fit and the tracer's list is lost, all the traces together may show a pattern."""
-        if len(self.counts) > 1 or any(recording.roster for recording in self.recordings):
+        if len(self.numberings) > 1 or any(recording.roster for recording in self.recordings):
             return
         traces = {one: traced for recording in self.recordings for one, traced in recording.traces.items()}
-        seen, count = self._kinds_by_id(traces), self.counts[0]
+        seen, numbering = self._kinds_by_id(traces), self.numberings[0]
         ids, planned = np.array(list(seen)), self.table.facts["kernel_id"][self.samples]
-        offsets = self._offsets(seen, count)
+        offsets = self._offsets(seen, numbering)
         complete = (one for one in offsets if planned[0] + one in seen and np.isin(planned + one, ids).all())
         offset = next(complete, None)
         if offset is None and list(seen.values()) == self.kinds.of_rows[self.samples].tolist():
             note = "the traces' ids are not the plan's, so they are matched by kernel, shape and order."
-            reading = _Reading(_Count(self.samples, ids), as_planned=False, note=note)
+            fit = _Fit(_Numbering(self.samples, ids), as_planned=False, note=note)
         elif offsets:
             offset = offsets[0] if offset is None else offset
             note = (
                 f"the tracer counted differently from {self.origin}: by the kernels and shapes, "
                 f"its ids are {abs(offset):,} {'higher' if offset > 0 else 'lower'}."
             )
-            reading = _Reading(_Count(count.rows, count.ids + offset), as_planned=False, note=note)
+            fit = _Fit(_Numbering(numbering.rows, numbering.ids + offset), as_planned=False, note=note)
         else:
             return
         self.found, self.notes, self.misfits = {}, [], []
-        self.tracer_ids[reading.count.rows] = reading.count.ids
-        self._accept(traces, reading)
+        self.tracer_ids[fit.numbering.rows] = fit.numbering.ids
+        self._accept(traces, fit)
 
-    def _offsets(self, seen: Mapping[int, int], count: _Count) -> list[int]:
-        """What, added to the planned ids, makes every trace fit. The smallest comes first."""
+    def _offsets(self, seen: Mapping[int, int], numbering: _Numbering) -> list[int]:
+        """The offsets to the planned ids under which every trace fits, smallest first."""
         first_id, first_kind = next(iter(seen.items()))
-        offsets = first_id - count.ids[self.kinds.of_rows[count.rows] == first_kind]
+        offsets = first_id - numbering.ids[self.kinds.of_rows[numbering.rows] == first_kind]
         for kernel_id, kind in seen.items():
-            rows = count.rows_at(kernel_id - offsets)
+            rows = numbering.rows_at(kernel_id - offsets)
             offsets = offsets[(rows != _UNKNOWN) & (self.kinds.of_rows[rows] == kind)]
         return sorted(offsets.tolist(), key=abs)
 
     def misfit(self) -> str:
-        """The first trace that is not what its id promises."""
+        """Describe the first trace whose kernel or shape is not the one that the plan has under its id."""
         recording = self.misfits[0]
         for kernel_id, kind in self._kinds_by_id(recording.traces).items():
-            traced, row = recording.traces[kernel_id], int(self.counts[0].rows_at(np.array(kernel_id)))
+            traced, row = recording.traces[kernel_id], int(self.numberings[0].rows_at(np.array(kernel_id)))
             if row == _UNKNOWN or self.kinds.of_rows[row] != kind:
                 planned = "no launch" if row == _UNKNOWN else self.describe(row)
                 return (
@@ -256,11 +268,11 @@ def _described(call: KernelCall) -> str:
 
 
 def match_traces(plan: Plan, table: LaunchTable, recordings: Sequence[Recording], place: Path) -> Match:
-    """Every trace that is of a launch of the plan. All the samples must be among them."""
+    """Find the launch of the plan that each trace records, and refuse the traces if a sample is missing."""
     matcher = _Matcher(plan, table, recordings)
-    matcher.read_each()
+    matcher.fit_each()
     if matcher.missing and matcher.misfits:
-        matcher.read_together()
+        matcher.fit_together()
     if matcher.missing:
         raise _refusal(matcher, place)
     if matcher.misfits:
@@ -274,7 +286,7 @@ def match_traces(plan: Plan, table: LaunchTable, recordings: Sequence[Recording]
 
 
 def _other_instances(matcher: _Matcher) -> list[str]:
-    """Tools spell template arguments differently, so a difference in those alone is a doubt and no proof."""
+    """Note a sample whose template arguments differ. It is no error, since tools spell them differently."""
     table = matcher.table
     for row in matcher.samples.tolist():
         names = table.distinct_names[table.name_index[row]], matcher.found[row].call.name

@@ -33,7 +33,7 @@ _PRESENCE = {(True, True): "both", (False, True): "new", (True, False): "gone", 
 
 
 @dataclass(frozen=True)
-class Kernel:
+class PairedKernel:
     name: str  # a short label that no other kernel of the comparison has
     spellings: Sequence[Sequence[str]]  # the names that it goes by in each variant
     is_merged: bool = False  # whether it adds up kernels that one variant tells apart and another does not
@@ -54,8 +54,8 @@ class _Member(NamedTuple):
         return self.name != self.spelling
 
 
-def pair_kernels(names: Sequence[Sequence[str]], renames: Mapping[str, str]) -> list[Kernel]:
-    """Group each variant's distinct names, after `renames`, as finely as all variants can follow."""
+def pair_kernels(names: Sequence[Sequence[str]], renames: Mapping[str, str]) -> list[PairedKernel]:
+    """Group each variant's distinct names, after `renames`, in the finest detail that all variants give."""
     members = [
         _Member(variant, spelling, renames.get(spelling, spelling))
         for variant, spellings in enumerate(names)
@@ -64,7 +64,7 @@ def pair_kernels(names: Sequence[Sequence[str]], renames: Mapping[str, str]) -> 
     groups = [group for family in _grouped(members, family_key) for group in _split(family, _DETAILS)]
     labels = distinct_labels([_title(group) for group in groups], [group[0].name for group in groups])
     return [
-        Kernel(
+        PairedKernel(
             label,
             [[one.spelling for one in group if one.variant == variant] for variant in range(len(names))],
             _is_merged(group),

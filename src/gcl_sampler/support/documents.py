@@ -13,7 +13,10 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_document(path: Path, what: str, version: int, limit_bytes: int) -> dict[str, Any]:
-    """`what` completes "is not …" in messages, and `version` is the newest that this release knows."""
+    """Read a stored JSON object, of any format version up to `version`.
+
+    `what` completes "is not …" in messages.
+    """
     try:
         document = json.loads(read_text(path, limit_bytes))
     except json.JSONDecodeError as error:

@@ -20,8 +20,8 @@ from gcl_sampler.traces.kernel_list import (
     KERNEL_LIST,
     LEFT_OUT_CAUSE,
     LEFT_OUT_SUFFIX,
-    Entry,
     LeftOutError,
+    ListLine,
     current_lists,
     in_launch_order,
     is_list_name,
@@ -148,7 +148,7 @@ def _read_lists(folder: Folder, names: list[str]) -> list[_Part]:
     return parts
 
 
-def _locate(folder: Folder, list_name: str, entry: Entry) -> TraceFile:
+def _locate(folder: Folder, list_name: str, entry: ListLine) -> TraceFile:
     name = posixpath.join(posixpath.dirname(list_name), entry.file_name)
     if name.endswith(LEFT_OUT_SUFFIX):
         left_out = LeftOutError(LEFT_OUT_CAUSE, folder.root / list_name, entry.line)
@@ -212,7 +212,7 @@ def _remarks_on_lists(workload: Workload, parts: list[_Part]) -> Iterator[str]:
 
 
 def _repeating_lists(workload: Workload, parts: list[_Part]) -> tuple[str, str] | None:
-    """Two lists of one directory that start with the same kernels. Ranks are expected to, and are apart."""
+    """Two lists of one directory that start with the same kernels. Ranks have their own directories."""
     if len({part.directory for part in parts}) == len(parts):
         return None
     firsts = accumulate((len(part.files) for part in parts), initial=1)
@@ -231,7 +231,7 @@ def _repeating_lists(workload: Workload, parts: list[_Part]) -> tuple[str, str] 
 
 
 def _remarks_on_left_out(folder: Folder, parts: list[_Part]) -> Iterator[str]:
-    """This is the only sign of a list cut at a line's end, or of a context that was never grouped."""
+    """Note unlisted traces, the only sign of a list cut at a line's end, or an ungrouped context."""
     listed = {trace_stem(file.name) for part in parts for file in part.files}
     left_out = {
         stem: posixpath.join(directory, name)

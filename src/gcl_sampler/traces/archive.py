@@ -132,7 +132,7 @@ def _read_index(path: Path) -> _Index:
 
 
 class Archive:
-    """Listing a compressed archive costs a pass over all of it, so the listing is cached."""
+    """An open tar archive. Listing a compressed one costs a pass over all of it, so the listing is cached."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

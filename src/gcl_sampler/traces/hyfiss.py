@@ -20,7 +20,7 @@ from gcl_sampler.support.files import read_text, text_digest
 from gcl_sampler.traces.header import Header, parse_header
 from gcl_sampler.traces.hyfiss_layout import (
     LaunchFiles,
-    Step,
+    SassLine,
     block_steps,
     in_turns,
     numbered_lines,
@@ -111,7 +111,7 @@ class HyfissLaunch:
     def _text(self, files: LaunchFiles, in_arrival_order: bool) -> Iterator[bytes]:
         index_of_pc = {instruction.pc: index for index, instruction in enumerate(self.instructions)}
 
-        def block_records(block: int, steps: list[Step]) -> Records:
+        def block_records(block: int, steps: list[SassLine]) -> Records:
             if not in_arrival_order:
                 steps = in_turns(steps)
             return self._block(block, steps, _Accesses(files.memory(block), self.header), index_of_pc)
@@ -119,11 +119,11 @@ class HyfissLaunch:
         return trace_text(self.header, starmap(block_records, enumerate(block_steps(files, self.header))))
 
     def _block(
-        self, block: int, steps: list[Step], accesses: "_Accesses", index_of_pc: Mapping[int, int]
+        self, block: int, steps: list[SassLine], accesses: "_Accesses", index_of_pc: Mapping[int, int]
     ) -> Records:
         """`steps` are in the order in which they reached memory."""
         first_warp = block * self.header.block_warps
-        warps: list[list[tuple[Step, list[int]]]] = [[] for _ in range(self.header.block_warps)]
+        warps: list[list[tuple[SassLine, list[int]]]] = [[] for _ in range(self.header.block_warps)]
         for step in steps:
             if step.pc not in index_of_pc:
                 raise InputError(f"instn.config has no instruction at {step.pc:x}.", step.path, step.line)

@@ -70,13 +70,13 @@ class LaunchFiles:
         self.memory_directory.mkdir(parents=True)
 
 
-class Access(NamedTuple):
+class MemoryLine(NamedTuple):
     pc: int
     mask: int
     addresses: list[int]  # of the active lanes
 
 
-class Step(NamedTuple):
+class SassLine(NamedTuple):
     """One line of a .sass file. `warp` counts through the whole grid."""
 
     pc: int
@@ -103,7 +103,7 @@ def parse_mask(text: str) -> int:
     return mask
 
 
-def parse_access(line: str, path: Path, number: int) -> Access:
+def parse_access(line: str, path: Path, number: int) -> MemoryLine:
     """One line of a .mem file. Of LDGSTS's two groups of addresses, the last is the global one."""
     try:
         pc, _opcode, mask_text, _time, groups, *rest = line.split()
@@ -116,7 +116,7 @@ def parse_access(line: str, path: Path, number: int) -> Access:
         if rest or len(lanes) != WARP_LANES:
             raise ValueError(line)
         active = [address % (1 << 64) for lane, address in enumerate(lanes) if mask >> lane & 1]
-        return Access(int(pc, 16), mask, active)
+        return MemoryLine(int(pc, 16), mask, active)
     except (ValueError, IndexError):
         raise InputError(f"{line[:60]!r} is not a memory access of 32 lanes.", path, number) from None
 
@@ -127,7 +127,7 @@ def _steps(run: str) -> list[int]:
     return [int(match[1])] * int(match[2])
 
 
-def block_steps(files: LaunchFiles, header: Header) -> Iterator[list[Step]]:
+def block_steps(files: LaunchFiles, header: Header) -> Iterator[list[SassLine]]:
     """The steps of each block in turn, from a launch that is split."""
     # The splitter files warp w under block w × 32 / threads, which is wrong if blocks end in a partial warp.
     last_file = (header.block_count * header.block_warps - 1) * WARP_LANES // header.block_threads
@@ -151,16 +151,16 @@ def block_steps(files: LaunchFiles, header: Header) -> Iterator[list[Step]]:
         yield steps
 
 
-def _read_steps(path: Path) -> Iterator[Step]:
+def _read_steps(path: Path) -> Iterator[SassLine]:
     for number, line in numbered_lines(path) if path.is_file() else ():
         try:
             pc, mask, warp = line.split()
-            yield Step(int(pc, 16), parse_mask(mask), int(warp), path, number)
+            yield SassLine(int(pc, 16), parse_mask(mask), int(warp), path, number)
         except ValueError:
             raise InputError(f"{line[:60]!r} is not `pc mask warp`.", path, number) from None
 
 
-def in_turns(steps: list[Step]) -> list[Step]:
+def in_turns(steps: list[SassLine]) -> list[SassLine]:
     """The likeliest order of arrival, if the splitter has sorted the steps by warp; otherwise as they are.
 
     Every warp is taken to run an instruction once before any warp runs it again.

@@ -33,7 +33,7 @@ class LeftOutError(InputError):
     """The launch has no trace because the user wanted none."""
 
 
-class Entry(NamedTuple):
+class ListLine(NamedTuple):
     """A launch's line in a list. `cut` marks a last line that stops before the end of a trace's name."""
 
     file_name: str
@@ -63,7 +63,7 @@ def read_list(file: io.BufferedReader, name: Path | str, size: int = 0) -> str:
     return text
 
 
-def list_entries(text: str, path: str) -> Iterator[Entry]:
+def list_entries(text: str, path: str) -> Iterator[ListLine]:
     ignored = []
     for number, line in enumerate(io.StringIO(text), 1):
         command = _COMMENT.split(line, 1)[0].strip().rstrip(",;").strip().strip('"')
@@ -72,7 +72,7 @@ def list_entries(text: str, path: str) -> Iterator[Entry]:
         whole = is_trace_name(command) and "," not in command
         unfinished = not line.endswith("\n")
         if whole or command.lower().startswith("kernel") or (unfinished and "kernel".startswith(command)):
-            yield Entry(command, number, cut=unfinished and not whole)
+            yield ListLine(command, number, cut=unfinished and not whole)
         elif not _COMMAND.match(command):
             ignored.append((number, command))
     if ignored:

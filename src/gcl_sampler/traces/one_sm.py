@@ -21,7 +21,7 @@ _RUN = re.compile(r"([0-9a-f]{1,15}):([0-9a-f]{1,5}):([0-9a-f]{1,3})", re.IGNORE
 
 
 def listed_footprint(header: Header, path: str) -> Footprint | None:
-    """None unless the header lists it."""
+    """The whole launch's footprint, or None if the header does not list it."""
     if not header.one_sm or FOOTPRINT_KEY not in header.extra:
         return None
     runs, end, lines = [], 0, 0
@@ -39,7 +39,8 @@ def listed_footprint(header: Header, path: str) -> Footprint | None:
 def touch_as_whole_launch(l2: L2Model, one_sm: Footprint, scale: float, most_lines: int) -> Traffic:
     """Run a launch through the L2, given one SM's footprint and how many times more the whole launch did.
 
-    That SM's blocks lead each round of dealing, so the others' lines are taken to follow each of its runs.
+    Blocks are dealt to the SMs in turn, starting with that one. So each run of lines that it touched is
+    extended to stand for the blocks that follow on the other SMs.
     """
     traffic = l2.touch(one_sm)
     first, count, bits = one_sm.runs[np.argsort(one_sm.runs[:, 0])].astype(np.int64).T

@@ -29,7 +29,7 @@ _STATS_ROW = re.compile(
 )
 
 
-class Traced(NamedTuple):
+class TracedLaunch(NamedTuple):
     file: TraceFile
     call: KernelCall
 
@@ -44,7 +44,7 @@ class Recording:
 
     directory: str
     context: str | None
-    traces: dict[int, Traced] = field(default_factory=dict)
+    traces: dict[int, TracedLaunch] = field(default_factory=dict)
     roster: list[KernelCall] = field(default_factory=list)
 
 
@@ -65,7 +65,7 @@ def open_recordings(paths: Sequence[Path]) -> tuple[list[Recording], list[InputE
             if (other := traces.get(header.kernel_id)) and other.file.name != file.name:
                 cause = f"has the kernel id {header.kernel_id}, and so has {other.file.name}."
                 raise InputError(cause, file.name, hint="Give the traces as the tracer wrote them.")
-            traces[header.kernel_id] = Traced(file, KernelCall(header.name, header.grid, header.block))
+            traces[header.kernel_id] = TracedLaunch(file, KernelCall(header.name, header.grid, header.block))
         for recording in found.values():
             recording.roster = _roster(folder, recording)
         recordings += found.values()

@@ -1,7 +1,7 @@
 """Executed instructions in columns: the form in which traces are read, written and generated."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,11 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.instruction)
+
+    @property
+    def columns(self) -> tuple[NDArray[Any], ...]:
+        """The arrays in the order of their fields, which is how the native code takes them."""
+        return tuple(getattr(self, field.name) for field in fields(self)[1:])
 
     @property
     def warp_count(self) -> int:

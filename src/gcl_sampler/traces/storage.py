@@ -47,7 +47,7 @@ class TraceFile(Protocol):
 
 
 class _ZstdReader(io.RawIOBase):
-    """zstandard's own reader takes a cut frame for a normal end."""
+    """Reads zstd data and notices a cut frame, which zstandard's own reader takes for a normal end."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -93,7 +93,7 @@ def is_second_pass(path: Path) -> bool:
 
 
 def open_second_pass(path: Path, traces_digest: str) -> SecondPass:
-    """`traces_digest` is the plan's."""
+    """Open a finished second pass, and refuse one that was not recorded for the plan's `traces_digest`."""
     directories: dict[int, Path] = {}
     kept = []
     for manifest in _manifests(path):

@@ -34,15 +34,7 @@ def _text(instruction: Instruction) -> tuple[int, str, str, bool, str]:
 def format_records(header: Header, records: Records) -> bytes:
     """The text of these whole blocks."""
     return _scan.format_records(
-        native_shape(header),
-        [_text(instruction) for instruction in records.instructions],
-        records.warp_block,
-        records.warp_index,
-        records.warp_offsets,
-        records.instruction,
-        records.mask,
-        records.address_offsets,
-        records.addresses,
+        native_shape(header), [_text(instruction) for instruction in records.instructions], *records.columns
     )
 
 

@@ -9,7 +9,7 @@ _SM_COUNT, _MAJOR, _MINOR = 16, 75, 76
 
 
 class Driver:
-    """Of the first visible GPU. Making one creates no context, so it leaves the GPU free."""
+    """The driver of the first visible GPU. Making one creates no context, so it leaves the GPU free."""
 
     def __init__(self) -> None:
         try:

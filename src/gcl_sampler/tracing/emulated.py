@@ -16,7 +16,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload
 from gcl_sampler.traces.survey import default_gpu
 from gcl_sampler.tracing.failure import Failure
-from gcl_sampler.tracing.settings import Settings
+from gcl_sampler.tracing.settings import TracerSettings
 from gcl_sampler.tracing.sink import TracerSink
 
 
@@ -28,7 +28,7 @@ class Emulation:
     def sm_count(self) -> int:
         return self.gpu.sm_count
 
-    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
+    def run(self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool) -> Failure | None:
         """A Python driver's failure and a kernel's fault are raised. A driver always prints to stderr."""
         with _termination_as_interrupt():
             if not command[0].endswith(".py"):
@@ -40,7 +40,9 @@ class Emulation:
             sink.close()
             return None
 
-    def _run_program(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
+    def _run_program(
+        self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool
+    ) -> Failure | None:
         sinks: dict[int | None, TracerSink] = {}
 
         def sink_of_rank(environment: Mapping[str, str]) -> TracerSink:

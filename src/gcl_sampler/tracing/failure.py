@@ -26,7 +26,7 @@ class Failure:
 
     @property
     def was_killed(self) -> bool:
-        """If not, the program chose to end, and all the launches that it made are in the traces."""
+        """Whether a signal ended it. Otherwise it chose to end, and all its launches are in the traces."""
         return _SIGNAL_BASE < self.shell_status <= _SIGNAL_BASE + _LAST_SIGNAL
 
     def as_error(self, program: str, hint: str | None) -> GclError:

@@ -14,15 +14,15 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.threads import users_environment
 from gcl_sampler.tracing.cuda import Driver
 from gcl_sampler.tracing.failure import Failure
-from gcl_sampler.tracing.settings import Settings
+from gcl_sampler.tracing.settings import TracerSettings
 
 TOOL_VARIABLE = "GCL_SAMPLER_TRACER"
 BUILT_TOOL = Path(__file__).parents[3] / "build" / "tracer" / "gcl_tracer.so"
 
 
 @dataclass(frozen=True)
-class Hardware:
-    """`disassemblers` are the directories of the programs that NVBit calls.
+class GpuTracer:
+    """A GPU with the NVBit tool. `disassemblers` are the directories of the programs that NVBit calls.
 
     With `instruments_all`, the instructions that NVBit is known to mishandle are recorded too.
     """
@@ -32,7 +32,7 @@ class Hardware:
     sm_count: int
     instruments_all: bool = False
 
-    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
+    def run(self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool) -> Failure | None:
         """Wait for the program, and say how it failed if it did."""
         environment = {
             name: value for name, value in users_environment().items() if not name.startswith("GCL_TRACER_")
@@ -56,7 +56,10 @@ class Hardware:
 
 
 def _wait(process: "subprocess.Popen[bytes]") -> int:
-    """Outlive the program, so that its finished launches can be listed. A terminal interrupts it directly."""
+    """Wait for the program even through an interrupt, so that its finished launches can be listed.
+
+    Ctrl-C reaches the program directly from the terminal, so only SIGTERM is passed on.
+    """
     previous = {
         signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None),
         signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: process.terminate()),
@@ -68,8 +71,8 @@ def _wait(process: "subprocess.Popen[bytes]") -> int:
             signal.signal(number, handler)
 
 
-def find_hardware(program: str) -> Hardware:
-    """Refuse with everything that is missing, not only the first thing."""
+def find_hardware(program: str) -> GpuTracer:
+    """Find the GPU, the tool and the disassemblers. The error lists everything that is missing."""
     if shutil.which(program) is None:
         hint = "Start a Python program with `-- python FILE`, or add --emulate if it is an emulator's driver."
         if program.endswith(".cu"):
@@ -98,4 +101,4 @@ def find_hardware(program: str) -> Hardware:
             "cannot trace on a GPU here:" + "".join(f"\n  - {reason}" for reason in missing),
             hint="`gcl-sampler trace --emulate` needs no GPU, driver or NVBit.",
         )
-    return Hardware(tool, tuple(disassemblers), sm_count)
+    return GpuTracer(tool, tuple(disassemblers), sm_count)

@@ -22,7 +22,7 @@ _FIRST_HANDLE = 1 << 16
 _CHANGED = "Run `gcl-sampler sample` again."
 
 
-class Step(NamedTuple):
+class ScheduledLaunch(NamedTuple):
     context: int
     kernel_id: int
     action: str
@@ -36,11 +36,11 @@ class Step(NamedTuple):
 class RankSchedule:
     """`launches` is how many each context made in the first pass, recorded or not, where that is known."""
 
-    steps: list[Step]
+    steps: list[ScheduledLaunch]
     launches: Mapping[int, int]
 
     @property
-    def samples(self) -> list[Step]:
+    def samples(self) -> list[ScheduledLaunch]:
         return [step for step in self.steps if step.action == SAMPLE]
 
 
@@ -50,7 +50,7 @@ Schedule = Mapping[int | None, RankSchedule]  # by rank
 class _Lookback:
     """Walks back from a sample until a cache's worth of distinct lines lies behind it.
 
-    A first pass knows only lines that were touched, if not all of them, so the walk never stops too early.
+    A first pass may miss lines but never invents one, so the walk never stops too early.
     """
 
     def __init__(self, lines: int) -> None:
@@ -94,7 +94,9 @@ def make_schedule(plan: Plan, history_bytes: int) -> Schedule:
     return schedule
 
 
-def _steps_backwards(survey: Survey, launches: list[Launch], plan: Plan, lines: int) -> Iterator[Step]:
+def _steps_backwards(
+    survey: Survey, launches: list[Launch], plan: Plan, lines: int
+) -> Iterator[ScheduledLaunch]:
     contexts = _context_numbers(launches)
     digests = {sample.launch: sample.digest for sample in plan.samples}
     lookbacks: dict[int, _Lookback] = {}
@@ -112,7 +114,7 @@ def _steps_backwards(survey: Survey, launches: list[Launch], plan: Plan, lines: 
             action = HISTORY if context in lookbacks and lookbacks[context].needs(facts) else CHECK
         shape = (*fields["grid"].tolist(), *fields["block"].tolist())
         kernel_id, instructions = int(fields["kernel_id"]), int(fields["warp_instructions"])
-        yield Step(context, kernel_id, action, launch.number, shape, facts.name, instructions)
+        yield ScheduledLaunch(context, kernel_id, action, launch.number, shape, facts.name, instructions)
 
 
 def _context_numbers(launches: list[Launch]) -> dict[str | None, int]:
@@ -123,7 +125,7 @@ def _context_numbers(launches: list[Launch]) -> dict[str | None, int]:
 
 
 def write_schedule(schedule: Schedule, directory: Path) -> None:
-    """In the form that tracer/core/settings.hpp describes."""
+    """Write the schedule in the form that tracer/core/settings.hpp describes."""
     for rank, own in schedule.items():
         with atomic_write(directory / ("only" if rank is None else f"rank-{rank}")) as file:
             for step in own.steps:

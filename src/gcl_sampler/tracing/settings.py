@@ -14,7 +14,7 @@ _RANGE = re.compile(r"(\d{1,18})?(-)?(\d{1,18})?", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Selection:
+class TraceScope:
     """Which launches a first pass records, and how much of each."""
 
     whole: bool = False
@@ -30,12 +30,12 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Settings:
-    """With `schedules`, the directory of a `Schedule`, it is a second pass."""
+class TracerSettings:
+    """The settings of one pass. A second pass has `schedules`, the directory that `write_schedule` filled."""
 
     output: Path
     sm_count: int
-    selection: Selection = field(default_factory=Selection)
+    selection: TraceScope = field(default_factory=TraceScope)
     schedules: Path | None = None
     history_bytes: int = 0
     run: str = field(default_factory=lambda: secrets.token_hex(8))

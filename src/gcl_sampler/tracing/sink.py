@@ -11,13 +11,13 @@ from gcl_sampler.emulator import EmulatedLaunch
 from gcl_sampler.emulator.launch import Piece
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Instruction, Records
-from gcl_sampler.tracing.settings import Settings
+from gcl_sampler.tracing.settings import TracerSettings
 
 
 class TracerSink:
     """A LaunchSink. It touches the disk only from the first launch on."""
 
-    def __init__(self, settings: Settings, rank: int | None = None) -> None:
+    def __init__(self, settings: TracerSettings, rank: int | None = None) -> None:
         """`rank` is the traced process's, if that is not this process."""
         self._rank = _tracer.rank() if rank is None else rank
         self._is_profiling = False
@@ -86,17 +86,7 @@ class TracerSink:
             return False
         try:
             for records, warp_length in pieces:
-                self._recorder.feed(
-                    self._site_table(records.instructions),
-                    warp_length,
-                    records.warp_block,
-                    records.warp_index,
-                    records.warp_offsets,
-                    records.instruction,
-                    records.mask,
-                    records.address_offsets,
-                    records.addresses,
-                )
+                self._recorder.feed(self._site_table(records.instructions), warp_length, *records.columns)
         except BaseException:
             self._recorder.cancel()
             raise

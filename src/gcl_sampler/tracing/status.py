@@ -21,7 +21,7 @@ def rank_directory(output: Path, rank: int | None) -> Path:
 
 
 def statuses_of_run(output: Path, run: str) -> list[Status]:
-    """Of the processes that one `trace` command started. Other ranks' commands may be at work beside it."""
+    """Read the status of each process that this `trace` command started, and of no other rank's command."""
     own = []
     for directory in (output, *sorted(output.glob("rank-*"))):
         # Only the first line is looked at in another command's file, which may be half written.

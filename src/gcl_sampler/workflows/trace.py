@@ -16,7 +16,7 @@ from gcl_sampler.traces.touched import write_manifest
 from gcl_sampler.tracing import differences
 from gcl_sampler.tracing.failure import Failure
 from gcl_sampler.tracing.schedule import RankSchedule, Schedule, make_schedule, write_schedule
-from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 from gcl_sampler.tracing.status import (
     rank_directory,
     rank_of_directory,
@@ -29,13 +29,13 @@ from gcl_sampler.tracing.status import (
 _SAME_RUN = "Both passes need the same program, input, seeds and ranks."
 
 
-class Machine(Protocol):
+class Tracer(Protocol):
     """A GPU with the NVBit tool, or the emulator."""
 
     @property
     def sm_count(self) -> int: ...
 
-    def run(self, command: Sequence[str], settings: Settings, keep_stdout: bool) -> Failure | None:
+    def run(self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool) -> Failure | None:
         """Run the program to its end, and say how it failed if it did."""
 
 
@@ -47,7 +47,7 @@ class Traced:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Pass:
     program: str
     failure: Failure | None
     statuses: list[Status]
@@ -70,8 +70,8 @@ class _Run:
 def first_pass(
     command: Sequence[str],
     output: Path,
-    machine: Machine,
-    selection: Selection,
+    machine: Tracer,
+    selection: TraceScope,
     sm_count: int | None = None,
     keep_stdout: bool = True,
 ) -> Traced:
@@ -81,7 +81,7 @@ def first_pass(
             f"--sm is {selection.hardware_sm}, but the GPU's SMs are 0 to {machine.sm_count - 1}."
         )
     _prepare(output)
-    run = _run(command, machine, Settings(output, sm_count or machine.sm_count, selection), keep_stdout)
+    run = _run(command, machine, TracerSettings(output, sm_count or machine.sm_count, selection), keep_stdout)
     run.raise_failures()
     if not run.traced.launches:
         made = sum(count for status in run.statuses for count in status.launches.values())
@@ -96,7 +96,7 @@ def first_pass(
 def second_pass(
     command: Sequence[str],
     output: Path,
-    machine: Machine,
+    machine: Tracer,
     plan: Plan,
     l2_bytes: int | None = None,
     keep_stdout: bool = True,
@@ -108,7 +108,9 @@ def second_pass(
     # Inside the output, which ranks on other nodes can see too.
     with tempfile.TemporaryDirectory(prefix=".schedule-", dir=output) as schedules:
         write_schedule(schedule, Path(schedules))
-        settings = Settings(output, machine.sm_count, schedules=Path(schedules), history_bytes=kept_bytes)
+        settings = TracerSettings(
+            output, machine.sm_count, schedules=Path(schedules), history_bytes=kept_bytes
+        )
         run = _run(command, machine, settings, keep_stdout)
 
     for status in run.statuses:
@@ -139,7 +141,7 @@ def _prepare(output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)
 
 
-def _run(command: Sequence[str], machine: Machine, settings: Settings, keep_stdout: bool) -> _Run:
+def _run(command: Sequence[str], machine: Tracer, settings: TracerSettings, keep_stdout: bool) -> _Pass:
     try:
         failure = machine.run(command, settings, keep_stdout)
     except BaseException:
@@ -149,7 +151,7 @@ def _run(command: Sequence[str], machine: Machine, settings: Settings, keep_stdo
     return _collect(command[0], failure, settings)
 
 
-def _collect(program: str, failure: Failure | None, settings: Settings) -> _Run:
+def _collect(program: str, failure: Failure | None, settings: TracerSettings) -> _Pass:
     statuses = statuses_of_run(settings.output, settings.run)
     launches = sum(tidy(status.directory) for status in statuses)
     size = sum(path.stat().st_size for status in statuses for path in status.directory.glob("kernel*"))
@@ -161,14 +163,14 @@ def _collect(program: str, failure: Failure | None, settings: Settings) -> _Run:
             vacate(status.directory)
         elif failure:
             report(status.directory, "error" if failure.was_killed else "warning", f"the program {failure}")
-    return _Run(program, failure, statuses, Traced(settings.output, launches, size))
+    return _Pass(program, failure, statuses, Traced(settings.output, launches, size))
 
 
 def _differs(how: str, path: Path | str, hint: str = _SAME_RUN) -> InputError:
     return InputError(f"this run differs from the first pass: {how}.", path, hint=hint)
 
 
-def _require_ranks(schedule: Schedule, run: _Run) -> None:
+def _require_ranks(schedule: Schedule, run: _Pass) -> None:
     own_rank = _tracer.rank()
     # A plan made from one rank's directory leaves the others with nothing to do.
     expected = set(schedule) if own_rank is None or None in schedule else {own_rank} & set(schedule)

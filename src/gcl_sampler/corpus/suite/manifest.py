@@ -31,7 +31,7 @@ class SuiteManifest(BaseModel, frozen=True):
 
 
 def read_records(root: Path) -> dict[str, Record]:
-    """By the name of their case."""
+    """The manifest's records, by the name of their case."""
     manifest = read_document(root / MANIFEST_FILE, SuiteManifest, "a suite manifest")
     return {record.name: record for record in manifest.workloads} if manifest else {}
 

@@ -16,7 +16,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory
 from gcl_sampler.traces import open_workload
 from gcl_sampler.tracing.emulated import Emulation
-from gcl_sampler.tracing.settings import Selection, Settings
+from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 
 
 def trace_program(case: Case, output: Path, arguments: Sequence[str] = ()) -> Fingerprint:
@@ -24,7 +24,7 @@ def trace_program(case: Case, output: Path, arguments: Sequence[str] = ()) -> Fi
     gpu = PRESETS[case.generation]
     with tempfile.TemporaryDirectory() as inputs:
         command = [str(case.source), *arguments, *_prepare_inputs(case.source, inputs, arguments)]
-        settings = Settings(output, gpu.sm_count, Selection(whole=True))
+        settings = TracerSettings(output, gpu.sm_count, TraceScope(whole=True))
         if failure := Emulation(gpu).run(command, settings, keep_stdout=False):
             raise InputError(f"{failure}.", case.source)
     return fingerprint(open_workload(output))

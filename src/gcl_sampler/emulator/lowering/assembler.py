@@ -100,11 +100,11 @@ class Value:
         return self.assembler.compute(Op.SUBTRACT, 0, self)
 
     def less(self, other: Term) -> "Value":
-        """Signed."""
+        """Compare as signed numbers."""
         return self.apply(Op.LESS, other)
 
     def below(self, other: "Value") -> "Value":
-        """Unsigned."""
+        """Compare as unsigned numbers."""
         return (self ^ 1 << 63).less(other ^ 1 << 63)
 
     def equals(self, other: Term) -> "Value":
