@@ -1,0 +1,200 @@
+"""The ratio of a metric between two designs that ran the same samples, with a 95% interval of its own.
+
+Most of the sampling error is common to both designs and cancels. Let sample i hold the share a_i of the
+baseline's total and b_i of the design's, and let s_i be its spread, the relative standard error of its part
+of a total. What is left of the error has two sources:
+
+    mix:       the cluster is larger or smaller than estimated     s_i² (b_i − a_i)²
+    response:  the sample responds unlike the rest of its cluster  m_i² (α² s_i² + β²) (ρ_i² + ρ̄²) / 2
+
+Here m_i = (a_i + b_i) / 2, ρ_i is the sample's relative change, and ρ̄² is the mean of ρ² weighted by m.
+The variance of the ratio's logarithm is the sum of both over the samples. So the interval grows with the size
+of the change, and has no width if no sample changes. `benchmarks/paired_intervals.py` fits α and β.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gcl_sampler.plans.estimates import HIT_RATES, IPC
+from gcl_sampler.plans.interval import Z_95, sample_variances
+from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.ratios import CounterRatio
+from gcl_sampler.plans.results import CYCLES, OCCUPANCY
+from gcl_sampler.plans.table import Floats
+from gcl_sampler.support.tables import column_key
+
+RESPONSE_PER_SPREAD = 3.0  # α
+RESPONSE_FLOOR = 0.1  # β
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A design's figure over the baseline's. The bounds are None where the plan gives no interval."""
+
+    ratio: float
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def within(cls, ratio: float, log_margin: float | None) -> "Ratio":
+        if log_margin is None:
+            return cls(ratio)
+        factor = math.exp(min(log_margin, 100))
+        return cls(ratio, ratio / factor, ratio * factor)
+
+    @property
+    def log_margin(self) -> float | None:
+        """The half-width of the interval of the ratio's logarithm. If small, it is the relative one."""
+        return math.log(self.high / self.ratio) if self.high and self.ratio else None
+
+    def times(self, factor: float) -> "Ratio":
+        return Ratio(self.ratio * factor, self.low and self.low * factor, self.high and self.high * factor)
+
+
+@dataclass(frozen=True, eq=False)
+class SampleResults:
+    """One design's results. Each array has a value for each of the plan's samples, in their order.
+
+    `margins` are, by counter, the absolute 95% half-widths of results that were primed or shortened.
+    """
+
+    plan: Plan
+    counters: Mapping[str, Floats]
+    margins: Mapping[str, Floats] = field(default_factory=dict)
+
+    @property
+    def weights(self) -> Floats:
+        return np.array([sample.weight for sample in self.plan.samples])
+
+
+class _Series(NamedTuple):
+    """A quantity that can be summed over launches. `counter` is the one that it varies with."""
+
+    values: Floats
+    margins: Floats
+    counter: str
+
+
+def paired_ratio(
+    design: SampleResults, baseline: SampleResults, metric: str | CounterRatio = CYCLES
+) -> Ratio | None:
+    """None if either design lacks the metric, or if the baseline's is zero and the design's is not."""
+    ours, theirs = _fraction(design, metric), _fraction(baseline, metric)
+    if ours is None or theirs is None:
+        return None
+    totals = [
+        [float(side.weights @ one.values) for one in parts]
+        for side, parts in ((design, ours), (baseline, theirs))
+    ]
+    if not all(total > 0 for total in (*totals[0], *totals[1])):
+        return _ratio_with_zero(*totals)
+    above, *below = (own / other for own, other in zip(*totals, strict=True))
+    ratio = above / math.prod(below)
+    if not _has_interval(design.plan, metric):
+        return Ratio(ratio)
+    if design.plan.samples != baseline.plan.samples:
+        return Ratio.within(ratio, math.hypot(_own_margin(design, ours), _own_margin(baseline, theirs)))
+    sampling = Z_95 * math.sqrt(_variances(design, ours, theirs).sum())
+    results = (_result_margin(design.weights, *pair) for pair in zip(ours, theirs, strict=True))
+    return Ratio.within(ratio, math.hypot(sampling, *results))
+
+
+def paired_variances(design: SampleResults, baseline: SampleResults) -> Floats:
+    """What each sample adds to the variance of the logarithm of the ratio of cycles."""
+    return _variances(design, [_series(design, [CYCLES])], [_series(baseline, [CYCLES])])
+
+
+def geometric_mean(ratios: Sequence[Ratio]) -> Ratio:
+    """Each workload is sampled on its own, so their errors are taken as independent."""
+    if not all(one.ratio for one in ratios):
+        return Ratio(0.0)
+    margins = [one.log_margin for one in ratios if one.log_margin is not None]
+    mean = math.exp(sum(math.log(one.ratio) for one in ratios) / len(ratios))
+    return Ratio.within(mean, math.hypot(*margins) / len(ratios) if len(margins) == len(ratios) else None)
+
+
+def _has_interval(plan: Plan, metric: str | CounterRatio) -> bool:
+    """A profile's times say how cycles vary, but not how misses or instructions do."""
+    has_spreads = all(sample.spread is not None for sample in plan.samples)
+    return has_spreads and (metric == CYCLES or plan.profile is None)
+
+
+def _ratio_with_zero(ours: Sequence[float], theirs: Sequence[float]) -> Ratio | None:
+    """A count that is zero on both designs has not changed. One that falls to zero has no interval."""
+    if ours[0] != 0 or not all(total > 0 for total in (*ours[1:], *theirs[1:])):
+        return None
+    return Ratio(1.0, 1.0, 1.0) if theirs[0] == 0 else Ratio(0.0)
+
+
+def _series(results: SampleResults, names: Sequence[str]) -> _Series:
+    zeros = np.zeros(len(results.plan.samples))
+    values = sum((results.counters[name] for name in names), zeros)
+    return _Series(values, sum((results.margins.get(name, zeros) for name in names), zeros), names[0])
+
+
+def _fraction(results: SampleResults, metric: str | CounterRatio) -> list[_Series] | None:
+    """The metric as one total, or as the totals above and below the line."""
+    try:
+        if isinstance(metric, CounterRatio):
+            sides = (metric.above, metric.below)
+            parts = [_series(results, list(map(column_key, side))) for side in sides]
+        elif metric == IPC:
+            parts = [_series(results, ["thread_instructions"]), _series(results, [CYCLES])]
+        elif metric in HIT_RATES:
+            misses, accesses = (_series(results, [name]) for name in HIT_RATES[metric])
+            parts = [_Series(accesses.values - misses.values, misses.margins, accesses.counter), accesses]
+        elif metric == OCCUPANCY:
+            cycles, occupancy = _series(results, [CYCLES]), results.counters[OCCUPANCY]
+            parts = [_Series(occupancy * cycles.values, occupancy * cycles.margins, CYCLES), cycles]
+        else:
+            parts = [_series(results, [column_key(metric)])]
+    except KeyError:
+        return None
+    return parts if all(np.isfinite(part.values).all() for part in parts) else None
+
+
+def _shares(weights: Floats, series: _Series) -> Floats:
+    parts = weights * series.values
+    shares: Floats = parts / (parts.sum() or 1)
+    return shares
+
+
+def _changes(ours: _Series, theirs: _Series) -> Floats:
+    """Each sample's relative change. It lies between −2 and 2, even where a count starts from zero."""
+    sizes = np.abs(ours.values) + np.abs(theirs.values)
+    changes: Floats = 2 * (ours.values - theirs.values) / np.where(sizes > 0, sizes, 1)
+    return changes
+
+
+def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[_Series]) -> Floats:
+    weights, samples = design.weights, design.plan.samples
+    spreads = np.array([sample.spread or 0 for sample in samples])
+    unlike = np.where(spreads > 0, np.square(RESPONSE_PER_SPREAD * spreads) + RESPONSE_FLOOR**2, 0)
+    shift, response = np.zeros(len(samples)), np.zeros(len(samples))
+    for sign, own, other in zip((1, -1), ours, theirs, strict=False):
+        own_shares, other_shares = _shares(weights, own), _shares(weights, other)
+        shares, squares = (own_shares + other_shares) / 2, np.square(_changes(own, other))
+        shift += sign * (own_shares - other_shares)
+        response += np.square(shares) * unlike * (squares + shares @ squares) / 2
+    variances: Floats = np.square(spreads * shift) + response
+    return variances
+
+
+def _result_margin(weights: Floats, ours: _Series, theirs: _Series) -> float:
+    """What priming and shortening leave in the ratio. Their errors may all lean one way, so they add up."""
+    own, other = (weights * one.margins / (weights @ one.values) for one in (ours, theirs))
+    return float(np.maximum(own, other) @ np.minimum(1, 4 * np.abs(_changes(ours, theirs))))
+
+
+def _own_margin(results: SampleResults, parts: Sequence[_Series]) -> float:
+    """The relative half-width of one design's figure alone, for designs that ran different samples."""
+    margins = []
+    for part in parts:
+        variance = sample_variances(results.plan.samples, part.values, part.counter).sum()
+        margin = math.hypot(Z_95 * math.sqrt(variance), results.weights @ part.margins)
+        margins.append(margin / (results.weights @ part.values))
+    return math.hypot(*margins)
