@@ -9,15 +9,7 @@ from pathlib import Path
 
 from benchmarks.full_runs import repaired_copy
 from benchmarks.simulation_accuracy import percent
-from gcl_sampler.gpu import PRESETS
 from gcl_sampler.plans import Results
-from gcl_sampler.plans.question import BASELINE
-from gcl_sampler.simulation.designs import open_designs
-from gcl_sampler.simulation.executors import open_executor
-from gcl_sampler.simulation.hardware import hardware_of
-from gcl_sampler.simulation.runner import Runner
-from gcl_sampler.simulation.settings import SimulationSettings
-from gcl_sampler.simulation.staging import WholeTraces
 from gcl_sampler.support import defaults
 from gcl_sampler.support.files import cache_directory, text_digest
 from gcl_sampler.traces import open_workload
@@ -25,21 +17,6 @@ from gcl_sampler.workflows.analyse import analyse
 from gcl_sampler.workflows.evaluate import score_method
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
-
-
-def simulate_all(source: WholeTraces, binary: Path, staging: Path, jobs: int | None) -> Results:
-    """HyFiSS runs each launch on its own and cold, so this is its full run."""
-    settings = SimulationSettings(simulator="hyfiss", binary=binary, launch_latency=0)
-    designs = open_designs(settings, hardware_of(PRESETS["volta"]), source.workload.path)
-    with open_executor(None, jobs) as executor:
-        runner = Runner(designs, source, staging, lambda: executor)
-        attempts = runner.run({BASELINE: dict.fromkeys(source.table.launches.tolist(), 1.0)})
-    rows = {}
-    for (_, launch), attempt in attempts.items():
-        if attempt.outcome is None:
-            raise SystemExit(f"launch {launch}: {attempt.failure}")
-        rows[launch] = attempt.outcome.counters
-    return Results.from_rows(rows)
 
 
 def main() -> None:
@@ -54,9 +31,10 @@ def main() -> None:
     workload = open_workload(traces)
     table = analyse(workload, jobs=jobs)
     with tempfile.TemporaryDirectory() as scratch:
-        truth = simulate_all(WholeTraces(workload, table), arguments.hyfiss, Path(scratch), jobs)
         samples = sample(traces, scratch, jobs=jobs).launches
-        simulation = simulate(scratch, simulator="hyfiss", binary=arguments.hyfiss, launch_latency=0)
+        options = {"simulator": "hyfiss", "binary": arguments.hyfiss, "launch_latency": 0, "jobs": jobs}
+        truth = Results.load(simulate(scratch, full=True, **options).baseline.results)
+        simulation = simulate(scratch, **options)
     total = truth.counters["cycles"].sum()
     speedup = total / truth.take(samples)["cycles"].sum()
     print(f"Seed 0: {len(samples)} samples, {percent(simulation.baseline.cycles, total)} at {speedup:.1f}×")

@@ -19,6 +19,7 @@ EXIT_LINE = "GPGPU-Sim: *** exit detected ***"
 
 
 def fail(how):
+    sys.stdout.flush()
     if how == "abort":
         print("accel-sim.out: shader.cc:1: Assertion `active.any()' failed.", file=sys.stderr, flush=True)
         os._exit(134)
@@ -46,7 +47,7 @@ def main():
     behaviour = json.loads((HOME / "behaviour.json").read_text())
     kernel_list = Path(sys.argv[sys.argv.index("-trace") + 1])
     options = dict(re.findall(r"-(\S+) (\S+)", Path(sys.argv[sys.argv.index("-config") + 1]).read_text()))
-    names = kernel_list.read_text().split()
+    names = [line for line in kernel_list.read_text().split() if line.startswith("kernel")]
     with (HOME / "calls").open("a") as calls:
         print(*names, file=calls)
     if unknown := next((option for option in options if option.endswith("_typo")), None):

@@ -9,7 +9,6 @@ import pytest
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.simulation.designs import open_design
 from gcl_sampler.simulation.hardware import hardware_of
-from gcl_sampler.simulation.primer import write_primer
 from gcl_sampler.simulation.registry import BINARY_VARIABLES, SIMULATORS
 from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.simulation.simulator import Job
@@ -35,11 +34,10 @@ REPLAYS = {
 
 def make_job(home, primed):
     trace = synthetic.write_kernel(home, contract_kernel())
-    summary, primer = summarise(Launch.from_file(trace)), home / "primer.traceg"
-    write_primer(primer, summary.footprint, summary.header)
+    touched = summarise(Launch.from_file(trace)).footprint
     for name in ("scratch", "output"):
         (home / name).mkdir()
-    return Job(1, trace, primer if primed else None, home / "scratch", home / "output")
+    return Job(1, trace, touched if primed else None, home / "scratch", home / "output")
 
 
 def open_real(name, binary=None, launch_latency=0, **options):
@@ -97,7 +95,6 @@ def test_a_primer_warms_l2_and_is_not_counted(opener, cold, tmp_path):
         pytest.skip("it starts every launch cold")
     outcome = simulator.run(make_job(tmp_path, primed=True))
     primed = outcome.counters
-    assert outcome.primer_cycles > 100  # a trip to DRAM
     assert (primed["dram_reads"], cold[1]["dram_reads"]) == (0, READ_SECTORS)
     assert primed["warp_instructions"] == cold[1]["warp_instructions"]
     assert primed["cycles"] < cold[1]["cycles"]

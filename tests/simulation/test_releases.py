@@ -11,7 +11,7 @@ from gcl_sampler.plans import Plan
 from gcl_sampler.proxy import shorten_sample
 from gcl_sampler.simulation.accel_sim.adapter import open_simulator
 from gcl_sampler.simulation.accel_sim.files import drop_line_numbers
-from gcl_sampler.simulation.simulator import Job, Request
+from gcl_sampler.simulation.simulator import Job, SimulatorRequest
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Launch, read_header, summarise, write_grouped
 from gcl_sampler.traces.excerpt import Fate, write_excerpt
@@ -87,10 +87,10 @@ def test_a_thread_count_in_the_place_of_a_barriers_id_is_staged_as_barrier_0(
 def test_a_trace_that_an_old_plan_links_unrepaired_is_repaired_when_2_0_refuses_it(release_2, tmp_path):
     trace = one_warp(tmp_path / "kernel-1.traceg", "0 BAR.SYNC 0 0 128", binary_version=80)
     stored = trace.read_bytes()
-    job = Job(launch=1, trace=trace, primer=None, scratch=tmp_path / "scratch", output=tmp_path / "output")
+    job = Job(launch=1, trace=trace, l2=None, scratch=tmp_path / "scratch", output=tmp_path / "output")
     job.scratch.mkdir()
     job.output.mkdir()
-    outcome = open_simulator(Request(None, (release_2.config,), release_2.binary)).run(job)
+    outcome = open_simulator(SimulatorRequest(None, (release_2.config,), release_2.binary)).run(job)
     assert outcome.counters["cycles"] > 0 and release_2.simulated == [1, 1]
     assert trace.read_bytes() == stored
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,5 +83,10 @@ class StandIn:
     @property
     def simulated(self):
         """The launches that it was given since `behave`, in order."""
+        return [launch for process in self.processes for launch in process]
+
+    @property
+    def processes(self):
+        """The same launches, in a list for each time that it was started."""
         calls = (self.home / "calls").read_text().splitlines()
-        return [int(call.rpartition("-")[2].partition(".")[0]) for call in calls]
+        return [list(map(int, re.findall(r"sample-(\d+)", call))) for call in calls]

@@ -77,6 +77,7 @@ class _Outcome(TypedDict):
 
 class Device:
     def __init__(self, machine: object, /) -> None: ...
+    def warm(self, runs: NDArray[np.uint64]) -> None: ...
     def run(
         self,
         launch: Launch,

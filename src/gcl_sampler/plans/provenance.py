@@ -20,7 +20,7 @@ _WHAT = "a simulation's record"
 
 
 class OwnSamples(BaseModel, frozen=True):
-    """What takes the place of the plan's samples on a sweep where some of those failed."""
+    """What takes the place of the plan's samples: substitutes on a sweep, or every launch in a full run."""
 
     samples: tuple[Sample, ...] = Field(min_length=1)
     count_errors: dict[str, float]
@@ -38,9 +38,14 @@ class Provenance(Question):
     notices: tuple[str, ...] = ()
     uncovered: tuple[int, ...] = ()  # samples that failed and found no substitute
     uncovered_share: float = 0.0  # their part of the workload's predicted cycles
-    shrink_errors: dict[int, float] = Field(default_factory=dict)  # relative, of results scaled back
+    shrink_errors: dict[int, float] = Field(default_factory=dict)  # the first release's relative `margins`
+    # For each counter, the 95% half-width that shortening and priming leave, in the counter's unit.
+    margins: dict[int, dict[str, float]] = Field(default_factory=dict)
     shrunk_cycles: dict[int, float] = Field(default_factory=dict)  # what the shortened traces took
     primer_cycles: dict[int, float] | None = None  # None in the first release, which did not count them
+    unused_cycles: float = 0  # simulated for launches that did not end up among the samples
+    cpu_seconds: dict[int, float] = Field(default_factory=dict)  # the host's time, primers included
+    ratios: tuple[str, ...] = ()  # the ratios of counters that were asked for, as A/B
     cycles: dict[int, float]  # ties the record to its results file, which users may replace
 
     @property
@@ -56,7 +61,7 @@ class Provenance(Question):
     def simulated_cycles(self, launches: Iterable[int]) -> float:
         """What the simulator really ran for these samples: their primers, and their traces as shortened."""
         primers = self.primer_cycles or {}
-        return sum(
+        return self.unused_cycles + sum(
             self.shrunk_cycles.get(launch, self.cycles.get(launch, 0)) + primers.get(launch, 0)
             for launch in launches
         )

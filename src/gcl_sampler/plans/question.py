@@ -32,6 +32,7 @@ class Question(BaseModel):
     clock_mhz: float | None = None
     primed: bool
     shrink: bool = False
+    full: bool = False  # every launch was simulated whole and in order
 
     @property
     def gpu_name(self) -> str:
@@ -43,7 +44,7 @@ class Question(BaseModel):
         details = [f"{self.simulator} on {self.gpu_name}"]
         if self.launch_latency is not None:
             details.append(f"launch latency {self.launch_latency:,}")
-        details.append("primed" if self.primed else "not primed")
+        details.append("in order" if self.full else "primed" if self.primed else "not primed")
         return ", ".join(details + ["shrunk"] * self.shrink)
 
     def as_question(self) -> "Question":

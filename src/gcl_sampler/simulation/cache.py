@@ -5,53 +5,55 @@ The cache only saves time. An entry that is damaged is simulated again, and one 
 
 import json
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import xxhash
-
-from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.simulation.simulator import Identity, Outcome
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory, cache_directory, file_digest, text_digest
 from gcl_sampler.support.store import note_cache_trouble
 
 # Part of every key, so that releases share a cache without reading each other's entries. Raise it whenever
-# staging, the primer's kernel, or the reading of a simulator's output changes.
-CACHE_VERSION = 2
+# staging, priming, or the reading of a simulator's output changes.
+CACHE_VERSION = 3
 OUTCOME_FILE = "outcome.json"
 
 
-def write_outcome(outcome: Outcome, output: Path) -> None:
-    """Add the outcome to a job's logs, with a checksum of both."""
-    fields = json.loads(json.dumps(asdict(outcome), default=float))
+def write_outcomes(outcomes: Sequence[Outcome], output: Path) -> None:
+    """Add the outcomes to the logs of their jobs, with a checksum of both."""
+    fields = {"outcomes": json.loads(json.dumps(list(map(asdict, outcomes)), default=float))}
     document = {"format_version": CACHE_VERSION, **fields, "checksum": _checksum(fields, output)}
     (output / OUTCOME_FILE).write_text(json.dumps(document), encoding="utf-8")
 
 
-def _checksum(fields: dict[str, object], directory: Path) -> str:
+def _checksum(fields: Mapping[str, object], directory: Path) -> str:
     logs = sorted(path for path in directory.rglob("*") if path.is_file() and path.name != OUTCOME_FILE)
     return text_digest(json.dumps(fields), *((path.name, file_digest(path)) for path in logs))
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
+    """The outcomes of launches that ran one after another, and a directory of logs for each."""
+
     directory: Path
 
     @classmethod
-    def of(cls, identity: Identity, launch: int, trace_digest: str, primer: Footprint | None) -> "Entry":
-        primer_digest = primer and xxhash.xxh3_128_hexdigest(primer.runs.tobytes())
-        key = text_digest(CACHE_VERSION, identity.digest, launch, trace_digest, primer_digest)
+    def of(
+        cls, identity: Identity, l2_digest: str | None, traces: Mapping[int, str], *more: object
+    ) -> "CacheEntry":
+        """`traces` has the launches' digests in order, and `more` is whatever else decides the outcomes."""
+        key = text_digest(CACHE_VERSION, identity.digest, l2_digest, *traces.items(), *more)
         return cls(cache_directory("results") / key)
 
-    def load(self) -> Outcome | None:
-        """None if the job has not run, or its entry is damaged."""
+    def load(self) -> list[Outcome] | None:
+        """None if the launches have not run, or their entry is damaged."""
         try:
             fields = json.loads((self.directory / OUTCOME_FILE).read_bytes())
             del fields["format_version"]
             if fields.pop("checksum") != _checksum(fields, self.directory):
                 return None
-            return Outcome(**fields | {"notices": tuple(fields["notices"])})
+            return [Outcome(**one | {"notices": tuple(one["notices"])}) for one in fields["outcomes"]]
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
 

@@ -1,161 +1,140 @@
-"""Simulate a plan's samples until each has a result: replace those that fail, and add more on request.
+"""Simulate workloads' samples until each has a result: replace those that fail, and add more on request.
 
-The baseline decides the plan. Sweeps run the same samples, so that sampling error cancels in their ratios,
-and replace only those that fail on them. So no design's results depend on another design's failures.
+All workloads and designs advance together, in rounds that share one queue. A workload's baseline decides its
+plan. Its other designs run the same samples, so that sampling error cancels in their ratios, and replace only
+those that fail on them. So no design's results depend on another design's failures.
 """
 
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Executor
 
-from gcl_sampler.plans import LaunchTable, Plan, Results, Sample
+from gcl_sampler.plans import Plan, Results
 from gcl_sampler.plans.question import BASELINE
-from gcl_sampler.sampling.revision import drop_sample, refine, replace_sample
-from gcl_sampler.simulation.runner import Attempt, Runner
-from gcl_sampler.simulation.simulator import Outcome
+from gcl_sampler.sampling.revision import refine
+from gcl_sampler.simulation.design_run import DesignRun, predicted_total
+from gcl_sampler.simulation.runner import run_orders
 from gcl_sampler.support.console import notice
 
-# What stops one launch usually stops its whole cluster, which may have thousands.
-MAX_SUBSTITUTES = 3
 MAX_REFINEMENTS = 8
-_SHOWN_FAILURES = 20
+# Samples are predicted only roughly, so a plan that comes this near to the full run's cost may well pass it.
+IN_ORDER_SHARE = 0.9
+
+Workloads = Mapping[str, Mapping[str, DesignRun]]
+"""By workload, and then by design."""
+Grow = Callable[[Workloads], Mapping[str, Plan]]
+"""Is shown the workloads that can take more samples, and returns larger plans for those that need them."""
 
 
-@dataclass
-class Trial:
-    """One design's part in a campaign. `plan` has the samples that stand for the workload on it."""
-
-    name: str
-    plan: Plan
-    table: LaunchTable
-    attempts: dict[int, Attempt] = field(default_factory=dict)
-    failures: dict[int, str] = field(default_factory=dict)
-    _substitutes: Counter[int] = field(default_factory=Counter)
-    _handled: set[int] = field(default_factory=set)
-
-    @property
-    def outcomes(self) -> dict[int, Outcome]:
-        """Of the present samples that worked."""
-        return {launch: one for launch in self.plan.launches if (one := self.attempts[launch].outcome)}
-
-    @property
-    def untried(self) -> dict[int, float]:
-        """The predicted cycles of the samples that have yet to run."""
-        return {
-            one.launch: one.predicted_cycles for one in self.plan.samples if one.launch not in self.attempts
-        }
-
-    @property
-    def uncovered(self) -> list[Sample]:
-        return [sample for sample in self.plan.samples if sample.launch in self.failures]
-
-    @property
-    def uncovered_share(self) -> float:
-        """Of the workload's predicted cycles."""
-        return _predicted_cycles(self.uncovered) / _predicted_cycles(self.plan.samples)
-
-    def record(self, launch: int, attempt: Attempt) -> None:
-        self.attempts[launch] = attempt
-        if attempt.failure is not None:
-            self.failures[launch] = attempt.failure
-
-    def replace_failed(self, has_substitutes: bool) -> None:
-        """Put another launch of its cluster in the place of each sample that has newly failed."""
-        allowed = Counter(sample.cluster for sample in self.plan.samples)
-        for sample in [one for one in self.uncovered if one.launch not in self._handled]:
-            self._handled.add(sample.launch)
-            self._substitutes[sample.cluster] += 1
-            worth_trying = self._substitutes[sample.cluster] <= MAX_SUBSTITUTES * allowed[sample.cluster]
-            self._report(sample, self._replace(sample) if has_substitutes and worth_trying else None)
-
-    def drop_failed(self) -> None:
-        """Hand each failed sample's weight to the other samples of its cluster, if there are any."""
-        for sample in self.uncovered:
-            if dropped := drop_sample(self.plan, self.table, sample.launch):
-                self.plan = self.plan.with_samples_of(dropped)
-
-    def _replace(self, sample: Sample) -> int | None:
-        """The launch that takes the sample's place, if there is one."""
-        replaced = replace_sample(self.plan, self.table, sample.launch, self.failures.keys())
-        if replaced is None:
-            return None
-        (substitute,) = set(replaced.launches) - set(self.plan.launches)
-        self.plan = self.plan.with_samples_of(replaced)
-        return substitute
-
-    def _report(self, sample: Sample, substitute: int | None) -> None:
-        where = f" on the sweep {self.name}" if self.name else ""
-        if len(self._handled) <= _SHOWN_FAILURES:
-            sequel = f" Launch {substitute:,} of its cluster takes its place." if substitute else ""
-            notice(
-                f"warning: launch {sample.launch:,} failed{where}: {self.failures[sample.launch]}.{sequel}"
-            )
-        elif len(self._handled) == _SHOWN_FAILURES + 1:
-            notice(f"warning: more launches failed{where}. Each one's cause is kept with its logs.")
-
-
-def run_campaign(plan: Plan, table: LaunchTable, runner: Runner, *, meet_target: bool) -> dict[str, Trial]:
-    """Each design's trial, but for sweeps that the runner lists as refused.
-
-    With `meet_target`, samples are added until the baseline's interval is as narrow as the plan asks.
-    """
-    trials = {name: Trial(name, plan, table) for name in runner.designs}
-    baseline, sweeps = trials[BASELINE], [trial for name, trial in trials.items() if name != BASELINE]
-
-    def cover_baseline() -> None:
-        # The sweeps' jobs join the same queue, but their failures wait until the plan is settled.
-        for sweep in sweeps:
-            sweep.plan = baseline.plan
-        _run_untried(trials.values(), runner)
-        _cover([baseline], runner)
-
-    cover_baseline()
-    for _ in range(MAX_REFINEMENTS if meet_target and runner.source.has_every_launch else 0):
-        if not _refine(baseline):
+def run_campaign(workloads: Workloads, executor: Callable[[], Executor], grow: Grow | None = None) -> None:
+    """Afterwards, each run has results for its samples, but for clusters in which nothing worked."""
+    first_plans = {name: runs[BASELINE].sampled for name, runs in workloads.items()}
+    for runs in workloads.values():
+        _choose_in_order(runs)
+    _run_round(workloads, executor)
+    for _ in range(MAX_REFINEMENTS):
+        if grow is None or not _add_samples(workloads, grow):
             break
-        cover_baseline()
-    if not baseline.outcomes:
-        # Substitutes that failed too are no reason to change the plan.
-        baseline.plan = plan
-    for sweep in sweeps:
-        sweep.plan = baseline.plan
-    _cover(sweeps, runner)
-    return {name: trial for name, trial in trials.items() if name not in runner.refusals}
+        _run_round(workloads, executor)
+    for name, runs in workloads.items():
+        if not runs[BASELINE].outcomes:
+            # Substitutes that failed too are no reason to change the plan.
+            runs[BASELINE].sampled = first_plans[name]
+    _cover(_follow_baselines(workloads), executor)
 
 
-def _run_untried(trials: Collection[Trial], runner: Runner) -> bool:
+def meet_target(workloads: Workloads) -> dict[str, Plan]:
+    """A `Grow` that adds samples where a baseline's results show most spread, until its target is met."""
+    grown = {}
+    for name, runs in workloads.items():
+        run = runs[BASELINE]
+        results = Results.from_rows({launch: outcome.counters for launch, outcome in run.outcomes.items()})
+        if refined := refine(run.plan, run.table, results, run.failures.keys()):
+            notice(f"The interval is wider than ±{run.plan.target_error:g}%.")
+            grown[name] = refined
+    return grown
+
+
+def _choose_in_order(runs: Mapping[str, DesignRun]) -> None:
+    """Simulate every launch in order if that is asked for, or if the samples would save next to nothing."""
+    baseline = runs[BASELINE]
+    plan, settings = baseline.plan, baseline.design.settings
+    share = sum(baseline.expected_costs(plan).values()) / predicted_total(plan.samples)
+    # A timeout is for single samples, and a lone long launch is better off with the shortener.
+    is_possible = baseline.source.has_every_launch and baseline.design.primed and settings.timeout is None
+    is_cheaper = is_possible and share >= IN_ORDER_SHARE and not settings.shrink
+    if is_cheaper and not settings.full:
+        notice(
+            f"The samples{baseline.place} would cost about {share:.0%} of a full run, "
+            "so every launch is simulated in order instead."
+        )
+    for run in runs.values():
+        run.in_order = settings.full or is_cheaper
+
+
+def _run_round(workloads: Workloads, executor: Callable[[], Executor]) -> None:
+    """The other designs' launches join the queue too, but their failures wait until the plan is settled."""
+    baselines = [runs[BASELINE] for runs in workloads.values()]
+    _run_untried([*baselines, *_follow_baselines(workloads)], executor)
+    _cover(baselines, executor)
+    _run_untried(_follow_baselines(workloads), executor)
+
+
+def _follow_baselines(workloads: Workloads) -> list[DesignRun]:
+    """Give the other designs their baseline's samples, and return those designs' runs."""
+    followers = []
+    for runs in workloads.values():
+        baseline = runs[BASELINE]
+        for run in runs.values():
+            if run is not baseline and not baseline.refusal:
+                run.sampled, run.in_order = baseline.sampled, run.in_order and baseline.in_order
+                followers.append(run)
+    return followers
+
+
+def _run_untried(runs: Collection[DesignRun], executor: Callable[[], Executor]) -> bool:
     """Returns whether there was anything to run."""
-    by_name = {trial.name: trial for trial in trials if trial.name not in runner.refusals}
-    wanted = {name: untried for name, trial in by_name.items() if (untried := trial.untried)}
-    for (name, launch), attempt in sorted(runner.run(wanted).items()) if wanted else ():
-        by_name[name].record(launch, attempt)
-    return bool(wanted)
+    ordered = {order: run for run in runs if (order := run.next_order())}
+    for order, delivery in run_orders(ordered, executor).items() if ordered else ():
+        ordered[order].record(delivery)
+    return bool(ordered)
 
 
-def _cover(trials: Collection[Trial], runner: Runner) -> None:
-    """Afterwards, the only samples without results are those of clusters in which nothing worked."""
+def _cover(runs: Collection[DesignRun], executor: Callable[[], Executor]) -> None:
     while True:
-        for trial in trials:
-            trial.replace_failed(runner.source.has_every_launch)
-        if not _run_untried(trials, runner):
+        for run in runs:
+            run.replace_failed()
+        if not _run_untried(runs, executor):
             break
-    for trial in trials:
-        trial.drop_failed()
+    for run in runs:
+        run.drop_failed()
 
 
-def _refine(trial: Trial) -> bool:
-    """Add samples where the results show most spread, unless the target is met or out of reach."""
-    if trial.uncovered:
-        return False
-    results = Results.from_rows({launch: outcome.counters for launch, outcome in trial.outcomes.items()})
-    refined = refine(trial.plan, trial.table, results, trial.failures.keys())
-    if refined is None:
-        return False
-    added = len(refined.samples) - len(trial.plan.samples)
-    notice(f"The interval is wider than ±{trial.plan.target_error:g}%. Samples added: {added:,}.")
-    trial.plan = trial.plan.with_samples_of(refined)
-    return True
+def _add_samples(workloads: Workloads, grow: Grow) -> bool:
+    """Returns whether any plan grew. None grows so far that it would cost more than a full run."""
+    growing = {
+        name: {design: run for design, run in runs.items() if not run.refusal}
+        for name, runs in workloads.items()
+        if _can_grow(runs[BASELINE])
+    }
+    grown = False
+    for name, larger in (grow(growing) if growing else {}).items():
+        baseline = workloads[name][BASELINE]
+        larger = baseline.sampled.with_samples_of(larger)
+        if _outgrows_full_run(baseline, larger):
+            notice(f"No samples are added{baseline.place}: they would bring the cost above a full run's.")
+            baseline.is_settled = True
+            continue
+        notice(f"Samples added{baseline.place}: {len(larger.samples) - len(baseline.sampled.samples):,}.")
+        baseline.sampled, grown = larger, True
+    return grown
 
 
-def _predicted_cycles(samples: Collection[Sample]) -> float:
-    return sum(sample.weight * sample.predicted_cycles for sample in samples)
+def _can_grow(run: DesignRun) -> bool:
+    return run.source.has_every_launch and not (run.in_order or run.is_settled or run.uncovered)
+
+
+def _outgrows_full_run(run: DesignRun, larger: Plan) -> bool:
+    """What is spent is known. What is to come is predicted, on the scale that the results have shown."""
+    added = sum(cost for launch, cost in run.expected_costs(larger).items() if launch not in run.attempts)
+    whole = run.estimated_cycles
+    return run.simulated_cycles + added * whole / predicted_total(run.plan.samples) > whole

@@ -21,7 +21,7 @@ from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Model
 from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.table import Integers
-from gcl_sampler.simulation.priming import interleaved, primers_in_order
+from gcl_sampler.simulation.priming import interleaved, states_before
 from gcl_sampler.simulation.staging import stage_launch
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Workload
@@ -56,14 +56,14 @@ class ChosenTraces:
         ready = {launch for launch in launches if self.records[launch]["simulable"]}
         return dict(self.workload.map(partial(stage_launch, directory, ready), launches, self.jobs))
 
-    def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
         warming_up = set(filter(self._is_warming_up, launches))
         with open_survey(self.workload, self.table.gpu.sm_count) as survey:
             traced = ((launch, self._footprint(survey, launch, gpu)) for launch in self.records)
             guessed = ((launch, self._footprint(survey, like, gpu)) for launch, like in self._replay())
             yield from heapq.merge(
-                primers_in_order(traced, warming_up, gpu.l2_bytes),
-                primers_in_order(guessed, set(launches) - warming_up, gpu.l2_bytes),
+                states_before(traced, warming_up, gpu.l2_bytes),
+                states_before(guessed, set(launches) - warming_up, gpu.l2_bytes),
                 key=lambda primed: primed[0],
             )
 

@@ -12,9 +12,9 @@ from gcl_sampler.plans.question import BASELINE, Question
 from gcl_sampler.simulation.config_files import LAUNCH_LATENCY
 from gcl_sampler.simulation.hardware import changed_by, config_files, describes_gpu, hardware_of
 from gcl_sampler.simulation.process import find_binary
-from gcl_sampler.simulation.registry import Kind, choose_simulator
+from gcl_sampler.simulation.registry import SimulatorKind, choose_simulator
 from gcl_sampler.simulation.settings import SimulationSettings
-from gcl_sampler.simulation.simulator import Request, Simulator
+from gcl_sampler.simulation.simulator import Shortener, Simulator, SimulatorRequest
 from gcl_sampler.support.errors import InputError
 
 _SWEEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")
@@ -26,6 +26,7 @@ class Design:
     hardware: Hardware
     settings: SimulationSettings
     notices: tuple[str, ...] = ()
+    shortener: Shortener | None = None
 
     @property
     def primed(self) -> bool:
@@ -45,7 +46,7 @@ class Design:
             launch_latency=identity.launch_latency,
             clock_mhz=identity.clock_mhz,
             primed=self.primed,
-            shrink=self.settings.shrink,
+            shrink=bool(self.settings.shrink),
         )
 
 
@@ -79,7 +80,7 @@ def _open(settings: SimulationSettings, hardware: Hardware, traces: Path | None)
     kind = choose_simulator(settings.simulator, settings.binary)
     if settings.milestones and not kind.records_milestones:
         raise InputError("only the built-in model records milestones.", hint="Add --simulator builtin.")
-    request = Request(
+    request = SimulatorRequest(
         preset=hardware.preset,
         configs=tuple(map(Path, hardware.configs)),
         given_binary=_binary(kind, settings.binary),
@@ -94,15 +95,30 @@ def _open_sweep(name: str, configs: Sequence[Path | str], baseline: Design, trac
     preset = PRESETS.get(str(configs[0]).lower()) if len(configs) == 1 else None
     hardware = hardware_of(preset) if preset else changed_by(baseline.hardware, configs)
     sweep = _open(baseline.settings, hardware, traces)
-    own, wanted = sweep.simulator.identity.launch_latency, baseline.simulator.identity.launch_latency
-    if own == wanted or _asks_for_latency(sweep, [] if preset else config_files(configs), baseline):
-        return sweep
-    sweep = _open(replace(baseline.settings, launch_latency=wanted), hardware, traces)
+    return _with_same_latency(sweep, f"the sweep {name}", [] if preset else configs, baseline, traces)
+
+
+def open_beside(settings: SimulationSettings, baseline: Design, name: str, traces: Path | None) -> Design:
+    """A design with settings of its own, to compare with the baseline, whose GPU is its default."""
+    design = open_design(settings, baseline.hardware, traces)
+    if settings.launch_latency is not None:
+        return design
+    return _with_same_latency(design, f"the design {name}", settings.configs, baseline, traces)
+
+
+def _with_same_latency(
+    design: Design, called: str, configs: Sequence[Path | str], baseline: Design, traces: Path | None
+) -> Design:
+    """The design with the baseline's launch latency, unless its `configs` ask for another."""
+    own, wanted = design.simulator.identity.launch_latency, baseline.simulator.identity.launch_latency
+    if own == wanted or _asks_for_latency(design, config_files(configs), baseline):
+        return design
     notice = (
-        f"the sweep {name} takes the baseline's launch latency of {wanted or 0:,} cycles, "
+        f"{called} takes the baseline's launch latency of {wanted or 0:,} cycles, "
         f"not its own {own or 0:,}, so that only the GPUs differ."
     )
-    return replace(sweep, notices=(notice,))
+    reopened = _open(replace(design.settings, launch_latency=wanted), design.hardware, traces)
+    return replace(reopened, notices=(notice,))
 
 
 def _asks_for_latency(sweep: Design, files: Sequence[Path], baseline: Design) -> bool:
@@ -117,7 +133,7 @@ def _asks_for_latency(sweep: Design, files: Sequence[Path], baseline: Design) ->
     return LAUNCH_LATENCY in read_config(changes) or all(LAUNCH_LATENCY in options for options in both)
 
 
-def _binary(kind: Kind, given: Path | str | None) -> Path | None:
+def _binary(kind: SimulatorKind, given: Path | str | None) -> Path | None:
     if kind.variable is None:
         if given is not None:
             raise InputError(f"--simulator {kind.name} takes no --binary.")

@@ -50,6 +50,20 @@ def interleaved(footprint: Footprint, waves: float, l2_bytes: int, seed: int) ->
     return Footprint.from_lines(lines[order], read[order], written[order], footprint.filled()[order])
 
 
+def states_before(
+    footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
+) -> Iterator[tuple[int, Footprint]]:
+    """Replay the program, and yield each of `launches` with the lines touched before it, oldest first.
+
+    A state can take a megabyte, so a caller should use each one and let it go.
+    """
+    history = L2Model(history_bytes(l2_bytes))
+    for launch, footprint in _up_to_last(footprints, launches):
+        if launch in launches:
+            yield launch, history.contents()
+        history.touch(footprint)
+
+
 def primers_in_order(
     footprints: NumberedFootprints, launches: Collection[int], l2_bytes: int
 ) -> Iterator[tuple[int, Footprint]]:

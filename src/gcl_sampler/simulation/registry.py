@@ -1,4 +1,4 @@
-"""The simulators by name. A new one is a module with an `open_simulator(Request)`, and a line here."""
+"""The simulators by name. A new one is a module with an `open_simulator` function, and a line here."""
 
 import importlib
 import os
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from gcl_sampler.support.errors import InputError
 
 if TYPE_CHECKING:
-    from gcl_sampler.simulation.simulator import Request, Simulator
+    from gcl_sampler.simulation.simulator import Simulator, SimulatorRequest
 
 
 @dataclass(frozen=True)
-class Kind:
+class SimulatorKind:
     name: str
     module: str  # imported on first use, so that the command line starts quickly
     variable: str | None = None  # names its binary; None if it needs no binary
@@ -21,7 +21,7 @@ class Kind:
     own_gpu: str | None = None  # its preset, if it has a config format of its own and cannot model the plan's
     records_milestones: bool = False
 
-    def open(self, request: "Request") -> "Simulator":
+    def open(self, request: "SimulatorRequest") -> "Simulator":
         simulator: Simulator = importlib.import_module(self.module, __package__).open_simulator(request)
         return simulator
 
@@ -30,15 +30,15 @@ class Kind:
 SIMULATORS = {
     kind.name: kind
     for kind in (
-        Kind("accel-sim", ".accel_sim.adapter", "GCL_SAMPLER_ACCEL_SIM"),
-        Kind("hyfiss", ".hyfiss.adapter", "GCL_SAMPLER_HYFISS", suffix=".x", own_gpu="volta"),
-        Kind("builtin", ".builtin.simulator", records_milestones=True),
+        SimulatorKind("accel-sim", ".accel_sim.adapter", "GCL_SAMPLER_ACCEL_SIM"),
+        SimulatorKind("hyfiss", ".hyfiss.adapter", "GCL_SAMPLER_HYFISS", suffix=".x", own_gpu="volta"),
+        SimulatorKind("builtin", ".builtin.simulator", records_milestones=True),
     )
 }
 BINARY_VARIABLES = {kind.name: kind.variable for kind in SIMULATORS.values() if kind.variable}
 
 
-def choose_simulator(name: str | None, binary: Path | str | None) -> Kind:
+def choose_simulator(name: str | None, binary: Path | str | None) -> SimulatorKind:
     """The one asked for; else the one whose binary is given or configured; else one that needs none."""
     if name is not None:
         if name.lower() not in SIMULATORS:

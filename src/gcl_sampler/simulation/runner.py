@@ -1,33 +1,26 @@
-"""Run each wanted launch on its designs, except where the cache already has the answer."""
+"""One queue for the orders of any workloads and designs. What the cache has is not run again."""
 
 import shutil
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Executor, as_completed
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.plans.question import BASELINE
-from gcl_sampler.simulation.cache import Entry, write_outcome
-from gcl_sampler.simulation.designs import Design
-from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.simulator import Job, Outcome, Simulator
-from gcl_sampler.simulation.staging import Source
+from gcl_sampler.simulation.cache import write_outcomes
+from gcl_sampler.simulation.orders import Order, StoredState, Stretch, stretches_of
+from gcl_sampler.simulation.simulator import Outcome
+from gcl_sampler.simulation.tasks import SimulationTask, TaskResult, perform
 from gcl_sampler.support.console import notice, progress
-from gcl_sampler.support.errors import InputError, SimulationError
-from gcl_sampler.traces import Launch, read_header
+from gcl_sampler.support.errors import InputError
 
 _PROGRESS_LINE_INTERVAL_S = 30
-_BATCH_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -39,155 +32,132 @@ class Attempt:
     logs: Path
 
 
-@dataclass(frozen=True)
-class _Task:
-    simulator: Simulator
-    launch: int
-    trace: Path
-    primer: Footprint | None
-    directory: Path
-    timeout_s: float | None
-
-    @property
-    def output(self) -> Path:
-        return self.directory / "output"
-
-
-def _perform(task: _Task) -> Outcome | str:
-    """Runs in a worker. A failed simulation is a result, given as its cause."""
-    if not task.directory.is_dir():
-        hint = "Keep the plan and the traces on a file system that all workers share."
-        raise InputError("is not visible to a worker.", task.directory, hint=hint)
-    scratch, primer = task.directory / "scratch", task.directory / "primer.traceg"
-    # A cluster runs a task again when it loses the worker.
-    for directory in (scratch, task.output):
-        shutil.rmtree(directory, ignore_errors=True)
-        directory.mkdir()
-    if task.primer is not None:
-        write_primer(primer, task.primer, read_header(Launch.from_file(task.trace)))
-    job = Job(task.launch, task.trace, primer if task.primer else None, scratch, task.output, task.timeout_s)
-    try:
-        return task.simulator.run(job)
-    except SimulationError as error:
-        return error.located_cause.rstrip(".")
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        primer.unlink(missing_ok=True)
-
-
-class _Wanted(NamedTuple):
-    design: str
-    launch: int
-    cost: float
-    primer: Footprint | None
-    entry: Entry
-
-
 @dataclass
-class Runner:
-    """`executor` is called only when there is work, so that a cached run starts no cluster.
+class Delivery:
+    """What came of an order. Launches that came after a failed one in its process have no attempt.
 
-    A sweep that its simulator refuses outright, as for a misspelt option, is listed in `refusals`.
+    `refusal` says why the order cannot be run at all, as when the simulator rejects a misspelt option.
+    `simulated` and `cached` count launches.
     """
 
-    designs: Mapping[str, Design]
-    source: Source
-    scratch: Path
-    executor: Callable[[], Executor]
+    attempts: dict[int, Attempt] = field(default_factory=dict)
+    refusal: InputError | None = None
     simulated: int = 0
     cached: int = 0
-    refusals: dict[str, InputError] = field(default_factory=dict)
 
-    def run(self, costs: Mapping[str, Mapping[int, float]]) -> dict[tuple[str, int], Attempt]:
-        """Try each design's launches. Their costs order the jobs and give the time left."""
-        attempts: dict[tuple[str, int], Attempt] = {}
-        for batch in _in_batches(self._wanted(costs)):
-            missing = []
-            for job in batch:
-                if self.designs[job.design].simulator.identity.cacheable and (outcome := job.entry.load()):
-                    attempts[job.design, job.launch] = Attempt(outcome, None, job.entry.directory)
-                else:
-                    missing.append(job)
-            self.cached += len(batch) - len(missing)
-            self.simulated += len(missing)
-            notice(f"Simulations: {len(missing):,} to run, {len(batch) - len(missing):,} cached.")
-            if missing:
-                attempts |= self._simulate(missing)
-        return attempts
-
-    def _wanted(self, costs: Mapping[str, Mapping[int, float]]) -> Iterator[_Wanted]:
-        """Designs of one size share their primers, which take a replay of the program to find."""
-        sharing: dict[Gpu | None, list[str]] = defaultdict(list)
-        for name in costs:
-            design = self.designs[name]
-            sharing[replace(design.simulator.identity.gpu, name="") if design.primed else None].append(name)
-        for gpu, names in sharing.items():
-            identities = {name: self.designs[name].simulator.identity for name in names}
-            launches = sorted({launch for name in names for launch in costs[name]})
-            primers = self.source.primers(launches, gpu) if gpu else zip(launches, repeat(None))
-            for launch, found in primers:
-                primer, digest = found if found and found.line_count else None, self.source.digest(launch)
-                for name, identity in identities.items():
-                    if launch in costs[name]:
-                        entry = Entry.of(identity, launch, digest, primer)
-                        yield _Wanted(name, launch, costs[name][launch], primer, entry)
-
-    def _simulate(self, jobs: list[_Wanted]) -> dict[tuple[str, int], Attempt]:
-        traces = self.source.stage({job.launch for job in jobs}, self.scratch)
-        executor, running, attempts = self.executor(), {}, {}
-        # Longest first, so that no long job is left to run alone at the end.
-        for job in sorted(jobs, key=lambda job: -job.cost):
-            design, directory = (
-                self.designs[job.design],
-                Path(tempfile.mkdtemp(prefix="job-", dir=self.scratch)),
-            )
-            task = _Task(
-                design.simulator,
-                job.launch,
-                traces[job.launch],
-                job.primer,
-                directory,
-                design.settings.timeout,
-            )
-            running[executor.submit(_perform, task)] = job, task
-        with _progress([job.cost for job in jobs]) as advance:
-            for future in as_completed(running):
-                job, task = running[future]
-                try:
-                    attempts[job.design, job.launch] = _keep(future.result(), task, job.entry)
-                except InputError as error:
-                    self._refuse(job.design, error)
-                advance(job.cost)
-        return attempts
-
-    def _refuse(self, design: str, error: InputError) -> None:
-        if design == BASELINE:
-            raise error
-        if self.refusals.setdefault(design, error) is error:
-            notice(f"warning: going on without the sweep {design}: {error.located_cause}")
+    def add(self, launches: Sequence[int], result: TaskResult, logs: Path) -> None:
+        for launch, outcome in zip(launches, result.outcomes, strict=False):
+            self.attempts[launch] = Attempt(outcome, None, logs / str(launch))
+        if result.failure is not None:
+            failed = launches[len(result.outcomes)]
+            self.attempts[failed] = Attempt(None, result.failure, logs / str(failed))
 
 
-def _in_batches(jobs: Iterable[_Wanted]) -> Iterator[list[_Wanted]]:
-    """As many jobs at a time as their primers allow in memory. An ordinary plan's are one batch."""
-    batch, batch_bytes = [], 0
-    for job in jobs:
-        batch.append(job)
-        batch_bytes += job.primer.runs.nbytes if job.primer else 0
-        if batch_bytes >= _BATCH_BYTES:
-            yield batch
-            batch, batch_bytes = [], 0
-    if batch:
-        yield batch
+Deliveries = dict[Order, Delivery]
 
 
-def _keep(result: Outcome | str, task: _Task, entry: Entry) -> Attempt:
-    if isinstance(result, str):
-        return Attempt(None, result, task.output)
-    write_outcome(result, task.output)
-    if not task.simulator.identity.cacheable or not entry.save(task.output):
-        return Attempt(result, None, task.output)
+def run_orders(orders: Collection[Order], executor: Callable[[], Executor]) -> Deliveries:
+    """`executor` is called only when there is work, so that a cached run starts no cluster."""
+    deliveries, missing = {order: Delivery() for order in orders}, []
+    for alike in _with_same_states(orders):
+        with _refusing(alike, deliveries):
+            missing += _take_cached(alike, deliveries)
+    cached = sum(delivery.cached for delivery in deliveries.values())
+    notice(f"Simulations: {sum(len(one.launches) for one in missing):,} to run, {cached:,} cached.")
+    if tasks := _stage(missing, deliveries):
+        _simulate(tasks, executor(), deliveries)
+    return deliveries
+
+
+@contextmanager
+def _refusing(orders: Collection[Order], deliveries: Deliveries) -> Iterator[None]:
+    """Bad input stops only the orders that it concerns, unless one of them is required."""
+    try:
+        yield
+    except InputError as error:
+        if any(order.required for order in orders):
+            raise
+        for order in orders:
+            deliveries[order].refusal = deliveries[order].refusal or error
+
+
+def _with_same_states(orders: Collection[Order]) -> list[list[Order]]:
+    """Designs of one size share a workload's L2 states, which take a replay of the program to find."""
+    groups: dict[tuple[Path, Gpu | None], list[Order]] = defaultdict(list)
+    for order in orders:
+        gpu = replace(order.design.simulator.identity.gpu, name="") if order.needs_states else None
+        groups[order.scratch, gpu].append(order)
+    return list(groups.values())
+
+
+def _take_cached(alike: Sequence[Order], deliveries: Deliveries) -> list[Stretch]:
+    """Deliver what the cache has for these orders, and return the rest."""
+    first, states, missing = alike[0], {}, []
+    if first.needs_states:
+        launches = {launch for order in alike for launch in order.costs}
+        found = first.source.l2_states(launches, first.design.simulator.identity.gpu)
+        states = {launch: StoredState.write(l2, first.scratch) for launch, l2 in found if len(l2.runs)}
+    for order in alike:
+        for stretch, outcomes in stretches_of(order, states):
+            if outcomes is None:
+                missing.append(stretch)
+            else:
+                deliveries[order].add(stretch.launches, TaskResult(outcomes, None), stretch.entry.directory)
+                deliveries[order].cached += len(outcomes)
+    return missing
+
+
+def _stage(stretches: Sequence[Stretch], deliveries: Deliveries) -> list[tuple[Stretch, SimulationTask]]:
+    """Stage each workload's traces once, for all its designs."""
+    by_workload: dict[Path, list[Stretch]] = defaultdict(list)
+    for stretch in stretches:
+        by_workload[stretch.order.scratch].append(stretch)
+    tasks = []
+    for scratch, own in by_workload.items():
+        with _refusing({stretch.order for stretch in own}, deliveries):
+            traces = own[0].order.source.stage({launch for one in own for launch in one.launches}, scratch)
+            tasks += [(stretch, _task(stretch, traces)) for stretch in own]
+    return tasks
+
+
+def _task(stretch: Stretch, traces: Mapping[int, Path]) -> SimulationTask:
+    return SimulationTask(
+        stretch.order.design,
+        {launch: traces[launch] for launch in stretch.launches},
+        stretch.l2.path if stretch.l2 else None,
+        Path(tempfile.mkdtemp(prefix="job-", dir=stretch.order.scratch)),
+        stretch.allowed_error,
+        frozenset(stretch.detailed),
+    )
+
+
+def _simulate(
+    tasks: Sequence[tuple[Stretch, SimulationTask]], executor: Executor, deliveries: Deliveries
+) -> None:
+    running: dict[Future[TaskResult], tuple[Stretch, SimulationTask]] = {}
+    # Longest first, so that no long task is left to run alone at the end.
+    for stretch, task in sorted(tasks, key=lambda pair: -pair[0].cost):
+        running[executor.submit(perform, task)] = stretch, task
+    with _progress([stretch.cost for stretch, _ in tasks]) as advance:
+        for future in as_completed(running):
+            stretch, task = running[future]
+            with _refusing([stretch.order], deliveries):
+                result, delivery = future.result(), deliveries[stretch.order]
+                delivery.add(stretch.launches, result, _keep(result, stretch, task))
+                delivery.simulated += len(result.outcomes) + (result.failure is not None)
+            advance(stretch.cost)
+
+
+def _keep(result: TaskResult, stretch: Stretch, task: SimulationTask) -> Path:
+    """Cache the launches that worked, and return the directory that holds the logs from now on."""
+    if not result.outcomes or not task.design.simulator.identity.cacheable:
+        return task.output
+    write_outcomes(result.outcomes, task.output)
+    entry = replace(stretch, launches=stretch.launches[: len(result.outcomes)]).entry
+    if not entry.save(task.output) or result.failure is not None:
+        return task.output
     shutil.rmtree(task.directory, ignore_errors=True)
-    return Attempt(result, None, entry.directory)
+    return entry.directory
 
 
 @contextmanager

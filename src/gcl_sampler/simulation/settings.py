@@ -86,7 +86,15 @@ class SimulationSettings:
         ),
     ] = None
     shrink: Annotated[
-        bool, Flag("--shrink", "Cut long samples' loops short, and scale their results back.")
+        bool | None,
+        Flag(
+            "--shrink/--no-shrink",
+            "Simulate only part of each long sample, and scale its result back. "
+            "Default: wherever the target error allows it.",
+        ),
+    ] = None
+    full: Annotated[
+        bool, Flag("--full", "Simulate every launch, whole and in order, to validate a sampled result.")
     ] = False
     timeout: Annotated[
         float | None, Flag("--timeout", "Replace a sample that takes longer than this.", "SECONDS")
@@ -95,6 +103,8 @@ class SimulationSettings:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
+        if self.full and self.shrink:
+            raise InputError("--full simulates every launch whole, so it cannot go with --shrink.")
         if self.timeout is not None and not 0 < self.timeout < 1e9:
             raise InputError("--timeout must be a positive number of seconds.")
         if self.launch_latency is not None and not 0 <= self.launch_latency <= MAX_LAUNCH_LATENCY:

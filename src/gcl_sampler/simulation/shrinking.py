@@ -1,6 +1,6 @@
 """Simulate a shortened trace in a long sample's place, and scale its result back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,11 +8,9 @@ import numpy as np
 
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.results import CYCLES, OCCUPANCY
-from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome, Simulator
-from gcl_sampler.support.files import text_digest
-from gcl_sampler.traces import Launch, read_header, summarise
+from gcl_sampler.simulation.simulator import Allowance, Counters, Job, Outcome, Simulator
 
 
 @dataclass(frozen=True)
@@ -36,42 +34,35 @@ Shorten = Callable[[Path, Path, Gpu], Shortened | None]
 
 @dataclass(frozen=True)
 class Shrinking:
-    """A Simulator around another. `version` changes whenever `shorten` would write something else."""
+    """A Shortener that cuts loops. `version` changes whenever `shorten` would write something else."""
 
-    simulator: Simulator
     shorten: Shorten
     version: int
 
-    @property
-    def identity(self) -> Identity:
-        own = self.simulator.identity
-        return replace(own, digest=text_digest(own.digest, "shrunk", self.version))
+    def allowances(self, plan: Plan, table: LaunchTable, gpu: Gpu, *, asked: bool) -> Mapping[int, Allowance]:
+        return dict.fromkeys(plan.launches if asked else (), Allowance(error=1, share=0.5))
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, simulator: Simulator, job: Job, allowed_error: float) -> Outcome:
         ours, theirs = job.scratch / "shortened", job.scratch / "simulator"
         ours.mkdir()
         theirs.mkdir()
         job = replace(job, scratch=theirs)
-        shortened = self.shorten(job.trace, ours, self.identity.gpu)
+        shortened = self.shorten(job.trace, ours, simulator.identity.gpu)
         if shortened is None:
-            return self.simulator.run(job)
-        if self.identity.keeps_l2:
-            job = replace(job, primer=_primer(job, shortened, ours / "primer.traceg"))
-        outcome = self.simulator.run(replace(job, trace=shortened.trace))
-        return _scaled_back(outcome, shortened, self.identity.launch_latency or 0)
+            return simulator.run(job)
+        earlier = job.l2 if shortened.contents is None else shortened.contents
+        l2 = Footprint(np.concatenate([part.runs for part in (earlier, shortened.warm) if part is not None]))
+        outcome = simulator.run(replace(job, trace=shortened.trace, l2=l2))
+        return _scaled_back(outcome, shortened, simulator.identity.launch_latency or 0)
 
-
-def _primer(job: Job, shortened: Shortened, path: Path) -> Path | None:
-    earlier = shortened.contents
-    if earlier is None and not shortened.warm.line_count:
-        return job.primer
-    if earlier is None and job.primer is not None:
-        earlier = summarise(Launch.from_file(job.primer)).footprint
-    sectors = Footprint(np.concatenate([part.runs for part in (earlier, shortened.warm) if part is not None]))
-    if not sectors.line_count:
-        return None
-    write_primer(path, sectors, read_header(Launch.from_file(job.trace)))
-    return path
+    def notices(self, plan: Plan, outcomes: Mapping[int, Outcome], *, asked: bool) -> Iterator[str]:
+        shrunk = sum(one.shrunk_cycles is not None for one in outcomes.values())
+        left_alone = "left alone, with no loop long enough to cut"
+        if shrunk:
+            rest = f" The others were {left_alone}." if shrunk < len(outcomes) else ""
+            yield f"{shrunk:,} of {len(outcomes):,} samples were shrunk, which widens the interval.{rest}"
+        elif asked:
+            yield f"no sample was shrunk: all were {left_alone}."
 
 
 def _scaled_back(outcome: Outcome, shortened: Shortened, launch_latency: int) -> Outcome:
@@ -84,10 +75,11 @@ def _scaled_back(outcome: Outcome, shortened: Shortened, launch_latency: int) ->
     cycles = outcome.counters[CYCLES]
     # The launch's fixed latency is paid once, however long it runs.
     whole_cycles = cycles + round(max(0, cycles - launch_latency) * (shortened.factor - 1))
+    counters = scaled(outcome.counters) | {CYCLES: whole_cycles}
     return replace(
         outcome,
-        counters=scaled(outcome.counters) | {CYCLES: whole_cycles},
+        counters=counters,
         extras=scaled(outcome.extras),
-        shrink_error=shortened.relative_error,
+        margins={name: value * shortened.relative_error for name, value in counters.items()},
         shrunk_cycles=cycles,
     )

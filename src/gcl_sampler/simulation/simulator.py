@@ -1,4 +1,4 @@
-"""What every simulator offers: run one staged launch, after an optional primer, and count.
+"""What every simulator offers: start from a given L2, run staged launches, and count.
 
 Counters use the column names of results.csv:
 
@@ -10,18 +10,21 @@ Counters use the column names of results.csv:
   not overlap, so their shares can be compared.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from gcl_sampler.gpu import Gpu
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans.results import CYCLES
 
 Counters = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Request:
+class SimulatorRequest:
     """What a simulator's module is asked to open."""
 
     preset: Gpu | None
@@ -53,7 +56,9 @@ class Identity:
     launch_latency: int | None = None
     """The fixed cycles that each result includes."""
     keeps_l2: bool = True
-    """Whether L2 carries over from one launch to the next, without which a primer is useless."""
+    """Whether L2 carries over from one launch to the next, without which priming is useless."""
+    needs_primers: bool = False
+    """Whether it takes simulated cycles to give L2 its dirty lines."""
     approximation: str | None = None
     """A caveat that every output made from these results must carry."""
     clock_mhz: float | None = None
@@ -67,35 +72,47 @@ class Identity:
 
 @dataclass(frozen=True)
 class Job:
-    """One launch on a GPU that starts cold. Traces are grouped text with repaired EXIT masks."""
+    """One launch to simulate. Its trace is grouped text with repaired EXIT masks."""
 
     launch: int
     trace: Path
-    primer: Path | None
-    """Runs first, only to fill L2. Its counters are discarded."""
+    l2: Footprint | None
+    """The touches, oldest first, that made L2 what it is when the launch starts. None leaves L2 empty."""
     scratch: Path
     """An empty directory, deleted after the job."""
     output: Path
     """An empty directory for logs or milestones. It is cached and shown under PLAN/logs/."""
     timeout_s: float | None = None
+    detailed: bool = True
+    """False for a launch of which only the counters are wanted."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The counters of one whole launch, how far they can be trusted, and what they cost."""
+
     counters: Counters
     extras: Counters = field(default_factory=dict)
     """Further additive counters under the simulator's own names, for `--counter`."""
     notices: tuple[str, ...] = ()
-    shrink_error: float | None = None
-    """The relative error of counters that were scaled back from a shortened trace."""
+    margins: Counters = field(default_factory=dict)
+    """The 95% half-width that shortening and priming leave on a counter, in the counter's own unit."""
     shrunk_cycles: float | None = None
-    """What the shortened trace took."""
+    """What all the shortened traces took, if the counters were scaled back from such."""
     primer_cycles: float = 0
-    """What the primer took, which counts towards the cost and not towards the result."""
+    """What primers took, which counts towards the cost and not towards the result."""
+    cpu_seconds: float = 0
+    """The host's time for all of it. The runner fills this in."""
+
+    @property
+    def simulated_cycles(self) -> float:
+        """Every cycle that the simulator ran for this outcome."""
+        own = self.counters[CYCLES] if self.shrunk_cycles is None else self.shrunk_cycles
+        return own + self.primer_cycles
 
 
 class Simulator(Protocol):
-    """Implementations are picklable and keep no state between jobs, which run in any process."""
+    """Implementations are picklable and keep no state between calls, which run in any process."""
 
     @property
     def identity(self) -> Identity: ...
@@ -103,3 +120,36 @@ class Simulator(Protocol):
     def run(self, job: Job) -> Outcome:
         """Simulate the job, or raise SimulationError if it aborts, deadlocks or times out."""
         ...
+
+    def run_in_order(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
+        """Simulate the jobs one after another on one GPU, which starts from the first job's `l2`.
+
+        If a job fails, the outcomes of those before it are yielded before SimulationError is raised.
+        """
+        ...
+
+
+class Allowance(NamedTuple):
+    """How far one sample may be shortened."""
+
+    error: float
+    """The relative error that its result may have."""
+    share: float
+    """The part of the whole launch's cycles that is expected to be simulated."""
+
+
+class Shortener(Protocol):
+    """Simulates part of a long launch, and scales the result back. Implementations are picklable."""
+
+    @property
+    def version(self) -> int:
+        """Changes whenever `run` could give another outcome. It is part of the cache key."""
+
+    def allowances(self, plan: Plan, table: LaunchTable, gpu: Gpu, *, asked: bool) -> Mapping[int, Allowance]:
+        """By launch, for the samples worth shortening. `asked` says that the user gave `--shrink`."""
+
+    def run(self, simulator: Simulator, job: Job, allowed_error: float) -> Outcome:
+        """Called in a worker. It may run the simulator several times."""
+
+    def notices(self, plan: Plan, outcomes: Mapping[int, Outcome], *, asked: bool) -> Iterable[str]:
+        """What the user should know of how the plan's samples were shortened."""

@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Protocol
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.l2 import Footprint, L2Model
+from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.sampling.cost import count_waves
 from gcl_sampler.simulation.priming import (
-    choose_primer,
     history_bytes,
     interleaved,
     primers_for_one_process,
-    primers_in_order,
+    states_before,
 )
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest
-from gcl_sampler.traces import Launch, Workload, open_workload, summarise, write_grouped
+from gcl_sampler.traces import Launch, Workload, open_workload, write_grouped
 from gcl_sampler.traces.reduced_list import sample_name
 from gcl_sampler.traces.survey import footprints, open_survey
 from gcl_sampler.traces.touched import SecondPass, is_second_pass, open_second_pass
@@ -36,8 +35,8 @@ class Source(Protocol):
 
     def digest(self, launch: int) -> str: ...
 
-    def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
-        """Each launch's primer, in launch order. One can take a megabyte, so they come one at a time."""
+    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+        """The `Job.l2` of each launch, in order. One can take a megabyte, so they come one at a time."""
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         """Grouped text with repaired EXIT masks, under plain names."""
@@ -55,8 +54,8 @@ class WholeTraces:
     def digest(self, launch: int) -> str:
         return str(self.table.facts["digest"][self.table.rows(launch)].tobytes().hex())
 
-    def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
-        return primers_in_order(self._footprints_in_time(gpu), set(launches), gpu.l2_bytes)
+    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+        return states_before(self._footprints_in_time(gpu), set(launches), gpu.l2_bytes)
 
     def primers_for_one_process(self, launches: Collection[int], gpu: Gpu) -> Iterable[tuple[int, Footprint]]:
         return primers_for_one_process(partial(self._footprints_in_time, gpu), set(launches), gpu.l2_bytes)
@@ -101,7 +100,7 @@ class SecondPassTraces:
     def digest(self, launch: int) -> str:
         return file_digest(self.recording.trace(launch))
 
-    def primers(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
         l2_bytes = gpu.l2_bytes
         if history_bytes(l2_bytes) > self.recording.history_bytes:
             raise InputError(
@@ -109,15 +108,10 @@ class SecondPassTraces:
                 self.recording.path,
                 hint="Trace it again with this GPU as --gpu, or give --no-prime.",
             )
-        return ((launch, self._primer(launch, l2_bytes)) for launch in sorted(launches))
+        return ((launch, self.recording.history(launch)) for launch in sorted(launches))
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         return {launch: stage_launch(directory, (), self._launch(launch)) for launch in launches}
-
-    def _primer(self, launch: int, l2_bytes: int) -> Footprint:
-        history = L2Model(history_bytes(l2_bytes))
-        history.touch(self.recording.history(launch))
-        return choose_primer(history.contents(), summarise(self._launch(launch)).footprint, l2_bytes)
 
     def _launch(self, launch: int) -> Launch:
         return Launch.from_file(self.recording.trace(launch), launch)

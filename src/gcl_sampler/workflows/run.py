@@ -8,6 +8,7 @@ from gcl_sampler.plans import PlanDirectory
 from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.profiles import is_profile
+from gcl_sampler.simulation.campaign import meet_target
 from gcl_sampler.simulation.hardware import hardware_of
 from gcl_sampler.simulation.registry import SIMULATORS
 from gcl_sampler.simulation.settings import SimulationSettings
@@ -22,7 +23,13 @@ from gcl_sampler.workflows.analyse import EncoderChoice, choose_gpu
 from gcl_sampler.workflows.estimate import Estimates, estimate
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import check_plan_output, plan_workload, write_plan
-from gcl_sampler.workflows.simulate import Simulation, prepare_designs, raise_failed_sweeps, simulate_plan
+from gcl_sampler.workflows.simulate import (
+    Assignment,
+    Simulation,
+    prepare_designs,
+    raise_failed_sweeps,
+    simulate_plan,
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ def run(
     if not directory.has_results or directory.holds(plan) or table.facts["one_sm"].any():
         write_plan(plan, table, workload, directory.path, settings.jobs)
     source = open_source(plan, table, None, settings.jobs)
-    simulation = simulate_plan(plan, table, source, designs, directory, meet_target=True)
+    simulation = simulate_plan(Assignment(plan, table, source, designs, directory), grow=meet_target)
 
     estimates = estimate(directory.path)
     if (reached := 100 * (estimates[CYCLES].relative_half_width or 0)) > target_error:

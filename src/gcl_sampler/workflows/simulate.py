@@ -5,26 +5,26 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
 from gcl_sampler.plans.plan import Hardware
 from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.side_by_side import Labelled, clock_factor, state_differences
-from gcl_sampler.simulation.answers import answer
-from gcl_sampler.simulation.campaign import Trial, run_campaign
+from gcl_sampler.simulation.answers import answer, question_of
+from gcl_sampler.simulation.campaign import Grow, run_campaign
 from gcl_sampler.simulation.counters import reported_counters, unknown_counter
+from gcl_sampler.simulation.design_run import DesignRun
 from gcl_sampler.simulation.designs import Design, open_designs
 from gcl_sampler.simulation.executors import open_executor
 from gcl_sampler.simulation.hardware import planned_hardware
 from gcl_sampler.simulation.reduced_list import stage_reduced_list
-from gcl_sampler.simulation.runner import Runner
 from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.simulation.shrinking import Shrinking
 from gcl_sampler.simulation.staging import Source, WholeTraces, open_source
 from gcl_sampler.support.console import notice
-from gcl_sampler.support.errors import SimulationError
+from gcl_sampler.support.errors import GclError, InputError, SimulationError
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.chosen_traces import (
     TracePlaces,
@@ -33,6 +33,16 @@ from gcl_sampler.workflows.chosen_traces import (
     trace_places,
     with_notes_on_traces,
 )
+
+
+class Assignment(NamedTuple):
+    """A plan to simulate: where its traces are, the designs by name, and where the results go."""
+
+    plan: Plan
+    table: LaunchTable
+    source: Source
+    designs: Mapping[str, Design]
+    directory: PlanDirectory
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class Configuration:
 
 @dataclass(frozen=True)
 class Simulation:
-    """`plan` has any substitutes and added samples. `simulated` and `cached` count jobs.
+    """`plan` has any substitutes and added samples. `simulated` and `cached` count launches.
 
     `failed_sweeps` gives the cause for each sweep that has no estimate of the whole workload.
     """
@@ -91,7 +101,9 @@ def simulate(plan: Path | str, *, traces: TracePlaces = None, **options: Any) ->
         designs = prepare_designs(settings, planned_hardware(loaded), moved or loaded.traces)
     directory.check_results_output(designs)
     source = chosen or open_source(loaded, table, moved, settings.jobs)
-    return raise_failed_sweeps(simulate_plan(loaded, table, source, designs, directory), directory)
+    return raise_failed_sweeps(
+        simulate_plan(Assignment(loaded, table, source, designs, directory)), directory
+    )
 
 
 def prepare_designs(
@@ -103,53 +115,89 @@ def prepare_designs(
             "note: the binary is a script that does not show which program it runs, so nothing is cached. "
             "A line `# simulator: PATH` in it would say so."
         )
-    if not settings.shrink:
-        return designs
+    return {name: with_shortener(design) for name, design in designs.items()}
+
+
+def with_shortener(design: Design) -> Design:
+    """The design, able to shorten long samples unless its settings keep them whole."""
+    if not design.settings.shrink:
+        return design
     from gcl_sampler.proxy import SHORTENING_VERSION, shorten_sample
 
+    return replace(design, shortener=Shrinking(shorten_sample, SHORTENING_VERSION))
+
+
+def simulate_plan(assignment: Assignment, *, grow: Grow | None = None) -> Simulation:
+    """Simulate one plan, and save all that worked before any failure is raised."""
+    (finished,) = simulate_plans({"": assignment}, grow=grow).values()
+    if isinstance(finished, GclError):
+        raise finished
+    return finished
+
+
+def simulate_plans(
+    assignments: Mapping[str, Assignment], *, grow: Grow | None = None
+) -> dict[str, Simulation | GclError]:
+    """Simulate several workloads through one queue, which the first one's settings choose.
+
+    `grow` may add samples after each round. A workload that fails gives its error, and stops no other.
+    """
+    settings = next(iter(assignments.values())).designs[BASELINE].settings
+    finished: dict[str, Simulation | GclError] = {}
+    with ExitStack() as stack:
+        workloads = {
+            name: _design_runs(name, one, stack.enter_context(one.directory.scratch()), len(assignments) == 1)
+            for name, one in assignments.items()
+        }
+        executor = cache(lambda: stack.enter_context(open_executor(settings.scheduler, settings.jobs)))
+        run_campaign(workloads, executor, grow)
+        for name, runs in workloads.items():
+            try:
+                finished[name] = _save(runs, assignments[name].directory)
+            except GclError as error:
+                finished[name] = error
+    return finished
+
+
+def _design_runs(workload: str, assignment: Assignment, scratch: Path, alone: bool) -> dict[str, DesignRun]:
+    plan, table, source, designs, _ = assignment
+    if designs[BASELINE].settings.full and not source.has_every_launch:
+        raise InputError("--full needs the traces of every launch, and these are only the samples'.")
+
+    def place(design: str) -> str:
+        if workload:
+            return f" for {workload} on {design}" if design else f" for {workload}"
+        return f" on the sweep {design}" if design else ""
+
     return {
-        name: replace(design, simulator=Shrinking(design.simulator, shorten_sample, SHORTENING_VERSION))
+        name: DesignRun(plan, table, source, design, scratch, place(name), alone and name == BASELINE)
         for name, design in designs.items()
     }
 
 
-def simulate_plan(
-    plan: Plan,
-    table: LaunchTable,
-    source: Source,
-    designs: Mapping[str, Design],
-    directory: PlanDirectory,
-    *,
-    meet_target: bool = False,
-) -> Simulation:
-    """Simulate, and save all that worked before any failure is raised.
+def _save(all_runs: Mapping[str, DesignRun], directory: PlanDirectory) -> Simulation:
+    """Write the results of each design that was not refused, and then raise what went wrong."""
+    baseline = all_runs[BASELINE]
+    if baseline.refusal:
+        raise baseline.refusal
+    runs = {name: run for name, run in all_runs.items() if not run.refusal}
+    plan, source, named = baseline.sampled, baseline.source, baseline.design.settings.counters
+    reported = reported_counters(one for run in runs.values() for one in run.outcomes.values())
+    counters = [name for name in named if name in reported]
+    answers = {
+        name: answer(run, plan, counters, None if name == BASELINE else question_of(baseline))
+        for name, run in runs.items()
+    }
+    stage = partial(stage_reduced_list, plan, source) if isinstance(source, WholeTraces) else None
+    directory.save_results(plan, baseline.table, answers, stage)
 
-    With `meet_target`, samples are added until the interval is as narrow as the plan asks.
-    """
-    settings = designs[BASELINE].settings
-    with ExitStack() as stack:
-        scratch = stack.enter_context(directory.scratch())
-        executor = cache(lambda: stack.enter_context(open_executor(settings.scheduler, settings.jobs)))
-        runner = Runner(designs, source, scratch, executor)
-        trials = run_campaign(plan, table, runner, meet_target=meet_target)
-
-        plan = trials[BASELINE].plan
-        baseline = designs[BASELINE].question(plan)
-        reported = reported_counters(one for trial in trials.values() for one in trial.outcomes.values())
-        counters = [name for name in settings.counters if name in reported]
-        answers = {
-            name: answer(trial, designs[name], plan, counters, None if name == BASELINE else baseline)
-            for name, trial in trials.items()
-        }
-        stage = partial(stage_reduced_list, plan, source) if isinstance(source, WholeTraces) else None
-        directory.save_results(plan, table, answers, stage)
-
-    if trials[BASELINE].uncovered:
-        raise _uncovered(trials[BASELINE], directory)
-    if error := next(iter(runner.refusals.values()), None) or unknown_counter(reported, settings.counters):
+    if baseline.uncovered:
+        raise _uncovered(baseline, directory)
+    refusals = (run.refusal for run in all_runs.values() if run.refusal)
+    if error := next(refusals, None) or unknown_counter(reported, named):
         notice(f"note: the results so far are in {directory.results_path()}.")
         raise error
-    return _summarise(trials, {name: one.record for name, one in answers.items()}, runner, directory)
+    return _summarise(runs, {name: one.record for name, one in answers.items()}, directory)
 
 
 def raise_failed_sweeps(
@@ -165,32 +213,32 @@ def raise_failed_sweeps(
     raise error
 
 
-def _why_uncovered(trial: Trial) -> str:
-    launch = trial.uncovered[0].launch
-    clusters = {sample.cluster for sample in trial.uncovered}
+def _why_uncovered(run: DesignRun) -> str:
+    launch = next(sample.launch for sample in run.uncovered if sample.launch in run.failures)
+    clusters = {sample.cluster for sample in run.uncovered}
+    cause = f"no sample worked in {len(clusters):,} of {run.plan.cluster_count:,} clusters"
+    if run.in_order:
+        cause = f"{len(run.uncovered):,} of {len(run.table):,} launches have no result"
     return (
-        f"{trial.uncovered_share:.1%} of the workload is left uncovered: "
-        f"no sample worked in {len(clusters):,} of {trial.plan.cluster_count:,} clusters. "
-        f"Launch {launch:,}: {trial.failures[launch]}."
+        f"{run.uncovered_share:.1%} of the workload is left uncovered: {cause}. "
+        f"Launch {launch:,}: {run.failures[launch]}."
     )
 
 
-def _uncovered(trial: Trial, directory: PlanDirectory) -> SimulationError:
-    sequel = " `gcl-sampler estimate` can estimate the rest." if trial.outcomes else ""
-    return SimulationError(_why_uncovered(trial), hint=f"The logs are under {directory.logs_path()}.{sequel}")
+def _uncovered(run: DesignRun, directory: PlanDirectory) -> SimulationError:
+    sequel = " `gcl-sampler estimate` can estimate the rest." if run.outcomes else ""
+    return SimulationError(_why_uncovered(run), hint=f"The logs are under {directory.logs_path()}.{sequel}")
 
 
 def _summarise(
-    trials: Mapping[str, Trial], records: Mapping[str, Provenance], runner: Runner, directory: PlanDirectory
+    runs: Mapping[str, DesignRun], records: Mapping[str, Provenance], directory: PlanDirectory
 ) -> Simulation:
-    def total(name: str) -> float:
-        return sum(
-            sample.weight * records[name].cycles[sample.launch] for sample in trials[name].plan.samples
-        )
-
     def configuration(name: str) -> Configuration:
-        record, cycles = records[name], total(name)
-        ratio, clocks = cycles / (total(BASELINE) or 1), clock_factor(record, records[BASELINE])
+        record, cycles = records[name], runs[name].estimated_cycles
+        ratio, clocks = (
+            cycles / (runs[BASELINE].estimated_cycles or 1),
+            clock_factor(record, records[BASELINE]),
+        )
         spent = record.simulated_cycles(record.cycles)
         return Configuration(
             directory.results_path(name),
@@ -204,14 +252,18 @@ def _summarise(
             ),
         )
 
-    sweeps = {name: configuration(name) for name, trial in trials.items() if not trial.uncovered}
+    sweeps = {name: configuration(name) for name, run in runs.items() if not run.uncovered}
     failures = {
         launch: f"{cause} (sweep {name})" if name else cause
-        for name, trial in reversed(list(trials.items()))
-        for launch, cause in trial.failures.items()
+        for name, run in reversed(list(runs.items()))
+        for launch, cause in run.failures.items()
     }
-    failed = {name: _why_uncovered(trial) for name, trial in trials.items() if trial.uncovered}
-    baseline = sweeps.pop(BASELINE)
     return Simulation(
-        trials[BASELINE].plan, baseline, sweeps, runner.simulated, runner.cached, failures, failed
+        runs[BASELINE].sampled,
+        sweeps.pop(BASELINE),
+        sweeps,
+        simulated=sum(run.simulated for run in runs.values()),
+        cached=sum(run.cached for run in runs.values()),
+        failures=failures,
+        failed_sweeps={name: _why_uncovered(run) for name, run in runs.items() if run.uncovered},
     )

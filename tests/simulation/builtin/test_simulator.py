@@ -7,7 +7,7 @@ from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME, Milestones
 from gcl_sampler.simulation.simulator import Job
 from gcl_sampler.support.errors import InputError, SimulationError
-from gcl_sampler.traces import open_workload, write_trace
+from gcl_sampler.traces import Launch, open_workload, summarise, write_trace
 from tests.simulation.builtin.kernels import latency_bound
 
 TURING = PRESETS["turing"]
@@ -22,7 +22,8 @@ def trace(tmp_path):
 
 
 def job(trace, primer=None, **options):
-    return Job(7, trace, primer, trace.parent, trace.parent, **options)
+    l2 = primer and summarise(Launch.from_file(primer)).footprint
+    return Job(7, trace, l2, trace.parent, trace.parent, **options)
 
 
 def test_a_primer_warms_l2_and_is_not_counted_and_no_job_warms_the_next(trace):

@@ -83,6 +83,19 @@ void Cache::invalidate() {
     }
 }
 
+void Cache::preload(std::uint64_t line, int set, unsigned read, unsigned written, unsigned filled) {
+    Lookup evicted{Outcome::miss};
+    int way = find(line, set);
+    if (way == none && (way = allocate(line, set, evicted)) == none) return;
+    tags_[way].used = ++uses_;
+    for (int part = 0; part < sectors_per_line; ++part) {
+        Sector& sector = lines_[way][part];
+        // Which bytes of a partly written sector are dirty is not known, so the first stands for them.
+        if (written >> part & 1) mark_written(way, sector, filled >> part & 1 ? ~0u : 1u);
+        sector.readable |= (read | filled) >> part & 1;
+    }
+}
+
 int Cache::find(std::uint64_t line, int set) {
     if (tags_.empty()) {
         tags_.assign(static_cast<std::size_t>(ways_) * limits_.sets, {~0ull, 0, false, false});

@@ -33,6 +33,9 @@ public:
     // Moves the requests that waited for the sector to `served`.
     void fill(int place, Reason source, Queue<Request>& served);
     void invalidate();
+    // Makes the line the most recently used, in no time and with no write-back. The masks have a bit for each
+    // sector: those that were read, those that were written, and those of them that were written in full.
+    void preload(std::uint64_t line, int set, unsigned read, unsigned written, unsigned filled);
 
 private:
     static constexpr int none = -1;

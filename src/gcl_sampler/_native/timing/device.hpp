@@ -28,6 +28,11 @@ public:
 
     // Reads blocks only as SMs have room for them. L1 starts empty; L2 is as the last launch left it.
     Outcome run(const Launch& launch, Detail detail, const Reader& read);
+    // Puts a line into L2 between launches. See Cache::preload.
+    void preload(std::uint64_t line, unsigned read, unsigned written, unsigned filled) {
+        if (!memory_) memory_ = std::make_unique<Memory>(machine_, counters_);
+        memory_->preload(line, read, written, filled);
+    }
 
 private:
     Machine machine_;

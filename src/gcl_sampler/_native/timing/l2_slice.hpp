@@ -16,6 +16,7 @@ public:
     void tick(DelayQueue<Request>& arrivals, Cycle now);
     // Leaves out `arrivals`.
     Cycle next_event(Cycle now) const;
+    Cache& cache() { return cache_; }
 
     Queue<Request> replies;
     DelayQueue<Transfer> transfers;  // for the channel to take

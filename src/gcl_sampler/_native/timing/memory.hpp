@@ -26,6 +26,12 @@ public:
     }
     void end_quantum();
 
+    // See Cache::preload.
+    void preload(std::uint64_t line, unsigned read, unsigned written, unsigned filled) {
+        const std::uint64_t sector = line * sectors_per_line;
+        slices_[addresses_.slice(sector)].cache().preload(line, addresses_.l2_set(sector), read, written, filled);
+    }
+
     // Every request is answered, writes too.
     DelayQueue<Request>& replies(int sm) { return replies_.output(sm); }
     // Leaves out the replies that are on their way to an SM.

@@ -154,6 +154,15 @@ nb::dict run(Device& device, const Launch& launch, const Detail& detail, nb::ite
     return to_python(outcome);
 }
 
+// `runs` is as gpu.l2.Footprint holds them.
+void warm(Device& device, nb::ndarray<const std::uint64_t, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu> runs) {
+    for (std::size_t run = 0; run < runs.shape(0); ++run) {
+        const std::uint64_t first = runs(run, 0), count = runs(run, 1), bits = runs(run, 2);
+        for (std::uint64_t line = first; line < first + count; ++line)
+            device.preload(line, bits & 15, bits >> 4 & 15, bits >> 8 & 15);
+    }
+}
+
 }  // namespace
 
 NB_MODULE(_timing, m) {
@@ -195,5 +204,6 @@ NB_MODULE(_timing, m) {
     nb::class_<Detail>(m, "Detail").def(nb::init<int, int, int>(), "warps"_a, "milestones_per_warp"_a, "bins"_a);
     nb::class_<Device>(m, "Device")
         .def("__init__", [](Device* device, nb::handle machine) { new (device) Device(read_machine(machine)); })
+        .def("warm", &warm, "runs"_a)
         .def("run", &run, "launch"_a, "detail"_a, "batches"_a);
 }

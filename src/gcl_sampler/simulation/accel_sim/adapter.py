@@ -1,14 +1,20 @@
-"""Accel-Sim as a Simulator: one process for each job, in a directory of its own."""
+"""Accel-Sim as a Simulator: one process for each job or run of jobs, in a directory of its own."""
 
 import difflib
 import os
 import re
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from gcl_sampler.gpu import gpu_from_config, read_config
 from gcl_sampler.gpu.config import place_of
+from gcl_sampler.gpu.l2 import Footprint, L2Model
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.accel_sim import files
 from gcl_sampler.simulation.accel_sim.configs import (
     find_side_files,
@@ -17,12 +23,14 @@ from gcl_sampler.simulation.accel_sim.configs import (
 )
 from gcl_sampler.simulation.accel_sim.log import Log, read_log
 from gcl_sampler.simulation.config_files import LAUNCH_LATENCY, config_text, core_clock_mhz
+from gcl_sampler.simulation.primer import write_primer
+from gcl_sampler.simulation.priming import choose_primer, history_bytes
 from gcl_sampler.simulation.process import describe_exit, run_binary
-from gcl_sampler.simulation.simulator import Identity, Job, Outcome, Request
+from gcl_sampler.simulation.simulator import Identity, Job, Outcome, SimulatorRequest
 from gcl_sampler.simulation.wrappers import find_build
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
-from gcl_sampler.traces import Launch, write_grouped
+from gcl_sampler.traces import Launch, summarise, write_grouped
 from gcl_sampler.traces.hopper import first_lack
 from gcl_sampler.traces.kernel_list import KERNEL_LIST
 from gcl_sampler.traces.reduced_list import primer_name, sample_name
@@ -30,6 +38,7 @@ from gcl_sampler.traces.reduced_list import primer_name, sample_name
 NAME = "accel-sim"
 LOG = "accel-sim.log"
 _ERRORS = "accel-sim.err"
+_SHARED_LOG = "shared-process.txt"
 CONFIG = "accel-sim.config"
 # Releases 1.0.0 to 1.2.0 return 1 from a run that finished.
 _FINISHED_STATUSES = (0, 1)
@@ -49,6 +58,24 @@ _STOCK_TRACER = (
 _NO_LIBRARY = re.compile(r"error while loading shared libraries.*")
 
 
+class _Ending(NamedTuple):
+    """How one process of Accel-Sim ended."""
+
+    status: int
+    last_words: str
+    log: Log
+
+    def failure(self, names: Sequence[str]) -> str | None:
+        """Accel-Sim exits 0 after several kinds of failure, so the log has to show every launch finish."""
+        if self.log.fault and not self.log.cut_short:
+            return f"Accel-Sim stopped: {self.log.fault}"
+        if self.status not in _FINISHED_STATUSES or self.log.cut_short:
+            return f"Accel-Sim ended early ({self.last_words})"
+        if [launch.trace_name for launch in self.log.launches] != list(names):
+            return f"Accel-Sim reported {len(self.log.launches)} of {len(names)} launches"
+        return None
+
+
 @dataclass(frozen=True)
 class AccelSim:
     identity: Identity
@@ -58,63 +85,99 @@ class AccelSim:
     environment: Mapping[str, str]
 
     def run(self, job: Job) -> Outcome:
-        """A Hopper trace that 2.0 cannot take is tried all the same, because other builds ask for less."""
-        lack = first_lack(job.trace)
-        if lack is None:
-            return self._simulate(job)
-        try:
-            outcome = self._simulate(job)
-        except SimulationError as error:
-            cause = f"launch {job.launch:,} has {lack}, which Accel-Sim 2.0 needs. {error.cause.rstrip('.')}."
-            raise InputError(cause, hint=_STOCK_TRACER) from None
-        notice = f"a sample has {lack}, so its cycles may be wrong. {_STOCK_TRACER}"
-        return replace(outcome, notices=(*outcome.notices, notice))
+        return next(self.run_in_order([job]))
 
-    def _simulate(self, job: Job) -> Outcome:
-        names = self._lay_out(job)
-        status, log = self._execute(job)
+    def run_in_order(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
+        """A Hopper trace that 2.0 cannot take is tried all the same, because other builds ask for less."""
+        outcomes, failure = self._simulate(jobs)
+        for job, outcome in zip(jobs, outcomes, strict=False):
+            if lack := first_lack(job.trace):
+                notice = f"a sample has {lack}, so its cycles may be wrong. {_STOCK_TRACER}"
+                outcome = replace(outcome, notices=(*outcome.notices, notice))
+            yield outcome
+        if failure is None:
+            return
+        failed = jobs[len(outcomes)]
+        if failed is not jobs[0]:
+            shutil.copytree(jobs[0].output, failed.output, dirs_exist_ok=True)
+        if lack := first_lack(failed.trace):
+            cause = f"launch {failed.launch:,} has {lack}, which Accel-Sim 2.0 needs. {failure.rstrip('.')}."
+            raise InputError(cause, hint=_STOCK_TRACER)
+        raise SimulationError(failure)
+
+    def _simulate(self, jobs: Sequence[Job]) -> tuple[list[Outcome], str | None]:
+        """The outcomes of the jobs that finished, and why the next one did not.
+
+        The process runs in the first job's scratch directory, and its log goes to that job's output.
+        """
+        home = jobs[0]
+        names = self._lay_out(jobs)
+        ending = self._execute(jobs)
         notices = self._config_notices()
-        last_words = describe_exit(status, job.output / _ERRORS) if status else ""
-        self._check_set_up(last_words)
-        if _BAD_BARRIER_ID in last_words:
+        if ending.status:
+            self._check_set_up(ending.last_words)
+        if _BAD_BARRIER_ID in ending.last_words:
             # A plan from before barrier ids were checked may count such a trace as needing no repair.
-            write_grouped(Launch.from_file(job.trace), job.scratch / sample_name(job.launch))
-            status, log = self._execute(job)
-        refused = _UNSUPPORTED_VERSION.match(log.fault or "")
+            for job in jobs:
+                staged = home.scratch / sample_name(job.launch)
+                write_grouped(Launch.from_file(staged), staged)
+            ending = self._execute(jobs)
+        refused = _UNSUPPORTED_VERSION.match(ending.log.fault or "")
         if refused and (version := int(refused[1])) in files.STAND_IN_VERSIONS:
             for name in names:
-                files.relabel(job.scratch / name, files.STAND_IN_VERSIONS[version])
-            status, log = self._execute(job)
+                files.relabel(home.scratch / name, files.STAND_IN_VERSIONS[version])
+            ending = self._execute(jobs)
             notices += (files.stand_in_notice(version),)
 
-        # Accel-Sim exits 0 after several kinds of failure, so the log has to show every launch finish.
-        if log.fault and not log.cut_short:
-            raise SimulationError(f"Accel-Sim stopped: {log.fault}")
-        if status not in _FINISHED_STATUSES or log.cut_short:
-            raise SimulationError(f"Accel-Sim ended early ({describe_exit(status, job.output / _ERRORS)})")
-        if [launch.trace_name for launch in log.launches] != names:
-            raise SimulationError(f"Accel-Sim reported {len(log.launches)} of {len(names)} launches")
-        *primers, sample = (launch.outcome for launch in log.launches)
-        primer_cycles = sum(primer.counters["cycles"] for primer in primers)
-        return replace(sample, notices=notices, primer_cycles=primer_cycles)
+        primers, logged = len(names) - len(jobs), ending.log.launches
+        failure = ending.failure(names)
+        # A process that goes wrong after its last launch has failed that launch.
+        finished = logged[: len(names) - (failure is not None)]
+        if [launch.trace_name for launch in finished] != names[: len(finished)]:
+            return [], failure
+        outcomes = [replace(launch.outcome, notices=notices) for launch in finished[primers:]]
+        if outcomes:
+            primer_cycles = sum(primer.outcome.counters[CYCLES] for primer in finished[:primers])
+            outcomes[0] = replace(outcomes[0], primer_cycles=primer_cycles)
+        for job in jobs[1 : len(outcomes)]:
+            if job.detailed:
+                (job.output / _SHARED_LOG).write_text(f"Its log is that of launch {home.launch}.\n")
+        return outcomes, failure
 
-    def _lay_out(self, job: Job) -> list[str]:
-        traces = {primer_name(job.launch): job.primer, sample_name(job.launch): job.trace}
-        links = {name: path for name, path in traces.items() if path is not None}
-        for name, path in {**links, **self.side_files}.items():
-            (job.scratch / name).symlink_to(path.absolute())
-        files.drop_line_numbers(job.scratch / sample_name(job.launch))
-        files.write_kernel_list(job.scratch, links)
-        (job.output / CONFIG).write_text(config_text(self.options), encoding="utf-8")
-        return list(links)
+    def _lay_out(self, jobs: Sequence[Job]) -> list[str]:
+        home, names = jobs[0], [sample_name(job.launch) for job in jobs]
+        for name, path in (*zip(names, (job.trace for job in jobs), strict=True), *self.side_files.items()):
+            (home.scratch / name).symlink_to(path.absolute())
+        for name in names:
+            files.drop_line_numbers(home.scratch / name)
+        if home.l2 is not None:
+            history, summary = (
+                L2Model(history_bytes(self.identity.gpu.l2_bytes)),
+                summarise(Launch.from_file(home.trace)),
+            )
+            history.touch(home.l2)
+            primer = choose_primer(history.contents(), summary.footprint, self.identity.gpu.l2_bytes)
+            if len(jobs) > 1:
+                touched = Footprint(
+                    np.concatenate([summarise(Launch.from_file(job.trace)).footprint.runs for job in jobs])
+                )
+                primer = choose_primer(history.contents(), touched, self.identity.gpu.l2_bytes)
+            if primer.line_count:
+                names.insert(0, primer_name(home.launch))
+                write_primer(home.scratch / names[0], primer, summary.header)
+        files.write_kernel_list(home.scratch, names)
+        (home.output / CONFIG).write_text(config_text(self.options), encoding="utf-8")
+        return names
 
-    def _execute(self, job: Job) -> tuple[int, Log]:
+    def _execute(self, jobs: Sequence[Job]) -> _Ending:
+        home = jobs[0]
         # The list's directory reaches a shell unquoted, so it is only ever `.`.
         command: list[str | Path] = [self.binary, "-trace", f"./{KERNEL_LIST}"]
-        command += ["-config", (job.output / CONFIG).absolute()]
-        errors = job.output / _ERRORS
-        status = run_binary(command, job.scratch, job.output / LOG, errors, job.timeout_s, self.environment)
-        return status, read_log(job.output / LOG, extras=True)
+        command += ["-config", (home.output / CONFIG).absolute()]
+        log, errors = home.output / LOG, home.output / _ERRORS
+        timeout_s = home.timeout_s and home.timeout_s * len(jobs)
+        status = run_binary(command, home.scratch, log, errors, timeout_s, self.environment)
+        return _Ending(status, describe_exit(status, errors), read_log(log, extras=True))
 
     def _check_set_up(self, last_words: str) -> None:
         """These failures are the user's to mend, and would be the same for every launch."""
@@ -138,7 +201,7 @@ class AccelSim:
         return ("no trace.config was given, so Accel-Sim used its default instruction latencies.",)
 
 
-def open_simulator(request: Request) -> AccelSim:
+def open_simulator(request: SimulatorRequest) -> AccelSim:
     stock, stand_ins = stock_configs(request.binary, request.preset) if request.preset else ((), {})
     options = {**read_config(stock), **stand_ins, **read_config(request.configs)}
     return open_accel_sim(request.binary, options, stock + request.configs, request.launch_latency)
@@ -165,6 +228,7 @@ def open_accel_sim(
         gpu,
         tuple(configs),
         int(latency) if latency.isdecimal() else None,
+        needs_primers=True,
         clock_mhz=core_clock_mhz(options.get("gpgpu_clock_domains", "")),
         build_digest=build_digest,
         options_digest=options_digest,

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler._native import _timing
+from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.simulation.builtin.machine import Machine
 from gcl_sampler.simulation.builtin.milestones import Milestones, Reason
 from gcl_sampler.simulation.builtin.opcodes import decode
@@ -45,6 +46,10 @@ class TimingModel:
         self._machine = machine
         self._device = _timing.Device(machine)
         self._decode = lru_cache(maxsize=1 << 16)(partial(decode, machine=machine))
+
+    def warm(self, touched: Footprint) -> None:
+        """Leave L2 as these touches, oldest first, would leave it. This takes no cycles."""
+        self._device.warm(touched.runs)
 
     def run(
         self, header: Header, batches: Iterable[Records], *, milestones: bool = False, launch: int = 1

@@ -18,7 +18,7 @@ from gcl_sampler.simulation.builtin.machine import (
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME
 from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
 from gcl_sampler.simulation.builtin.presets import MODELLED_OPTIONS, STAND_INS
-from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome, Request
+from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome, SimulatorRequest
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
 from gcl_sampler.traces import Launch, Records, Workload, read_launch
@@ -35,18 +35,22 @@ class Builtin:
     notices: tuple[str, ...] = ()
 
     def run(self, job: Job) -> Outcome:
-        deadline = time.monotonic() + (math.inf if job.timeout_s is None else job.timeout_s)
+        return next(self.run_in_order([job]))
+
+    def run_in_order(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
         model = TimingModel(self.machine)
-        primer_cycles = 0.0
-        if job.primer is not None:
-            primer_cycles = _run_launch(model, Launch.from_file(job.primer), deadline).counters["cycles"]
-        result = _run_launch(model, Launch.from_file(job.trace, job.launch), deadline, self.milestones)
-        if result.milestones is not None:
-            result.milestones.save(job.output / FILE_NAME)
-        return Outcome(result.counters, notices=self.notices, primer_cycles=primer_cycles)
+        if jobs[0].l2 is not None:
+            model.warm(jobs[0].l2)
+        for job in jobs:
+            deadline = time.monotonic() + (math.inf if job.timeout_s is None else job.timeout_s)
+            detailed = self.milestones and job.detailed
+            result = _run_launch(model, Launch.from_file(job.trace, job.launch), deadline, detailed)
+            if result.milestones is not None:
+                result.milestones.save(job.output / FILE_NAME)
+            yield Outcome(result.counters, notices=self.notices)
 
 
-def open_simulator(request: Request) -> Builtin:
+def open_simulator(request: SimulatorRequest) -> Builtin:
     return open_builtin(request.preset, request.configs, request.launch_latency, request.milestones)
 
 

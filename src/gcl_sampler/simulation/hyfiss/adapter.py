@@ -4,7 +4,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from gcl_sampler.simulation.config_files import config_text, core_clock_mhz
 from gcl_sampler.simulation.hyfiss.convert import write_application
 from gcl_sampler.simulation.hyfiss.report import read_report
 from gcl_sampler.simulation.process import describe_exit, run_binary
-from gcl_sampler.simulation.simulator import Identity, Job, Outcome, Request
+from gcl_sampler.simulation.simulator import Identity, Job, Outcome, SimulatorRequest
 from gcl_sampler.simulation.wrappers import find_build
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
@@ -60,6 +60,9 @@ class Hyfiss:
         counters["cycles"] += (self.identity.launch_latency or 0) - FIXED_LAUNCH_CYCLES
         return replace(outcome, counters=counters)
 
+    def run_in_order(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
+        return map(self.run, jobs)
+
     def _execute(self, job: Job, kernel_id: int) -> Path:
         config, log, errors = job.output / _CONFIG, job.output / "hyfiss.log", job.output / "hyfiss.err"
         config.write_text(config_text(self.options), encoding="utf-8")
@@ -105,7 +108,7 @@ def stock_configs(binary: Path, gpu: Gpu) -> tuple[Path, ...]:
     return (config,)
 
 
-def open_simulator(request: Request) -> Hyfiss:
+def open_simulator(request: SimulatorRequest) -> Hyfiss:
     binary = request.binary
     configs = (stock_configs(binary, request.preset) if request.preset else ()) + request.configs
     options = read_config(configs)

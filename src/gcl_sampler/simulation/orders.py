@@ -1,0 +1,155 @@
+"""An order asks for launches of one workload on one design. This module cuts it into simulator processes.
+
+Samples that follow one another in the program share a process. The later ones then need no priming, since
+the earlier ones leave the simulator as the program did.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
+
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.simulation.cache import CacheEntry
+from gcl_sampler.simulation.designs import Design
+from gcl_sampler.simulation.simulator import Outcome
+from gcl_sampler.simulation.staging import Source
+
+# A shared process runs on one core, so it is kept to this many launches. Its cycles are kept to twice the
+# longest sample's, or else to what leaves work for this many cores.
+MAX_SHARING = 8
+_BUSY_CORES = 16
+
+
+class StoredState(NamedTuple):
+    """A `Job.l2` in a file, since a large plan's states would not fit in memory together."""
+
+    path: Path
+    digest: str
+
+    @classmethod
+    def write(cls, state: Footprint, directory: Path) -> "StoredState":
+        data = state.runs.tobytes()
+        digest = xxhash.xxh3_128_hexdigest(data)
+        if not (path := directory / f"l2-{digest}").exists():
+            path.write_bytes(data)
+        return cls(path, digest)
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """`costs` has the expected cycles of each wanted launch, in launch order.
+
+    `scratch` is a directory of the workload's own that the workers can see. Launches in `allowed_errors` are
+    shortened. With `in_order`, the launches are the whole program and run in one process, and only those in
+    `detailed` record more than their counters. If a `required` order cannot be used, everything stops.
+    """
+
+    source: Source
+    design: Design
+    scratch: Path
+    costs: Mapping[int, float]
+    allowed_errors: Mapping[int, float] = field(default_factory=dict)
+    in_order: bool = False
+    detailed: Collection[int] = ()
+    required: bool = True
+
+    @property
+    def needs_states(self) -> bool:
+        return self.design.primed and not self.in_order
+
+    @cached_property
+    def _shared_cycles(self) -> float:
+        return max(2 * max(self.costs.values()), sum(self.costs.values()) / _BUSY_CORES)
+
+    def can_follow(self, launches: Sequence[int]) -> bool:
+        """Whether these launches, which ascend, get the right results if they run in one process."""
+        return len(launches) == 1 or (
+            self.needs_states
+            and launches[-1] - launches[0] == len(launches) - 1
+            and not any(launch in self.allowed_errors for launch in launches)
+        )
+
+    def can_share(self, launches: Sequence[int]) -> bool:
+        """Whether it is also wise to run them in one process."""
+        return (
+            self.can_follow(launches)
+            and len(launches) <= MAX_SHARING
+            and sum(self.costs[launch] for launch in launches) <= self._shared_cycles
+            # A process has one clock, which could not time each sample.
+            and self.design.settings.timeout is None
+        )
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Launches that run one after another in one process, which starts from `l2`."""
+
+    order: Order
+    launches: Sequence[int]
+    l2: StoredState | None
+
+    @property
+    def cost(self) -> float:
+        return sum(self.order.costs[launch] for launch in self.launches)
+
+    @property
+    def allowed_error(self) -> float | None:
+        return self.order.allowed_errors.get(self.launches[0])
+
+    @property
+    def detailed(self) -> list[int]:
+        return sorted(self.order.detailed if self.order.in_order else self.launches)
+
+    @property
+    def entry(self) -> CacheEntry:
+        """The key covers all that the launches run after: the starting L2, and one another."""
+        design = self.order.design
+        traces = {launch: self.order.source.digest(launch) for launch in self.launches}
+        shortening = (
+            design.shortener and self.allowed_error and (design.shortener.version, self.allowed_error)
+        )
+        return CacheEntry.of(
+            design.simulator.identity, self.l2 and self.l2.digest, traces, shortening or None
+        )
+
+    def cached(self) -> list[Outcome] | None:
+        return self.entry.load() if self.order.design.simulator.identity.cacheable else None
+
+
+def stretches_of(
+    order: Order, states: Mapping[int, StoredState]
+) -> Iterator[tuple[Stretch, list[Outcome] | None]]:
+    """Cover the order's launches, each stretch with its outcomes if the cache has them.
+
+    A launch that has run in any stretch of wanted launches does not run again. So `simulate` finds what `run`
+    simulated over several rounds, although it would have put the launches together differently.
+    """
+    launches = list(order.costs)
+    if order.in_order and order.design.simulator.identity.keeps_l2:
+        whole = Stretch(order, launches, None)
+        yield whole, whole.cached()
+        return
+
+    def stretch(part: Sequence[int]) -> Stretch:
+        return Stretch(order, part, states.get(part[0]) if order.needs_states else None)
+
+    place, missing = 0, list[int]()
+    while place < len(launches):
+        ends = range(min(len(launches), place + MAX_SHARING), place, -1)
+        parts = filter(order.can_follow, (launches[place:end] for end in ends))
+        found = next(((one, outcomes) for one in map(stretch, parts) if (outcomes := one.cached())), None)
+        if found:
+            yield found
+            place += len(found[0].launches)
+            continue
+        if missing and not order.can_share([*missing, launches[place]]):
+            yield stretch(missing), None
+            missing = []
+        missing.append(launches[place])
+        place += 1
+    if missing:
+        yield stretch(missing), None

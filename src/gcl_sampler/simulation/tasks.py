@@ -1,0 +1,91 @@
+"""What a worker does: one simulator process, which runs one launch or several in a row."""
+
+import resource
+import shutil
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.simulation.designs import Design
+from gcl_sampler.simulation.simulator import Job, Outcome
+from gcl_sampler.support.errors import InputError, SimulationError
+
+
+@dataclass(frozen=True)
+class SimulationTask:
+    """`traces` are by launch, in the order to run them. `l2` is a file with the first launch's `Job.l2`.
+
+    With `allowed_error` there is one launch, and the design's shortener runs it.
+    """
+
+    design: Design
+    traces: Mapping[int, Path]
+    l2: Path | None
+    directory: Path
+    allowed_error: float | None
+    detailed: Collection[int]
+
+    @property
+    def output(self) -> Path:
+        """Holds a directory of logs for each launch that has any, named by its number."""
+        return self.directory / "output"
+
+
+class TaskResult(NamedTuple):
+    """The outcomes of the first launches, and why the next one failed if they are not all there."""
+
+    outcomes: list[Outcome]
+    failure: str | None
+
+
+def perform(task: SimulationTask) -> TaskResult:
+    """Runs in a worker. A failed simulation is a result, and is not raised."""
+    if not task.directory.is_dir():
+        hint = "Keep the plan and the traces on a file system that all workers share."
+        raise InputError("is not visible to a worker.", task.directory, hint=hint)
+    scratch, started = task.directory / "scratch", _cpu_seconds()
+    jobs, outcomes, failure = _lay_out(task, scratch), [], None
+    try:
+        for outcome in _simulate(task, jobs):
+            outcomes.append(outcome)
+    except SimulationError as error:
+        failure = error.located_cause.rstrip(".")
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    for job in jobs:
+        if not any(job.output.iterdir()):
+            job.output.rmdir()
+    pace = (_cpu_seconds() - started) / (sum(one.simulated_cycles for one in outcomes) or 1)
+    timed = [replace(one, cpu_seconds=round(pace * one.simulated_cycles, 4)) for one in outcomes]
+    return TaskResult(timed, failure)
+
+
+def _lay_out(task: SimulationTask, scratch: Path) -> list[Job]:
+    # A cluster runs a task again when it loses the worker.
+    for directory in (scratch, task.output):
+        shutil.rmtree(directory, ignore_errors=True)
+    l2, jobs = None if task.l2 is None else Footprint.from_bytes(task.l2.read_bytes()), []
+    for launch, trace in task.traces.items():
+        own = [directory / str(launch) for directory in (scratch, task.output)]
+        for directory in own:
+            directory.mkdir(parents=True)
+        timeout_s, detailed = task.design.settings.timeout, launch in task.detailed
+        jobs.append(Job(launch, trace, None if jobs else l2, own[0], own[1], timeout_s, detailed))
+    return jobs
+
+
+def _simulate(task: SimulationTask, jobs: list[Job]) -> Iterator[Outcome]:
+    simulator, shortener = task.design.simulator, task.design.shortener
+    if shortener is not None and task.allowed_error is not None:
+        yield shortener.run(simulator, jobs[0], task.allowed_error)
+    else:
+        yield from simulator.run_in_order(jobs)
+
+
+def _cpu_seconds() -> float:
+    """Of this thread, and of the simulators that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.thread_time() + children.ru_utime + children.ru_stime
