@@ -33,3 +33,4 @@ check_ipo_supported(RESULT can_optimise_across_files)
 set_property(TARGET _timing PROPERTY INTERPROCEDURAL_OPTIMIZATION ${can_optimise_across_files})
 
 install(FILES models/encoder.onnx DESTINATION gcl_sampler/encoder)
+install(FILES data/turing/transformer.tar.xz data/turing/transformer.truth.csv DESTINATION gcl_sampler/demo_workload)

@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 NATIVE_SOURCES := $(wildcard src/gcl_sampler/_native/*/*.?pp tracer/core/*.?pp)
 
 .DEFAULT_GOAL := pipeline
-.PHONY: install test lint bench help
+.PHONY: install test lint docs tutorials bench help
 
 include make/*.mk
 
@@ -20,8 +20,8 @@ $(INSTALLED): pyproject.toml constraints.txt CMakeLists.txt $(NATIVE_SOURCES) | 
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-## Run every check: ruff, the import rules, mypy and pytest.
-test: lint
+## Run every check: ruff, the import rules, mypy, the manual's build and pytest.
+test: lint docs
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: $(INSTALLED)
@@ -29,6 +29,14 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+## Build the manual into build/site/index.html. A broken link fails the build.
+docs: $(INSTALLED)
+	NO_MKDOCS_2_WARNING=1 $(PYTHON) -m mkdocs build --strict
+
+## Run the tutorials' commands, and rewrite the output that they show.
+tutorials: $(INSTALLED)
+	$(PYTHON) -m tests.manual.tutorials
 
 ## Measure speed and memory as ratios. TRACES=<an unpacked workload> replaces the bundled one.
 bench: $(INSTALLED)

@@ -1,6 +1,6 @@
-"""The emulator's rate, writing whole traces, as a multiple of Accel-Sim's; and its memory at two lengths.
+"""The emulator's rate, writing whole traces, as a multiple of Accel-Sim's.
 
-    python -m benchmarks.emulator_speed ACCEL_SIM [KERNEL...]
+    python -m benchmarks emulator_speed ACCEL_SIM [KERNEL...]
 
 The emulator's CPU time is that of the whole `trace` command: Python's start, nvcc, disassembly, execution and
 compression. Accel-Sim runs a shorter launch of the same kernel on its Turing config, with no launch latency,
@@ -11,12 +11,12 @@ import argparse
 import resource
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import Usage, measure, show
+from benchmarks.measuring import measure
+from benchmarks.tables import publish_table
 from gcl_sampler.corpus.truth import TruthSimulator
 from gcl_sampler.emulator import EmulatedDevice
 from gcl_sampler.emulator.driver import TraceDirectory
@@ -27,15 +27,15 @@ THREADS = 256
 GPU = PRESETS["turing"]
 # The length that Accel-Sim runs, and the emulator's longer one: a number of blocks, or of a loop's passes.
 LENGTHS = {"stream": (1200, 400_000), "tiles": (120, 24_000), "loops": (48, 12_000), "gather": (480, 160_000)}
-SHORTER_BY = 8
+CAPTION = """Warp instructions per CPU-second, for the whole `trace --emulate` command and for Accel-Sim on a
+shorter launch of the same kernel. Whole programs gain less, since they also compile and run host code, and
+divergent records are slow to write."""
 
 
 def main(device: EmulatedDevice, kernel: str, length: str, report: str) -> None:
     device.load(Path(__file__).with_name("emulator_kernels.cu"))
     launch(device, kernel, int(length))
-    # The peak that Linux reports to a parent also covers nvcc, and the parent's own size at the fork.
-    peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    Path(report).write_text(f"{device.warp_instructions} {peak_kib}")
+    Path(report).write_text(str(device.warp_instructions))
 
 
 def launch(device: EmulatedDevice, kernel: str, length: int, blocks: int | None = None) -> None:
@@ -46,15 +46,15 @@ def launch(device: EmulatedDevice, kernel: str, length: int, blocks: int | None 
     device.launch(kernel, blocks, THREADS, data, places, device.allocate(WORDS, np.float32), length)
 
 
-def trace(kernel: str, length: int) -> tuple[int, Usage]:
+def trace(kernel: str, length: int) -> tuple[int, float]:
+    """The launch's warp instructions, and the CPU seconds of tracing it."""
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report")
         command = [sys.executable, "-m", "gcl_sampler", "trace", "--emulate", "-o", Path(scratch, "traces")]
         usage = measure(
             [*command, "--", __file__, kernel, length, report], PYTHONPATH=Path(__file__).parents[1]
         )
-        count, peak_kib = map(int, report.read_text().split())
-        return count, replace(usage, peak_mib=peak_kib / 1024)
+        return int(report.read_text()), usage.cpu_s
 
 
 class KernelsOnly(TraceDirectory):
@@ -80,18 +80,15 @@ def simulate(binary: Path, kernel: str, length: int, blocks: int | None = None) 
 
 def compare(binary: Path, kernels: list[str]) -> None:
     _, start_s = simulate(binary, "stream", 1, blocks=1)
+    rows = []
     for kernel in kernels:
         simulated_length, length = LENGTHS[kernel]
         simulated, simulator_s = simulate(binary, kernel, simulated_length)
-        (short_count, short), (count, long) = trace(kernel, length // SHORTER_BY), trace(kernel, length)
-        rate, simulator_rate = count / long.cpu_s, simulated / (simulator_s - start_s)
-        show(
-            kernel,
-            f"{rate / simulator_rate:.0f}×",
-            f"{rate / 1e6:.2f} M against {simulator_rate / 1e3:.1f} K warp instructions a second; "
-            f"{short.peak_mib:.0f} MiB at {short_count / 1e6:.1f} M, "
-            f"{long.peak_mib:.0f} MiB at {count / 1e6:.1f} M",
-        )
+        count, emulator_s = trace(kernel, length)
+        rate, simulator_rate = count / emulator_s, simulated / (simulator_s - start_s)
+        rates = f"{rate / 1e6:.2f} M", f"{simulator_rate / 1e3:.1f} K", f"{rate / simulator_rate:.0f}×"
+        rows.append([kernel, f"{count / 1e6:.1f} M", *rates])
+    publish_table("emulator_speed", CAPTION, ["Kernel", "Length", "Emulator", "Accel-Sim", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""The tables of docs/from-a-profile.md: plans from profiles, and simulation from the chosen traces alone.
+"""Plans from profiles: their error on another GPU, and simulation from the chosen traces alone.
 
-    python -m benchmarks.from_profile [--real DIRECTORY] [--accel-sim BINARY] [--only PART]
+    python -m benchmarks from_profile [--real DIRECTORY] [--accel-sim BINARY] [--only PART]
 
-DIRECTORY holds traces/NAME.tar.xz, truth/NAME.CONFIG.csv and profiles/*.sqlite.
+DIRECTORY holds traces/NAME.tar.xz and truth/NAME.CONFIG.csv.
 """
 
 import argparse
@@ -10,20 +10,17 @@ import itertools
 import json
 import re
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.profile_reading import write_nsight_systems_sqlite
+from benchmarks.tables import publish_table
 from gcl_sampler import sample, simulate
 from gcl_sampler.plans import LaunchTable, Results
-from gcl_sampler.profiles import read_profile
 from gcl_sampler.profiles.names import demangle
 from gcl_sampler.sampling import Settings, make_plan, mean_score, score
-from gcl_sampler.support.console import print_table
 from gcl_sampler.support.defaults import EVALUATION_SEEDS
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.traces import Launch, open_workload
@@ -33,8 +30,16 @@ DATA = Path(__file__).parents[1] / "data"
 CONFIGS = {"turing": "SM75_RTX2060", "ampere": "SM86_RTX3070"}
 REAL = ("torch-6841", "torch-1101", "opacus-387")
 END_TO_END = ("torch-6841", "opacus-387")
-PARTS = ("other-gpu", "corpus", "real-profiles", "million", "end-to-end")
-_SCORE_COLUMNS = ["workload", "profile → truth", "samples", "error", "worst", "interval", "held", "speedup"]
+_SCORE_COLUMNS = ["Workload", "Profile → truth", "Samples", "Error", "Worst", "Interval", "Held", "Speedup"]
+CAPTIONS = {
+    "other-gpu": """Real workloads, as means over 20 seeds. The profile holds names, shapes and Accel-Sim's
+    cycles on one GPU, and the plan is scored on the other. No workload here has both a hardware profile and
+    traces, so the larger step from real timings to a simulator is not measured.""",
+    "corpus": """The same for the corpus's emulated validation programs. Some launches of `lu` take over twice
+    as long on Turing as their neighbours, but not on Ampere, which a profile from Ampere cannot show.""",
+    "end-to-end": """From a Turing profile to an estimate for Ampere. Accel-Sim gets only the traces that
+    `tracer.env` names. These real workloads fit in L2; priming from stand-ins is not measured beyond it.""",
+}
 
 Row = list[str]
 
@@ -90,9 +95,8 @@ def other_gpu(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[R
 
 def corpus(_: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
     rows: list[Row] = []
-    for name in sorted(
-        {entry["program"] for entry in json.loads((DATA / "corpus.json").read_text())["workloads"]}
-    ):
+    workloads = json.loads((DATA / "corpus.json").read_text())["workloads"]
+    for name in sorted({entry["program"] for entry in workloads if entry["split"] == "validation"}):
         truths = {gpu: DATA / gpu / f"{name}.truth.csv" for gpu in CONFIGS}
         rows += on_the_other_gpu(name, DATA / f"turing/{name}.tar.xz", truths, scratch)
     return [*_SCORE_COLUMNS, "stem-root"], rows
@@ -102,33 +106,6 @@ def named_ids(plan: Path) -> list[int]:
     """What the newest tracer would record."""
     spans = re.findall(r"(\d+)(?:-(\d+))?", (plan / "tracer.env").read_text().partition("RANGE=")[2])
     return [one for first, last in spans for one in range(int(first), int(last or first) + 1)]
-
-
-def real_profiles(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
-    rows = []
-    for profile in sorted((arguments.real / "profiles").glob("*.sqlite")):
-        plan = sample(profile, scratch / profile.stem)
-        counts = [
-            f"{plan.launch_count:,}",
-            str(len(plan.samples)),
-            f"{len(plan.samples) / plan.launch_count:.2%}",
-        ]
-        rows.append([profile.name, *counts, str(named_ids(scratch / profile.stem) == plan.launches)])
-    return ["profile", "launches", "samples", "share", "settings name exactly those"], rows
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
-def million(_: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
-    write_nsight_systems_sqlite(profile := scratch / "million.sqlite", 1_000_000)
-    reading = cpu_seconds(lambda: read_profile(profile))
-    planning = cpu_seconds(lambda: sample(profile, scratch / "plan"))
-    row = ["1,000,000", f"{reading:.2f} s", f"{planning:.2f} s", f"{planning / reading:.2f}"]
-    return ["launches", "reading", "reading, planning and writing", "ratio"], [row]
 
 
 def record(traces: Path, ids: list[int], directory: Path) -> Path:
@@ -166,7 +143,7 @@ def end_to_end(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[
         rows.append(
             [name, str(lead_in), str(len(named_ids(plan))), " ".join(errors), f"{np.mean(speedups):.1f}×"]
         )
-    return ["workload", "lead-in", "traced for the last seed", "error by seed", "speedup with primers"], rows
+    return ["Workload", "Lead-in", "Launches traced", "Error by seed", "Real speedup"], rows
 
 
 def main() -> None:
@@ -176,13 +153,11 @@ def main() -> None:
     parser.add_argument("--lead-in", type=int, nargs="+", default=[0, 16], metavar="N")
     parser.add_argument("--seeds", type=int, default=3, help="of the end-to-end part")
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--only", choices=CAPTIONS, nargs="+", default=list(CAPTIONS))
     arguments = parser.parse_args()
     parts = {
         "other-gpu": arguments.real and other_gpu,
         "corpus": corpus,
-        "real-profiles": arguments.real and real_profiles,
-        "million": million,
         "end-to-end": arguments.real and arguments.accel_sim and end_to_end,
     }
     for name in arguments.only:
@@ -190,8 +165,8 @@ def main() -> None:
             print(f"{name}: left out, for want of --real or --accel-sim.")
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            print_table(*parts[name](arguments, Path(scratch)))
-        print(flush=True)
+            columns, rows = parts[name](arguments, Path(scratch))
+        publish_table(f"from_profile_{name.replace('-', '_')}", CAPTIONS[name], columns, rows, text_columns=2)
 
 
 if __name__ == "__main__":

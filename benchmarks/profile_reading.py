@@ -1,4 +1,7 @@
-"""How the time to read a profile grows with its launches: python -m benchmarks.profile_reading [LAUNCHES]."""
+"""How the time to read a profile grows with its launches.
+
+python -m benchmarks profile_reading [LAUNCHES]
+"""
 
 import json
 import sqlite3
@@ -9,8 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.tables import publish_table
 from gcl_sampler.profiles import read_profile
-from gcl_sampler.support.console import print_table
 
 _KERNELS = 50
 _NAME = "void at::native::elementwise_kernel<128, {}, at::native::MulFunctor<float>>(int, float*)"
@@ -69,8 +72,9 @@ def main(launches: int = 1_000_000) -> None:
     rows = []
     for name, write in writers.items():
         tenth, whole = (_cpu_seconds(write, count) for count in (launches // 10, launches))
-        rows.append([name, f"{tenth:.2f}", f"{whole:.2f}", f"{whole / tenth:.1f}×"])
-    print_table(["CPU seconds", f"{launches // 10:,} launches", f"{launches:,} launches", "ratio"], rows)
+        rows.append([name, f"{tenth:.2f}", f"{whole:.2f}"])
+    columns = ["Format", f"{launches // 10:,} launches", f"{launches:,} launches"]
+    publish_table("profile_reading", "CPU seconds to read a generated profile.", columns, rows)
 
 
 if __name__ == "__main__":

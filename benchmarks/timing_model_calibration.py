@@ -2,7 +2,7 @@
 
 Each isolates one latency or one bandwidth, so a difference points to one part of the model.
 
-    python -m benchmarks.timing_model_calibration ACCEL_SIM GPGPUSIM_CONFIG TRACE_CONFIG
+    python -m benchmarks timing_model_calibration ACCEL_SIM GPGPUSIM_CONFIG TRACE_CONFIG
 """
 
 import argparse
@@ -11,6 +11,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.tables import publish_table
 from gcl_sampler.simulation.accel_sim.log import read_log
 from gcl_sampler.simulation.builtin.machine import machine_from_configs
 from gcl_sampler.simulation.builtin.model import TimingModel
@@ -107,6 +108,7 @@ def main() -> None:
     parser.add_argument("configs", type=Path, nargs="+")
     arguments = parser.parse_args()
     print(f"{'microbenchmark':32}{'Accel-Sim':>10}{'model':>8}{'error':>8}")
+    errors = {}
     for suite in (latencies, bandwidths):
         names, launches = zip(*suite(), strict=True)
         truth = accel_sim_cycles(arguments.binary, arguments.configs, list(launches))
@@ -114,6 +116,16 @@ def main() -> None:
         for name, launch, expected in zip(names, launches, truth, strict=True):
             cycles = model.run(launch.header, [launch.records]).counters["cycles"]
             print(f"{name:32}{expected:10.0f}{cycles:8.0f}{cycles / expected - 1:+8.1%}")
+            errors[name] = cycles / expected - 1
+    worst = max(errors, key=lambda name: abs(errors[name]))
+    exact, close = (sum(abs(error) <= bound for error in errors.values()) for bound in (0, 0.04))
+    publish_table(
+        "timing_model_microbenchmarks",
+        "Generated traces that each isolate one latency or bandwidth, on the built-in model and Accel-Sim.",
+        ["Microbenchmarks", "With equal cycles", "Within 4%", "Worst"],
+        [[len(errors), exact, close, f"{errors[worst]:+.0%} ({worst})"]],
+        text_columns=0,
+    )
 
 
 if __name__ == "__main__":

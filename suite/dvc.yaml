@@ -1,5 +1,5 @@
 # Makes the large suite's traces, and checks them against manifest.json. It needs nvcc.
-# The pipeline at the top of the repository does not depend on this one. See docs/suite.md.
+# The pipeline at the top of the repository does not depend on this one. See docs/evaluation/workloads.md.
 vars:
   - programs.toml
 

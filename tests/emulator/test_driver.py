@@ -11,11 +11,11 @@ from gcl_sampler.emulator import emulate
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.support.errors import InputError
 
-MANUAL = Path(__file__).parents[2] / "docs" / "emulator.md"
+MANUAL = Path(__file__).parents[2] / "docs/how-to/trace-without-a-gpu.md"
 
 
 def test_the_manuals_example_runs_as_printed(cli, cuda_tools, tmp_path):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", MANUAL.read_text(), re.DOTALL))
+    blocks = dict(re.findall(r"```(\w+)[^\n]*\n(.*?)```", MANUAL.read_text(), re.DOTALL))
     folder = tmp_path / "a $folder; with 'quotes'"
     folder.mkdir()
     (folder / "histogram.cu").write_text(blocks["cuda"])

@@ -14,7 +14,7 @@ SUITE = Path(__file__).parents[2] / "suite"
 CASES = {case.name: case for case in read_cases(SUITE)}
 RECORDS = read_records(SUITE)
 MILLION = 1_000_000
-# These spend two thirds of their cycles in shorter launches. docs/suite.md says why.
+# These spend two thirds of their cycles in shorter launches.
 MOSTLY_SHORT = ("turing/distilgpt2", "turing/gibbs")
 
 

@@ -16,6 +16,7 @@ from gcl_sampler.support.threads import limit_library_threads
 
 # Each is a module here whose `command` is a function, or a Typer of subcommands.
 COMMANDS: tuple[str, ...] = (
+    "demo",
     "trace",
     "inspect",
     "sample",

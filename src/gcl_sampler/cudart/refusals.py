@@ -30,7 +30,7 @@ def missing_call(name: str, program: Path) -> InputError:
     return InputError(
         f"calls {name}, which the emulator's CUDA runtime does not have.",
         program,
-        hint="docs/cuda-programs.md lists what it has. On a GPU, trace without --emulate.",
+        hint="docs/reference/emulator.md lists what it has. On a GPU, trace without --emulate.",
     )
 
 

@@ -1,0 +1,84 @@
+site_name: GCL-Sampler
+site_description: Sampled GPU simulation with an error bar.
+site_dir: build/site
+strict: true
+# Pages then open from the file system, without a server.
+use_directory_urls: false
+hooks: [docs/hooks.py]
+watch: [README.md, CONTRIBUTING.md, src/gcl_sampler]
+exclude_docs: |
+  *.py
+  __pycache__/
+  /evaluation/tables/
+  /deployment.md
+  /encoder.md
+  /pipeline.md
+  /proxy.md
+  /report.md
+  /results.md
+  /sampling.md
+  /simulation.md
+
+validation:
+  omitted_files: info
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+  links: {not_found: info}
+
+theme:
+  name: material
+  font: false # web fonts would be fetched from a third party
+  features: [navigation.sections, navigation.footer, content.code.copy]
+
+markdown_extensions:
+  - tables
+  - toc: {permalink: true, toc_depth: 3}
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.arithmatex: {generic: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_source: false
+            separate_signature: true
+            show_signature_annotations: true
+            show_bases: false
+            members_order: source
+
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/first-estimate.md
+  - How to:
+      - how-to/trace-on-a-gpu.md
+      - how-to/trace-without-a-gpu.md
+      - how-to/plan-from-a-profile.md
+      - how-to/compare.md
+  - Method:
+      - method/index.md
+      - method/profile-plans.md
+      - method/timing-model.md
+      - method/emulator.md
+  - Evaluation:
+      - evaluation/index.md
+      - evaluation/workloads.md
+  - Reference:
+      - reference.md
+      - reference/glossary.md
+      - reference/commands.md
+      - reference/python.md
+      - reference/traces.md
+      - reference/plans.md
+      - reference/profiles.md
+      - reference/tracer.md
+      - reference/emulator.md
+      - reference/timing-model.md
+      - reference/manifests.md
+  - contributing.md
