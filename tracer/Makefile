@@ -17,12 +17,15 @@ ifeq ($(shell command -v $(NVCC)),)
 $(error $(NVCC) is missing. Install the CUDA toolkit, 12.3 or later, and put it on PATH or set NVCC)
 endif
 
+# In NVIDIA's wheels, nvcc looks for its own libraries in a folder that does not exist.
+NVCC_LIBS := $(dir $(realpath $(shell command -v $(NVCC))))../lib
+
 INCLUDES := -I. -isystem $(NVBIT_CORE)
 CUDA := $(NVCC) -ccbin $(CXX) -arch=$(ARCH) -std=c++17 -O3 -Xcompiler -fPIC
 HOST_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard core/*.cpp tool/*.cpp))
 
 $(BUILD)/gcl_tracer.so: $(HOST_OBJECTS) $(BUILD)/tool/probes.o $(BUILD)/tool/nvbit_support.o $(NVBIT_CORE)/libnvbit.a
-	$(CUDA) -shared -Xlinker --no-undefined $^ $(LDFLAGS) $(CUDA_LIBS) -lpthread -ldl -o $@
+	$(CUDA) -shared -Xlinker --no-undefined $^ -L$(NVCC_LIBS) $(LDFLAGS) $(CUDA_LIBS) -lpthread -ldl -o $@
 
 $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
