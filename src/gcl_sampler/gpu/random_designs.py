@@ -17,7 +17,6 @@ from gcl_sampler.gpu.timings import preset_options
 # No design that the encoder learns from is drawn with this seed.
 EVALUATION_SEED = "evaluation"
 EVALUATION_DESIGNS = 16
-CHANGE_PROBABILITY = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,10 @@ class Variant:
         return "".join(f"-{option} {value}\n" for option, value in self.changes.items())
 
 
-def stock_design(generation: str) -> Variant:
-    """The generation's preset, unchanged."""
-    return Variant(generation, PRESETS[generation], {})
+def stock_design(generation: str, scale: float = 1.0) -> Variant:
+    """The generation's preset, changed in nothing but its size. `scale` is as for `random_designs`."""
+    name, preset = generation if scale == 1 else f"{generation}-x{scale:.2f}", PRESETS[generation]
+    return Variant(name, preset, _Draw(preset, name, scale, change_probability=0).changes())
 
 
 def evaluation_designs(generation: str) -> list[Variant]:
@@ -63,11 +63,12 @@ def random_designs(count: int, seed: int | str, generation: str, scale: float = 
 class _Draw:
     """The options of one design, drawn part by part."""
 
-    def __init__(self, preset: Gpu, seed: str, scale: float) -> None:
+    def __init__(self, preset: Gpu, seed: str, scale: float, change_probability: float = 0.5) -> None:
         self._preset = preset
         self._stock = preset_options(preset)
         self._random = random.Random(seed)
         self._scale = scale
+        self._change_probability = change_probability
 
     def changes(self) -> dict[str, str]:
         drawn = self._cores() | self._units() | self._l1() | self._l2() | self._dram()
@@ -76,14 +77,14 @@ class _Draw:
     def _factor(self, most: float = 2.0) -> float:
         """1 for a feature that stays, or else log-uniform between 1 / most and most."""
         exponent = self._random.uniform(-1, 1)
-        return float(most**exponent) if self._random.random() < CHANGE_PROBABILITY else 1.0
+        return float(most**exponent) if self._random.random() < self._change_probability else 1.0
 
     def _scaled(self, option: str, most: float = 2.0, scale: float = 1.0) -> dict[str, object]:
         return {option: max(1, round(int(self._stock[option]) * scale * self._factor(most)))}
 
     def _one_of(self, option: str, choices: Sequence[object]) -> dict[str, object]:
         choice = self._random.choice(choices)
-        return {option: choice} if self._random.random() < CHANGE_PROBABILITY else {}
+        return {option: choice} if self._random.random() < self._change_probability else {}
 
     def _cores(self) -> dict[str, object]:
         # Every limit still admits the largest block that CUDA allows.

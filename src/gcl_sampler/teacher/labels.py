@@ -14,6 +14,7 @@ from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.random_designs import Variant
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write, require_version
+from gcl_sampler.teacher.kernels import generated_workload
 from gcl_sampler.traces import Workload, open_workload
 
 LABELS_VERSION = 1
@@ -29,7 +30,7 @@ class Lesson:
     designs: tuple[Variant, ...]
 
     def workload(self) -> Workload:
-        return open_workload(self.source)
+        return generated_workload(self.source) if isinstance(self.source, int) else open_workload(self.source)
 
 
 @dataclass(frozen=True, eq=False)
