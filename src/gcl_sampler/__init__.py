@@ -28,12 +28,14 @@ if TYPE_CHECKING:
     from gcl_sampler.workflows.run import run as run
     from gcl_sampler.workflows.sample import sample as sample
     from gcl_sampler.workflows.simulate import simulate as simulate
+    from gcl_sampler.workflows.study import study as study
 
 _MODULES = {
     **{
         name: f"workflows.{name}" for name in ("inspect", "sample", "simulate", "estimate", "run", "evaluate")
     },
     "compare": "workflows.compare",
+    "study": "workflows.study",
     "write_report": "workflows.report",
     "Plan": "plans",
     **dict.fromkeys(("GclError", "InputError", "SimulationError"), "support.errors"),

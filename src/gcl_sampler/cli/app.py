@@ -23,6 +23,7 @@ COMMANDS: tuple[str, ...] = (
     "simulate",
     "estimate",
     "run",
+    "study",
     "evaluate",
     "report",
     "compare",

@@ -15,6 +15,11 @@ def times(speedup: float) -> str:
     return f"{speedup:,.0f}×" if speedup >= 20 else f"{speedup:.1f}×".replace(".0×", "×")
 
 
+def interval_text(low: float | None, high: float | None) -> str:
+    """The bounds of a ratio."""
+    return "-" if low is None or high is None else f"{low:.4f} to {high:.4f}"
+
+
 def plan_summary(plan: "Plan", directory: Path) -> dict[str, object]:
     return {
         "plan": str(directory),
@@ -61,13 +66,25 @@ def simulation_summary(simulation: "Simulation") -> dict[str, object]:
         "simulated": simulation.simulated,
         "cached": simulation.cached,
         "failures": [{"launch": launch, "cause": cause} for launch, cause in simulation.failures.items()],
-        "sweeps": {
-            name: describe(one)
-            | {"ratio": one.ratio, "time_ratio": one.time_ratio, "differences": one.differences}
-            for name, one in simulation.sweeps.items()
-        },
+        "sweeps": {name: describe(one) | _comparison(one) for name, one in simulation.sweeps.items()},
         "failed_sweeps": simulation.failed_sweeps,
         "notes": simulation_notes(simulation),
+    }
+
+
+def _comparison(sweep: "Configuration") -> dict[str, object]:
+    from gcl_sampler.plans.verdicts import judge
+
+    cycles, time = sweep.paired, sweep.paired_time
+    return {
+        "ratio": sweep.ratio,
+        "ratio_low": cycles.low,
+        "ratio_high": cycles.high,
+        "time_ratio": sweep.time_ratio,
+        "time_ratio_low": time and time.low,
+        "time_ratio_high": time and time.high,
+        "verdict": judge(time or cycles),
+        "differences": sweep.differences,
     }
 
 
@@ -82,6 +99,8 @@ def simulation_notes(simulation: "Simulation") -> list[str]:
 
 
 def print_simulation(simulation: "Simulation") -> None:
+    from gcl_sampler.plans.verdicts import describe
+
     record, plan = simulation.baseline.provenance, simulation.plan
     print(printable(f"Simulated {len(plan.samples):,} of {plan.launch_count:,} launches ({record.setup})."))
     print(printable(f"The results are in {simulation.baseline.results}."))
@@ -96,6 +115,9 @@ def print_simulation(simulation: "Simulation") -> None:
             row.append("-" if one.time_ratio is None else f"{one.time_ratio:.4f}")
     print()
     print_table(columns, rows, text_columns=2)
+    for name, one in simulation.sweeps.items():
+        words = describe(one.paired_time) if one.paired_time else describe(one.paired, "cycles")
+        print(printable(f"{name}: {words}."))
 
 
 def speedup_sentence(speedup: float, counts_primers: bool) -> str:
@@ -119,10 +141,17 @@ def print_origin(estimates: "Estimates") -> None:
 
 def print_estimates(estimates: "Estimates") -> None:
     from gcl_sampler.plans.estimates import FRACTIONS, IPC
+    from gcl_sampler.plans.ratios import parse_ratio
+
+    ratios = (
+        {parse_ratio(entry).name for entry in estimates.provenance.ratios} if estimates.provenance else ()
+    )
 
     def figure(name: str, value: float | None) -> str:
         if value is None:
             return "-"
+        if name in ratios:
+            return f"{value:.5g}"
         return f"{value:.2%}" if name in FRACTIONS else f"{value:,.2f}" if name == IPC else f"{value:,.0f}"
 
     rows = [

@@ -94,7 +94,7 @@ class PlanDirectory:
 
     def holds(self, plan: Plan) -> bool:
         """Whether this is the plan that is here, wherever its traces now are, and with any lead-in."""
-        present = self._plan()
+        present = self.stored_plan()
         incidental = {"traces": plan.traces, "lead_in": plan.lead_in}
         return present is not None and present.model_copy(update=incidental) == plan
 
@@ -187,7 +187,8 @@ class PlanDirectory:
         if self.has_results:
             check_output(self.earlier_path, Path.is_dir)
 
-    def _plan(self) -> Plan | None:
+    def stored_plan(self) -> Plan | None:
+        """None if there is no plan here, or none that can be read."""
         try:
             return Plan.load(self.path)
         except InputError:
@@ -199,7 +200,7 @@ class PlanDirectory:
             self.table(plan)
         except InputError:
             return False
-        return self._plan() == plan
+        return self.stored_plan() == plan
 
     def _holds_same(self, design: str, other: "PlanDirectory") -> bool:
         ours, theirs = self.results_path(design), other.results_path(design)
@@ -278,7 +279,7 @@ class PlanDirectory:
 
     def _copy_plan(self, target: "PlanDirectory") -> None:
         target.path.mkdir(parents=True, exist_ok=True)
-        if (plan := self._plan()) is None:
+        if (plan := self.stored_plan()) is None:
             return
         if (table := self.path / TABLE_FILE).is_file() and not (target.path / TABLE_FILE).exists():
             # A table is replaced whole and never changed in place, so a link is as good as a copy.

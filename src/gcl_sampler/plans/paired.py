@@ -23,7 +23,7 @@ from gcl_sampler.plans.estimates import HIT_RATES, IPC
 from gcl_sampler.plans.interval import Z_95, sample_variances
 from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.ratios import CounterRatio
-from gcl_sampler.plans.results import CYCLES, OCCUPANCY
+from gcl_sampler.plans.results import CYCLES, OCCUPANCY, Results
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.support.tables import column_key
 
@@ -65,6 +65,14 @@ class SampleResults:
     plan: Plan
     counters: Mapping[str, Floats]
     margins: Mapping[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, plan: Plan, results: Results, margins: Mapping[int, Mapping[str, float]]) -> "SampleResults":
+        """`margins` are by launch, and then by counter."""
+        rows = [margins.get(launch, {}) for launch in plan.launches]
+        names = {name for row in rows for name in row}
+        columns = {column_key(name): np.array([row.get(name, 0.0) for row in rows]) for name in names}
+        return cls(plan, results.take(plan.launches), columns)
 
     @property
     def weights(self) -> Floats:

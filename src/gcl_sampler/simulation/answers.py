@@ -9,6 +9,7 @@ from gcl_sampler.plans.directory import Answer
 from gcl_sampler.plans.logs import Logs
 from gcl_sampler.plans.provenance import OwnSamples, Provenance
 from gcl_sampler.plans.question import Question
+from gcl_sampler.plans.ratios import ratios_named
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.counters import rows_with
 from gcl_sampler.simulation.design_run import DesignRun
@@ -36,6 +37,7 @@ def answer(run: DesignRun, plan: Plan, counters: Sequence[str], baseline: Questi
         primer_cycles={launch: one.primer_cycles for launch, one in outcomes.items() if one.primer_cycles},
         unused_cycles=sum(outcome.simulated_cycles for outcome in others if outcome),
         cpu_seconds={launch: outcome.cpu_seconds for launch, outcome in outcomes.items()},
+        ratios=ratios_named(run.design.settings.counters),
         cycles={launch: outcome.counters[CYCLES] for launch, outcome in outcomes.items()},
     )
     logs = {

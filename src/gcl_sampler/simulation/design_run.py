@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.plans import LaunchTable, Plan, Sample
+from gcl_sampler.plans import LaunchTable, Plan, Results, Sample
+from gcl_sampler.plans.paired import SampleResults
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.sampling.methods import sample_identity
 from gcl_sampler.sampling.primer_cost import primer_cycles
@@ -77,6 +78,13 @@ class DesignRun:
         """Of the present samples that worked."""
         attempts = ((launch, self.attempts.get(launch)) for launch in self.plan.launches)
         return {launch: attempt.outcome for launch, attempt in attempts if attempt and attempt.outcome}
+
+    @property
+    def sample_results(self) -> SampleResults:
+        """For comparing with another design. Every sample must have worked."""
+        outcomes = self.outcomes
+        results = Results.from_rows({launch: outcome.counters for launch, outcome in outcomes.items()})
+        return SampleResults.of(self.plan, results, {launch: one.margins for launch, one in outcomes.items()})
 
     @property
     def simulated_cycles(self) -> float:

@@ -98,9 +98,11 @@ def _open_sweep(name: str, configs: Sequence[Path | str], baseline: Design, trac
     return _with_same_latency(sweep, f"the sweep {name}", [] if preset else configs, baseline, traces)
 
 
-def open_beside(settings: SimulationSettings, baseline: Design, name: str, traces: Path | None) -> Design:
-    """A design with settings of its own, to compare with the baseline, whose GPU is its default."""
-    design = open_design(settings, baseline.hardware, traces)
+def open_beside(
+    settings: SimulationSettings, baseline: Design, name: str, traces: Path | None, planned: Hardware
+) -> Design:
+    """A design with settings of its own, to compare with the baseline. `planned` is its default GPU."""
+    design = open_design(settings, planned, traces)
     if settings.launch_latency is not None:
         return design
     return _with_same_latency(design, f"the design {name}", settings.configs, baseline, traces)

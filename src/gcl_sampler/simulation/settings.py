@@ -76,7 +76,12 @@ class SimulationSettings:
     )
     counters: Annotated[
         Sequence[str],
-        Flag("--counter", "A further counter of the simulator's. Repeat for more.", "NAME", tuple),
+        Flag(
+            "--counter",
+            "A further counter of the simulator's, or a ratio of counters such as NAME=A/B. Repeat for more.",
+            "NAME",
+            tuple,
+        ),
     ] = ()
     milestones: Annotated[
         bool | None,

@@ -4,12 +4,12 @@ Every ratio is a design's figure over the baseline's, so a ratio of time below 1
 """
 
 import json
-from enum import StrEnum
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
 from gcl_sampler.plans.paired import Ratio
+from gcl_sampler.plans.verdicts import Verdict
 from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.files import atomic_write
 
@@ -18,16 +18,6 @@ RESULT_VERSION = 1
 TIME = "time_seconds"
 _MAX_BYTES = 1 << 30
 _WHAT = "a study's result"
-
-
-class Verdict(StrEnum):
-    """What the interval of a ratio of time says about a change."""
-
-    FASTER = "faster"  # the interval lies below 1
-    SLOWER = "slower"  # the interval lies above 1
-    SAME = "same"  # every sample gave the same result
-    NEGLIGIBLE = "negligible"  # the interval holds 1, and only changes too small to matter
-    UNDECIDED = "undecided"  # the interval holds 1, or there is none
 
 
 class _Stored(BaseModel):

@@ -189,7 +189,7 @@ def _rows(
         raise InputError(f"is not valid CSV: {error}.", path, header_line + reader.line_num) from error
 
 
-def _cell_text(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, str):
         # A spreadsheet would run such text as a formula.
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
@@ -204,5 +204,5 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[obje
     """Write CSV atomically. None and NaN become empty cells, and text stays text."""
     with atomic_write(path) as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_cell_text, columns))
-        writer.writerows(map(_cell_text, row) for row in rows)
+        writer.writerow(map(cell_text, columns))
+        writer.writerows(map(cell_text, row) for row in rows)

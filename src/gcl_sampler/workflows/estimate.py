@@ -6,6 +6,7 @@ from pathlib import Path
 from gcl_sampler import plans
 from gcl_sampler.plans import Estimate, Plan, PlanDirectory
 from gcl_sampler.plans.provenance import Provenance, load_provenance, read_record
+from gcl_sampler.plans.ratios import estimate_ratios
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.threads import one_library_thread
@@ -64,6 +65,7 @@ def estimate(plan: Path | str, results: Path | str | None = None) -> Estimates:
     )
     notes += [*loaded.notes, *measurements.notes]
     metrics = plans.estimate(loaded, measurements.results, record.shrink_errors if record else {})
+    metrics |= estimate_ratios(metrics, record.ratios if record else ())
 
     if record:
         simulated, counts_primers = record.simulated_cycles(loaded.launches), record.counts_primers

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
+from gcl_sampler.plans.paired import Ratio, paired_ratio
 from gcl_sampler.plans.plan import Hardware
 from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.question import BASELINE
+from gcl_sampler.plans.ratios import counters_named
 from gcl_sampler.plans.side_by_side import Labelled, clock_factor, state_differences
 from gcl_sampler.simulation.answers import answer, question_of
 from gcl_sampler.simulation.campaign import Grow, run_campaign
@@ -59,6 +61,12 @@ class Configuration:
     time_ratio: float | None
     speedup: float
     differences: list[str]  # from the baseline
+    paired: Ratio = field(default_factory=lambda: Ratio(1.0))  # `ratio` with its 95% interval
+
+    @property
+    def paired_time(self) -> Ratio | None:
+        """`time_ratio` with its 95% interval."""
+        return self.paired.times(self.time_ratio / self.ratio) if self.time_ratio else None
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,7 @@ def simulate(plan: Path | str, *, traces: TracePlaces = None, **options: Any) ->
 def prepare_designs(
     settings: SimulationSettings, planned: Hardware, traces: Path | None
 ) -> dict[str, Design]:
+    counters_named(settings.counters)  # A ratio that is written wrongly is refused before any work.
     designs = open_designs(settings, planned, traces)
     if not designs[BASELINE].simulator.identity.cacheable:
         notice(
@@ -181,7 +190,7 @@ def _save(all_runs: Mapping[str, DesignRun], directory: PlanDirectory) -> Simula
     if baseline.refusal:
         raise baseline.refusal
     runs = {name: run for name, run in all_runs.items() if not run.refusal}
-    plan, source, named = baseline.sampled, baseline.source, baseline.design.settings.counters
+    plan, source, named = baseline.sampled, baseline.source, counters_named(baseline.design.settings.counters)
     reported = reported_counters(one for run in runs.values() for one in run.outcomes.values())
     counters = [name for name in named if name in reported]
     answers = {
@@ -250,6 +259,7 @@ def _summarise(
             differences=state_differences(
                 Labelled(name, record), Labelled("the baseline", records[BASELINE])
             ),
+            paired=paired_ratio(runs[name].sample_results, runs[BASELINE].sample_results) or Ratio(ratio),
         )
 
     sweeps = {name: configuration(name) for name, run in runs.items() if not run.uncovered}

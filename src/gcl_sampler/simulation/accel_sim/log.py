@@ -41,6 +41,12 @@ _COUNTER = re.compile(r"([A-Za-z][\w\[\] ]*?) *= *(-?\d{1,20})")
 _OCCUPANCY = re.compile(r"gpu_occupancy *= *(\d+(?:\.\d+)?) *%")
 _ISSUE_SLOT = re.compile(r"(\w+):(-?\d{1,20})")
 _WRAP = 1 << 32
+# Mean memory latency is printed as a running mean in whole cycles, after which comes a histogram of the
+# latencies. Together they give two totals that can be summed over launches.
+_MEAN_LATENCY = "averagemflatency"
+_LATENCY_HISTOGRAM = "mf_lat_table:"
+MEMORY_REQUESTS = "memory_requests"
+MEMORY_LATENCY = "memory_latency"
 _TRACE_ANNOUNCEMENT = "Processing kernel "
 _START = "launching kernel"
 _STATISTICS = "kernel_name ="
@@ -111,6 +117,11 @@ class _Block:
             self.uids = [int(uid) for uid in re.findall(r"\d{1,18}", line)]
         elif line.startswith("Stall:"):
             self.totals.update((name, int(count)) for name, count in _ISSUE_SLOT.findall(line))
+        elif line.startswith(_LATENCY_HISTOGRAM):
+            requests = sum(map(int, re.findall(r"\d{1,20}", line)))
+            self.totals[MEMORY_REQUESTS] = requests
+            # The mean was rounded down, which loses half a cycle on average.
+            self.totals[MEMORY_LATENCY] = round((self.totals.get(_MEAN_LATENCY, 0) + 0.5) * requests)
         elif counter := _COUNTER.fullmatch(line):
             name = counter[1]
             # A name that repeats belongs to one of several DRAM channels, not to the GPU.
@@ -156,7 +167,8 @@ class _Differences:
         share = total - self._previous.get(key, 0)
         self._previous[key] = total
         # Many totals are 32 bits wide, and long runs wrap them.
-        return share if share >= 0 else share % _WRAP
+        # The total latency is ours, and falls only by the rounding of its mean.
+        return share if share >= 0 or name == MEMORY_LATENCY else share % _WRAP
 
 
 class _RunFailedError(Exception):
