@@ -1,11 +1,21 @@
-# params.yaml is composed from conf/. docs/pipeline.md describes the stages.
+# params.yaml is composed from conf/. docs/how-to/pipeline.md describes the stages.
 stages:
+  check:
+    cmd: sh make/stage.sh check
+    deps:
+      - bundled
+      - conf
+    outs:
+      - outputs/checked
+      - outputs/conf.digest: {persist: true}
+
   graphs:
     foreach: ${workloads}
     do:
       cmd: sh make/stage.sh graphs ${key}
       deps:
         - ${item.traces}
+        - outputs/checked
         - src/gcl_sampler/_native/graphs
         - src/gcl_sampler/_native/scan
         - src/gcl_sampler/gpu
@@ -28,8 +38,7 @@ stages:
       - src/gcl_sampler/pipeline/train.py
       - src/gcl_sampler/training
     params: [model, train, workloads]
-    outs: [outputs/weights.npz, outputs/plots/loss.csv]
-    metrics: [outputs/metrics/train.json]
+    outs: [outputs/weights.npz, outputs/run.json, outputs/plots/loss.csv, outputs/metrics/train.json]
 
   export:
     cmd: sh make/stage.sh export
@@ -39,8 +48,7 @@ stages:
       - src/gcl_sampler/encoder
       - src/gcl_sampler/pipeline/export.py
       - src/gcl_sampler/training
-    outs: [outputs/encoder.onnx]
-    metrics: [outputs/metrics/export.json]
+    outs: [outputs/encoder.onnx, outputs/metrics/export.json]
 
   validate:
     cmd: sh make/stage.sh validate
@@ -51,7 +59,8 @@ stages:
       - outputs/graphs/validation
       - src/gcl_sampler
     params: [validation.seeds, workloads]
-    metrics: [outputs/metrics/validate.json]
+    outs: [outputs/metrics/validate.json]
+    metrics: [outputs/encoder.json]
 
   register:
     cmd: sh make/stage.sh register
@@ -61,7 +70,9 @@ stages:
       - src/gcl_sampler/pipeline/register.py
       - src/gcl_sampler/registry
     params: [validation]
-    metrics: [outputs/metrics/register.json]
+    outs:
+      - outputs/metrics/register.json: {cache: false}
+      - mlruns/registered: {cache: false}
 
   sample:
     cmd: sh make/stage.sh sample
@@ -81,8 +92,7 @@ stages:
       - outputs/plans
       - src/gcl_sampler
     params: [simulator]
-    outs: [outputs/simulated]
-    metrics: [outputs/metrics/simulate.json]
+    outs: [outputs/simulated, outputs/metrics/simulate.json]
 
   evaluate:
     cmd: sh make/stage.sh evaluate
@@ -94,8 +104,8 @@ stages:
       - outputs/simulated
       - src/gcl_sampler
     params: [evaluation, sampling, simulator, workloads]
-    outs: [outputs/evaluation, outputs/plots/methods.csv]
-    metrics: [outputs/metrics/evaluate.json]
+    outs: [outputs/evaluation, outputs/plots/methods.csv, outputs/metrics/evaluate.json]
+    metrics: [outputs/metrics.json]
 
 plots:
   - loss:

@@ -82,8 +82,11 @@ simulator:
   configs: []
   launch_latency: 0
 validation:
-  seeds: 20
-  error_budget_percent: 0.37
+  seeds: 10
+  least_gain_percent: 5
+  confidence: 0.9
+  program_tolerance_percent: 50
+  sampling_tolerance_percent: 25
 evaluation:
   seeds: 5
   rivals:

@@ -9,9 +9,13 @@ defaults:
   - _self_
   - experiment: null
 
+# The gate, which compares a new encoder with the champion on the validation workloads.
 validation:
-  seeds: 20
-  error_budget_percent: 0.37  # below it, a higher speedup makes the better encoder
+  seeds: 10  # plans made for each program
+  least_gain_percent: 5  # by which the prediction error must fall
+  confidence: 0.9  # the share of resamples of the programs in which it must win
+  program_tolerance_percent: 50  # by which one program's prediction error may rise
+  sampling_tolerance_percent: 25  # by which the plans' error may rise, at equal speedup
 
 evaluation:
   seeds: 5

@@ -1,4 +1,4 @@
-.PHONY: pipeline params ui study release-encoder data-digest
+.PHONY: pipeline params ui ablation study release-encoder data-digest
 
 STEP := $(PYTHON) -m gcl_sampler.pipeline
 DVC := PATH="$(abspath $(BIN)):$$PATH" $(BIN)/dvc
@@ -18,18 +18,21 @@ params.yaml: $(wildcard conf/*.yaml conf/*/*.yaml) | $(INSTALLED)
 params: $(INSTALLED)
 	$(STEP) params
 
-## Compare runs and encoders in MLflow, at http://127.0.0.1:5000 (PORT=… changes it).
+## Serve MLflow's pages on loopback, and print where the runs and encoders are (PORT=5000).
 ui: $(INSTALLED)
 	$(STEP) ui --port $(PORT)
 
 ## Sweep the training, compare the encoders with baselines, and score every method over 20 seeds.
-study: params.yaml $(INSTALLED)
+ablation: params.yaml $(INSTALLED)
 	$(DVC) repro export
 	$(SWEEP) train.seed=0
 	$(SWEEP) 'experiment=glob(*)'
 	$(STEP) study $(STUDY)/*=*
 	$(STEP) study --split train $(STUDY)/*=*
 	$(STEP) rivals
+
+# The name that release 0.1.0 gave it.
+study: ablation
 
 ## Copy the pipeline's encoder, and its vocabulary, to models/.
 release-encoder: params.yaml $(INSTALLED)
@@ -38,4 +41,10 @@ release-encoder: params.yaml $(INSTALLED)
 
 ## Record data/ in data.dvc, after a change to the corpus.
 data-digest: $(INSTALLED)
+	sh make/record-data.sh > data.dvc
 	$(DVC) commit --force data.dvc
+
+# With the corpus in DVC's cache, `dvc checkout` and `dvc push` work before the pipeline has run.
+install: | .dvc/cache
+.dvc/cache: | $(INSTALLED)
+	-$(DVC) commit --quiet data.dvc

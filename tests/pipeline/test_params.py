@@ -1,14 +1,13 @@
-import os
-import subprocess
-import sys
+import hashlib
 from pathlib import Path
 
 import pytest
 import yaml
 from omegaconf import OmegaConf
 
-from gcl_sampler.pipeline.compose import compose_config, to_params
+from gcl_sampler.pipeline.compose import compose_config, composed_params, to_params
 from gcl_sampler.pipeline.params import load_params
+from gcl_sampler.pipeline.tracking import overrides_of
 from gcl_sampler.support.errors import InputError
 
 ROOT = Path(__file__).parents[2]
@@ -28,14 +27,10 @@ def test_every_config_composes_to_valid_parameters(option):
 
 
 def test_data_dvc_records_the_bundled_corpus_as_it_is():
-    status = subprocess.run(
-        [sys.executable, "-m", "dvc", "status", "--json", "data.dvc"],
-        cwd=ROOT,
-        env=os.environ | {"DVC_NO_ANALYTICS": "1"},
-        capture_output=True,
-        text=True,
-    )
-    assert status.stdout.strip() == "{}", f"Run `make data-digest`. {status.stderr}"
+    recorded = {out["path"]: out["md5"] for out in yaml.safe_load((ROOT / "data.dvc").read_text())["outs"]}
+    files = [path for path in (ROOT / "bundled").rglob("*") if path.is_file()]
+    found = {str(path.relative_to(ROOT)): hashlib.md5(path.read_bytes()).hexdigest() for path in files}
+    assert recorded == found, "Run `make data-digest`."
 
 
 def test_the_three_untuned_programs_stay_out_of_training():
@@ -46,7 +41,7 @@ def test_a_file_saved_on_windows_with_an_exponent_reads_the_same(tmp_path):
     rate = yaml.safe_load(TEXT)["train"]["learning_rate"]
     text = TEXT.replace(f"learning_rate: {rate}", f"learning_rate: {rate * 1e6:.0f}e-6").replace("\n", "\r\n")
     (tmp_path / "params.yaml").write_text(text, encoding="utf-8-sig", newline="")
-    assert load_params(tmp_path / "params.yaml") == load_params(ROOT / "params.yaml")
+    assert load_params(tmp_path / "params.yaml").train == load_params(ROOT / "params.yaml").train
 
 
 @pytest.mark.parametrize(
@@ -55,7 +50,6 @@ def test_a_file_saved_on_windows_with_an_exponent_reads_the_same(tmp_path):
         ("  threads: 1", "  threads: many", "train.threads: input should be a valid integer"),
         ("  threads: 1", "  thraeds: 2\n  threads: 1", "train.thraeds: extra inputs"),
         ("  threads: 1", "\tthreads: 1", "not valid YAML"),
-        ("  method: gcl", "  method: glc", "no method 'glc'"),
         ("    split: validation", "    split: held-out", "'train', 'validation' or 'test'"),
         ("  lu:", "  l u;:", "should match pattern"),
     ],
@@ -63,10 +57,21 @@ def test_a_file_saved_on_windows_with_an_exponent_reads_the_same(tmp_path):
 def test_a_wrong_parameter_is_named_with_its_line(tmp_path, old, new, cause):
     (tmp_path / "params.yaml").write_text(TEXT.replace(old, new, 1))
     with pytest.raises(InputError, match=cause) as caught:
-        load_params(tmp_path / "params.yaml")
+        _ = load_params(tmp_path / "params.yaml").train
     assert caught.value.line == TEXT[: TEXT.index(old)].count("\n") + 1
 
 
-def test_an_override_of_nothing_is_explained():
-    with pytest.raises(InputError, match="experiment/nothing"):
-        compose_config(["experiment=nothing"], CONF)
+@pytest.mark.parametrize(
+    ("override", "cause"), [("experiment=nothing", "experiment/nothing"), ("sampling.method=glc", "glc")]
+)
+def test_an_override_that_names_nothing_is_explained(override, cause):
+    with pytest.raises(InputError, match=cause):
+        to_params(compose_config([override], CONF))
+
+
+@pytest.mark.parametrize(
+    "overrides", [[], ["experiment=untrained"], ["train.seed=7", "sampling.method=exact"], ["~workloads.lu"]]
+)
+def test_overrides_are_worked_out_from_the_parameters(overrides, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert sorted(overrides_of(composed_params(overrides))) == sorted(overrides)

@@ -1,30 +1,68 @@
 """`gcl-sampler registry`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gcl_sampler.cli.options import Json
-from gcl_sampler.support.console import print_json, print_table
+from gcl_sampler.support.console import print_json, print_table, printable
 
-command = typer.Typer(help="List the registered encoders, or roll the champion back.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from gcl_sampler.registry.models import EncoderVersion, VersionDetails
+
+command = typer.Typer(help="Look at the registered encoders, and choose the champion.", no_args_is_help=True)
+
+Reference = Annotated[
+    str, typer.Argument(metavar="VERSION", help="A version's number, an alias, `latest`, or a models:/ URI.")
+]
 
 
 @command.command("list")
 def list_versions(json: Json = False) -> None:
-    """Show each version, and why it did or did not become champion."""
+    """List each version, and why it did or did not become champion. This starts a store if there is none."""
     from gcl_sampler.registry import Registry, open_store
 
-    with open_store(create=False) as store:
+    with open_store() as store:
         versions = Registry(store).versions()
     if json:
         print_json({"versions": [asdict(version) for version in versions]})
         return
-    rows = (
-        [str(each.number), "champion" * each.champion, each.digest[:12], each.reason] for each in versions
-    )
+    rows = ([str(one.number), ", ".join(one.aliases), one.digest[:12], one.reason] for one in versions)
     print_table(["version", "alias", "digest", "reason"], rows, text_columns=4)
+
+
+@command.command()
+def show(reference: Reference = "champion", json: Json = False) -> None:
+    """Show where a version came from, and what the gate measured on each validation program."""
+    from gcl_sampler.registry import Registry, open_store
+
+    with open_store() as store:
+        registry = Registry(store)
+        version = registry.version(reference)
+        details = registry.details(version.number)
+    if json:
+        print_json(asdict(version) | asdict(details) | {"tracking_uri": store.public_uri})
+        return
+    _print_origin(version, details, store.public_uri)
+    if details.scores:
+        print()
+        _print_scores(details)
+
+
+@command.command()
+def promote(
+    reference: Reference = "challenger",
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Kept in the version's description.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Make a version the champion, whatever the gate said. `rollback` undoes it."""
+    from gcl_sampler.registry import Registry, open_store
+
+    with open_store(create=False) as store:
+        _print_champion(Registry(store).promote(reference, reason), json)
 
 
 @command.command()
@@ -38,8 +76,48 @@ def rollback(
     from gcl_sampler.registry import Registry, open_store
 
     with open_store(create=False) as store:
-        champion = Registry(store).roll_back(to)
+        _print_champion(Registry(store).roll_back(to), json)
+
+
+def _print_champion(champion: "EncoderVersion", json: bool) -> None:
     if json:
         print_json(asdict(champion))
     else:
         print(f"The champion is version {champion.number}.")
+
+
+def _print_origin(version: "EncoderVersion", details: "VersionDetails", store: str) -> None:
+    facts = {
+        "version": " ".join([str(version.number), *(f"@{alias}" for alias in version.aliases)]),
+        "reason": version.reason,
+        "digest": version.digest,
+        "run": details.run_id and f"{details.run_name} ({details.run_id})",
+        "commit": details.commit,
+        "overrides": details.overrides,
+        **{context: ", ".join(names) for context, names in sorted(details.datasets.items())},
+        "store": store,
+    }
+    for name, value in facts.items():
+        if value:
+            print(printable(f"{name:<11} {value}"))
+
+
+def _print_scores(details: "VersionDetails") -> None:
+    from gcl_sampler.registry.gate import CANDIDATE, ProgramScore, overall
+
+    columns = [
+        {program: ProgramScore(**score) for program, score in programs.items()}
+        for programs in details.scores.values()
+    ]
+    means = [overall(column) for column in columns]
+    rows = [
+        [program, *(f"{column[program].prediction_error_percent:.1f}%" for column in columns)]
+        for program in columns[0]
+    ]
+    rows += [
+        ["mean", *(f"{mean.prediction_error_percent:.1f}%" for mean in means)],
+        ["sampling error", *(f"{mean.sampling_error_percent:.2f}%" for mean in means)],
+        ["speedup", *(f"{mean.speedup:.1f}×" for mean in means)],
+    ]
+    names = ["this version" if name == CANDIDATE else name for name in details.scores]
+    print_table(["prediction error", *names], rows)

@@ -8,7 +8,7 @@ from gcl_sampler.pipeline.failures import reported
 from gcl_sampler.support.threads import limit_library_threads
 
 # Each is a module here with `run(params, outputs, *arguments)`.
-_STAGES = ("graphs", "train", "export", "validate", "register", "sample", "simulate", "evaluate")
+_STAGES = ("check", "graphs", "train", "export", "validate", "register", "sample", "simulate", "evaluate")
 _STEPS = (*_STAGES, "study", "rivals", "release")
 
 
@@ -33,9 +33,9 @@ def main() -> None:
 
             write_params()
         elif step == "table":
-            from gcl_sampler.pipeline.table import load_rows, print_rows
+            from gcl_sampler.pipeline.table import print_evaluation
 
-            print_rows(load_rows(Outputs().table))
+            print_evaluation(Outputs())
         elif step == "ui":
             from gcl_sampler.registry.ui import serve_ui
 

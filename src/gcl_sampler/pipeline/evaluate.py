@@ -1,21 +1,35 @@
 """Stage: score the plans and the rivals against the truth, on every generation, and report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from pathlib import Path
+from statistics import fmean, geometric_mean
+
+import numpy as np
 
 from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
-from gcl_sampler.pipeline.params import Entry, Params
-from gcl_sampler.pipeline.scoring import Analysed, headline, overall
-from gcl_sampler.pipeline.table import Row, print_rows, save_rows, summarise, summarise_held_out
+from gcl_sampler.pipeline.params import Params, WorkloadEntry
+from gcl_sampler.pipeline.scoring import Analysed
+from gcl_sampler.pipeline.table import (
+    END_TO_END_COLUMNS,
+    END_TO_END_FILE,
+    GenerationScore,
+    print_evaluation,
+    save_rows,
+    summarise,
+    summarise_held_out,
+)
 from gcl_sampler.pipeline.tracking import evaluation_run
-from gcl_sampler.registry import open_store
+from gcl_sampler.plans import LaunchTable
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.sampling import METHODS, Score, mean_score, score
 from gcl_sampler.sampling.scoring import SPEEDUP_NOTE, partial_warning
 from gcl_sampler.support.console import notice, print_table, printable
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.workflows.carry import Mismatch, carry
 from gcl_sampler.workflows.evaluate import evaluate, write_evaluation
+from gcl_sampler.workflows.measurements import load_measurements
 from gcl_sampler.workflows.report import write_report
 
 Scores = dict[str, dict[str, Score]]  # by workload, then by method
@@ -27,18 +41,46 @@ def run(params: Params, outputs: Outputs) -> None:
         if entry.split in params.evaluation.reports:
             report = outputs.evaluation / "reports" / f"{name}.html"
             write_report(outputs.simulated / name, report, truth=entry.find_truth(), scores=scores.get(name))
-    methods = _by_method(scores)
+    methods = by_method(scores)
     columns = ("method", "error_percent", "speedup")
     write_table(outputs.plot("methods"), columns, ([name, *one.values()] for name, one in methods.items()))
-    metrics = all_metrics(scores, rows)
-    with open_store() as store, evaluation_run(store, params, outputs) as tracked:
-        tracked.log_metrics({**metrics, "simulated": outputs.read_metrics("simulate")})
+    end_to_end = _end_to_end_errors(params, outputs)
+    write_table(outputs.evaluation / END_TO_END_FILE, END_TO_END_COLUMNS, end_to_end.items())
+    outputs.write_metrics(
+        "evaluate", {"all": summarise(rows), **summarise_held_out(rows), "methods": methods}
+    )
+    held_out = [name for name in scores if params.workloads[name].split != "train"]
+    figures = headline([scores[name][params.sampling.method] for name in held_out])
+    if simulated := [end_to_end[name] for name in held_out if name in end_to_end]:
+        figures["end_to_end_error_percent"] = fmean(simulated)
+    outputs.write_headline("metrics", {name.removesuffix("_percent"): one for name, one in figures.items()})
+    with evaluation_run(params, outputs) as tracked:
+        tracked.log_metrics(figures)
         tracked.attach(outputs.evaluation)
-    outputs.write_metrics("evaluate", {"all": summarise(rows), **summarise_held_out(rows)})
-    print_scores(scores, rows)
+    print_scores(scores)
+    print()
+    print_evaluation(outputs)
 
 
-def score_workloads(params: Params, encoder: Embedder, directory: Path) -> tuple[Scores, list[Row]]:
+def _end_to_end_errors(params: Params, outputs: Outputs) -> dict[str, float]:
+    """Each estimate from simulated samples against the truth: the sampler's error and the simulator's."""
+    errors, estimates = {}, outputs.read_metrics("simulate")[CYCLES]
+    for name, entry in params.workloads.items():
+        if path := entry.find_truth():
+            table = LaunchTable.load(outputs.plans / name)
+            measured = load_measurements(
+                path, table.launch_count, partial(LaunchTable.load, outputs.plans / name)
+            )
+            cycles = measured.results.counters[CYCLES]
+            # A profile may count time instead of cycles, or lack launches.
+            if measured.unit == CYCLES and np.isfinite(cycles).all():
+                errors[name] = 100 * abs(estimates[name]["estimate"] / cycles.sum() - 1)
+    return errors
+
+
+def score_workloads(
+    params: Params, encoder: Embedder, directory: Path
+) -> tuple[Scores, list[GenerationScore]]:
     """Score every workload that has a truth, and write the tables and the plot in `directory`."""
     scores, rows = {}, []
     settings, method = params.evaluation, params.sampling.method
@@ -51,7 +93,7 @@ def score_workloads(params: Params, encoder: Embedder, directory: Path) -> tuple
         scores[name] = _fresh(params, entry, encoder, [method], settings.seeds)
         scores[name] |= _fresh(params, entry, encoder, rivals, settings.rival_seeds)
         rows += [
-            Row(name, entry.split, planned_on, scored_on, one.error_percent, one.speedup)
+            GenerationScore(name, entry.split, planned_on, scored_on, one.error_percent, one.speedup)
             for planned_on, scored_on, one in _generations(params, entry, encoder, scores[name][method])
         ]
     note = f"Means over {settings.seeds} seeds for {method}, and {settings.rival_seeds} for the others."
@@ -61,7 +103,7 @@ def score_workloads(params: Params, encoder: Embedder, directory: Path) -> tuple
 
 
 def _fresh(
-    params: Params, entry: Entry, encoder: Embedder, methods: list[str], seeds: int
+    params: Params, entry: WorkloadEntry, encoder: Embedder, methods: list[str], seeds: int
 ) -> dict[str, Score]:
     return evaluate(
         entry.traces,
@@ -75,7 +117,7 @@ def _fresh(
 
 
 def _generations(
-    params: Params, entry: Entry, encoder: Embedder, own: Score
+    params: Params, entry: WorkloadEntry, encoder: Embedder, own: Score
 ) -> Iterator[tuple[str, str, Score]]:
     method, seeds = params.sampling.method, params.evaluation.seeds
     home = Analysed.of(entry, encoder, method)
@@ -92,24 +134,22 @@ def _generations(
         yield generation, generation, _fresh(params, other, encoder, [method], seeds)[method]
 
 
-def _by_method(scores: Mapping[str, Mapping[str, Score]]) -> dict[str, dict[str, float]]:
+def by_method(scores: Mapping[str, Mapping[str, Score]]) -> dict[str, dict[str, float]]:
     methods = dict.fromkeys(method for own in scores.values() for method in own)
-    return {method: headline(overall([own[method] for own in scores.values()])) for method in methods}
+    return {method: headline([own[method] for own in scores.values()]) for method in methods}
 
 
-def all_metrics(scores: Scores, rows: list[Row]) -> dict[str, object]:
+def headline(scores: Collection[Score]) -> dict[str, float]:
     return {
-        "all": summarise(rows),
-        **summarise_held_out(rows),
-        "methods": _by_method(scores),
-        "workloads": {name: summarise([row for row in rows if row.workload == name]) for name in scores},
+        "error_percent": fmean(one.error_percent for one in scores),
+        "speedup": geometric_mean(one.speedup for one in scores),
     }
 
 
-def print_scores(scores: Scores, rows: list[Row]) -> None:
+def print_scores(scores: Scores) -> None:
     lines = (
         [method + "*" * METHODS[method].needs_times, f"{one['error_percent']:.2f}%", f"{one['speedup']:.1f}×"]
-        for method, one in _by_method(scores).items()
+        for method, one in by_method(scores).items()
     )
     print_table(["method", "mean error", "geometric mean speedup"], lines)
     print("* Looks at measured times when it chooses.")
@@ -117,5 +157,3 @@ def print_scores(scores: Scores, rows: list[Row]) -> None:
     for name, own in scores.items():
         if (first := next(iter(own.values()))).partial:
             print(printable(f"{name}: {partial_warning(first.scored_launches, first.launch_count)}"))
-    print()
-    print_rows(rows)

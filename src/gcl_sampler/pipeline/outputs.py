@@ -31,6 +31,11 @@ class Outputs:
         return self.root / "encoder.onnx"
 
     @property
+    def run_record(self) -> Path:
+        """What MLflow was told of the training, for later stages and for other clones."""
+        return self.root / "run.json"
+
+    @property
     def plans(self) -> Path:
         return self.root / "plans"
 
@@ -57,11 +62,19 @@ class Outputs:
         return self.root / "plots" / f"{name}.csv"
 
     def write_metrics(self, stage: str, metrics: dict[str, Any]) -> None:
-        with atomic_write(self._metrics(stage)) as file:
-            file.write(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
+        _write_json(self._metrics(stage), metrics)
+
+    def write_headline(self, name: str, figures: dict[str, float]) -> None:
+        """The few figures that `dvc metrics show` prints. It gives each a column, so names are short."""
+        _write_json(self.root / f"{name}.json", {key: round(value, 2) for key, value in figures.items()})
 
     def read_metrics(self, stage: str) -> dict[str, Any]:
         return dict(json.loads(self._metrics(stage).read_text()))
 
     def _metrics(self, stage: str) -> Path:
         return self.root / "metrics" / f"{stage}.json"
+
+
+def _write_json(path: Path, document: object) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(document, indent=2, allow_nan=False) + "\n")

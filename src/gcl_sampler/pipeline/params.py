@@ -1,26 +1,34 @@
-"""params.yaml, checked. Its values come from conf/."""
+"""params.yaml, checked. Its values come from conf/.
+
+A section that belongs to another package is checked when a stage reads it. That way a stage imports, and
+DVC reruns it for, only the code that it uses.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import (
-    AfterValidator,
+    BaseModel,
+    ConfigDict,
     Field,
-    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    StringConstraints,
     ValidationError,
 )
 
-from gcl_sampler.graphs.collect import GraphSettings
-from gcl_sampler.sampling import METHODS
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text
-from gcl_sampler.training.settings import ModelSettings, Settings, TrainSettings
+from gcl_sampler.support.truth_files import truth_beside
+
+if TYPE_CHECKING:
+    from gcl_sampler.graphs.collect import GraphSettings
+    from gcl_sampler.registry.gate import GateSettings
+    from gcl_sampler.training.settings import ModelSettings, TrainSettings
 
 PARAMS_FILE = Path("params.yaml")
 _MAX_PARAMS_BYTES = 1 << 20
@@ -28,18 +36,15 @@ _MAX_PARAMS_BYTES = 1 << 20
 Split = Literal["train", "validation", "test"]
 # Names become file names and parts of commands.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=100)]
+MethodName = Annotated[str, StringConstraints(to_lower=True)]
+SectionType = TypeVar("SectionType", bound=BaseModel)
 
 
-def _known_method(name: str) -> str:
-    if name.lower() not in METHODS:
-        raise ValueError(f"there is no method {name!r}; the methods are {', '.join(METHODS)}")
-    return name.lower()
+class ParamsSection(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-MethodName = Annotated[str, AfterValidator(_known_method)]
-
-
-class Entry(Settings):
+class WorkloadEntry(ParamsSection):
     """One workload."""
 
     split: Split
@@ -49,13 +54,12 @@ class Entry(Settings):
 
     def find_truth(self) -> Path | None:
         """The configured file, or NAME.truth.csv beside the traces if it exists."""
-        beside = self.traces.with_name(f"{self.traces.name.partition('.tar')[0]}.truth.csv")
-        return self.truth or (beside if beside.exists() else None)
+        return self.truth or truth_beside(self.traces)
 
-    def elsewhere(self, generations: Iterable[str]) -> dict[str, "Entry"]:
+    def elsewhere(self, generations: Iterable[str]) -> dict[str, "WorkloadEntry"]:
         """The same program, with a truth, in sibling directories: data/ada/lu.tar.xz for data/turing's."""
         siblings = {name: self.traces.parent.parent / name / self.traces.name for name in generations}
-        entries = {name: Entry(split=self.split, traces=path) for name, path in siblings.items()}
+        entries = {name: WorkloadEntry(split=self.split, traces=path) for name, path in siblings.items()}
         return {
             name: entry
             for name, entry in entries.items()
@@ -63,7 +67,10 @@ class Entry(Settings):
         }
 
 
-class SamplingParams(Settings):
+Entry = WorkloadEntry
+
+
+class SamplingParams(ParamsSection):
     method: MethodName
     target_error_percent: PositiveFloat | None
     seed: NonNegativeInt
@@ -73,18 +80,13 @@ class SamplingParams(Settings):
         return self.target_error_percent or defaults.TARGET_ERROR_PERCENT
 
 
-class SimulatorParams(Settings):
+class SimulatorParams(ParamsSection):
     name: str
     configs: tuple[Path, ...]
     launch_latency: NonNegativeInt | None
 
 
-class ValidationParams(Settings):
-    seeds: PositiveInt
-    error_budget_percent: NonNegativeFloat
-
-
-class EvaluationParams(Settings):
+class EvaluationParams(ParamsSection):
     seeds: PositiveInt
     rivals: tuple[MethodName, ...]
     rival_seeds: PositiveInt
@@ -92,24 +94,52 @@ class EvaluationParams(Settings):
     reports: tuple[Split, ...]
 
 
-class StudyParams(Settings):
+class StudyParams(ParamsSection):
     seeds: PositiveInt
     seeds_per_target: PositiveInt
     target_errors_percent: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 
 
-class Params(Settings):
-    workloads: dict[Name, Entry]
-    graph: GraphSettings
-    model: ModelSettings
-    train: TrainSettings
+class Params(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    workloads: dict[Name, WorkloadEntry]
     sampling: SamplingParams
     simulator: SimulatorParams
-    validation: ValidationParams
     evaluation: EvaluationParams
     study: StudyParams
+    _source: Path | str = PARAMS_FILE
+    _text: str = ""
 
-    def of_split(self, split: Split) -> dict[str, Entry]:
+    def section(self, name: str, settings: type[SectionType]) -> SectionType:
+        """A further section, checked by its own package's class."""
+        return _checked(settings, (self.model_extra or {}).get(name), self._source, self._text, name)
+
+    @property
+    def graph(self) -> "GraphSettings":
+        from gcl_sampler.graphs.collect import GraphSettings
+
+        return self.section("graph", GraphSettings)
+
+    @property
+    def model(self) -> "ModelSettings":
+        from gcl_sampler.training.settings import ModelSettings
+
+        return self.section("model", ModelSettings)
+
+    @property
+    def train(self) -> "TrainSettings":
+        from gcl_sampler.training.settings import TrainSettings
+
+        return self.section("train", TrainSettings)
+
+    @property
+    def validation(self) -> "GateSettings":
+        from gcl_sampler.registry.gate import GateSettings
+
+        return self.section("validation", GateSettings)
+
+    def of_split(self, split: Split) -> dict[str, WorkloadEntry]:
         entries = {name: entry for name, entry in self.workloads.items() if entry.split == split}
         if not entries:
             raise InputError(f"no workload has the split `{split}`.", hint="Add one in conf/workloads/.")
@@ -120,16 +150,22 @@ class Params(Settings):
 
 
 def check_params(document: object, source: Path | str, text: str = "") -> Params:
+    params = _checked(Params, document, source, text)
+    params._source, params._text = source, text
+    return params
+
+
+def _checked(
+    settings: type[SectionType], document: object, source: Path | str, text: str, *within: str
+) -> SectionType:
     try:
-        return Params.model_validate(document)
+        return settings.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(map(str, first["loc"])) or "the file"
-        raise InputError(
-            f"{key}: {first['msg'].removeprefix('Value error, ').lower()}.",
-            source,
-            _line_of(first["loc"], text),
-        ) from None
+        keys = (*within, *first["loc"])
+        cause = first["msg"].removeprefix("Value error, ").lower()
+        place = ".".join(map(str, keys)) or "the file"
+        raise InputError(f"{place}: {cause}.", source, _line_of(keys, text)) from None
 
 
 def _line_of(keys: tuple[int | str, ...], text: str) -> int | None:

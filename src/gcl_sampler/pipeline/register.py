@@ -1,24 +1,66 @@
-"""Stage: register the encoder, which becomes champion if it beats the present one on validation."""
+"""Stage: register the encoder, which the gate makes the champion or the challenger."""
 
+from functools import cache
 from pathlib import Path
 
 from gcl_sampler.encoder import load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
-from gcl_sampler.pipeline.scoring import overall, validation_scores
-from gcl_sampler.pipeline.tracking import training_run
-from gcl_sampler.registry import Registry, Score, open_store
+from gcl_sampler.pipeline.splits import require_disjoint
+from gcl_sampler.pipeline.tracking import recorded_run
+from gcl_sampler.pipeline.validate import log_validation, score_baselines, score_programs, validation_programs
+from gcl_sampler.registry import Registry, TrackedRun, open_store
+from gcl_sampler.registry.gate import Verdict, judge
 from gcl_sampler.support.console import notice
+from gcl_sampler.support.files import atomic_write, file_digest, text_digest
+from gcl_sampler.support.tables import read_table
+
+# DVC cannot see into MLflow. It runs this stage again where this file is missing: in a new clone or store.
+RECEIPT = Path("mlruns/registered")
 
 
 def run(params: Params, outputs: Outputs) -> None:
-    def rescore(champion: Path) -> Score:
-        return overall(validation_scores(params, load_encoder(champion)).values())
+    # Everything is measured now, because stored figures may rest on other programs or an older sampler.
+    programs = validation_programs(params, load_encoder(outputs.encoder))
+    scores = score_programs(programs, params)
+    baselines = cache(lambda: score_baselines(programs, params))
 
-    score = Score(**outputs.read_metrics("validate"))
-    with open_store() as store, training_run(store, params, outputs) as tracked:
-        version = Registry(store).register(
-            outputs.encoder, tracked, score, rescore, params.validation.error_budget_percent
-        )
+    def against(champion: tuple[str, Path] | None) -> Verdict:
+        if champion is None:
+            return judge(scores, None, baselines(), params.validation)
+        name, path = champion
+        held = score_programs(validation_programs(params, load_encoder(path)), params)
+        return judge(scores, (name, held), baselines(), params.validation)
+
+    grounds = _grounds(params)
+    with open_store() as store:
+        registry = Registry(store)
+        with recorded_run(store, outputs) as tracked:
+            if not tracked.logged_metrics():
+                _log_curves(tracked, outputs.plot("loss"))
+                log_validation(tracked, scores)
+            version = registry.register(outputs.encoder, tracked, against, grounds)
     outputs.write_metrics("register", {"version": version.number, "champion": version.champion})
-    notice(f"Version {version.number}. {version.reason}")
+    with atomic_write(RECEIPT) as file:
+        file.write(f"{version.digest}\n")
+    notice(" ".join([f"Version {version.number}", *(f"@{alias}" for alias in version.aliases)]) + ".")
+    notice(version.reason)
+
+
+def _grounds(params: Params) -> str:
+    """A digest of what the gate judges on."""
+    digests = require_disjoint(params)
+    programs = [
+        (digests[name], entry.gpu, (truth := entry.find_truth()) and file_digest(truth))
+        for name, entry in sorted(params.of_split("validation").items())
+    ]
+    return text_digest(params.validation, *programs)
+
+
+def _log_curves(run: TrackedRun, path: Path) -> None:
+    """The training happened in another clone, which logged these to its own store."""
+    table = read_table(path, lambda columns: "step" in columns, "step")
+    for row in table.rows:
+        values = {name: float(cell) for name, cell in zip(table.columns, row.cells, strict=True) if cell}
+        step = int(values.pop("step"))
+        run.log_metrics(values, step)

@@ -5,12 +5,13 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.support.console import print_table
 from gcl_sampler.support.tables import read_table, write_table
 
 
 @dataclass(frozen=True)
-class Row:
+class GenerationScore:
     """Plans made on one generation's traces, scored against the truth of that one or another."""
 
     workload: str
@@ -26,17 +27,19 @@ class Row:
         return f"{self.planned_on} on {self.scored_on}" if carried else self.scored_on
 
 
-_COLUMNS = [field.name for field in fields(Row)]
+END_TO_END_FILE = "end_to_end.csv"
+END_TO_END_COLUMNS = ["workload", "error_percent"]
+_COLUMNS = [field.name for field in fields(GenerationScore)]
 
 
-def save_rows(path: Path, rows: Iterable[Row]) -> None:
+def save_rows(path: Path, rows: Iterable[GenerationScore]) -> None:
     write_table(path, _COLUMNS, map(astuple, rows))
 
 
-def load_rows(path: Path) -> list[Row]:
+def load_rows(path: Path) -> list[GenerationScore]:
     table = read_table(path, lambda columns: columns == _COLUMNS, ", ".join(_COLUMNS))
     return [
-        Row(
+        GenerationScore(
             row.cells[0], row.cells[1], row.cells[2], row.cells[3], table.number(row, 4), table.number(row, 5)
         )
         for row in table.rows
@@ -44,7 +47,7 @@ def load_rows(path: Path) -> list[Row]:
 
 
 def summarise(
-    rows: Sequence[Row], mean_speedup: Callable[[Iterable[float]], float] = geometric_mean
+    rows: Sequence[GenerationScore], mean_speedup: Callable[[Iterable[float]], float] = geometric_mean
 ) -> dict[str, dict[str, float]]:
     """Each column's mean error and mean speedup."""
     return {
@@ -56,12 +59,12 @@ def summarise(
     }
 
 
-def summarise_held_out(rows: Sequence[Row]) -> dict[str, dict[str, dict[str, float]]]:
+def summarise_held_out(rows: Sequence[GenerationScore]) -> dict[str, dict[str, dict[str, float]]]:
     """A summary of each split that training never reads. It is empty where the split has no workloads."""
     return {split: summarise([row for row in rows if row.split == split]) for split in ("validation", "test")}
 
 
-def print_rows(rows: Sequence[Row]) -> None:
+def print_rows(rows: Sequence[GenerationScore]) -> None:
     columns = list(summarise(rows))
     lines = {
         (name, split): summarise([row for row in rows if row.workload == name])
@@ -83,3 +86,13 @@ def print_rows(rows: Sequence[Row]) -> None:
     )
     print("Error and speedup against the truth, over seeds. `A on B` is A's plan carried to B unchanged;")
     print("the other columns are fresh plans. Errors are always averaged arithmetically.")
+
+
+def print_evaluation(outputs: Outputs) -> None:
+    """What the pipeline ends with: the sampling errors and the end-to-end error."""
+    print_rows(load_rows(outputs.table))
+    wanted = ", ".join(END_TO_END_COLUMNS)
+    table = read_table(outputs.evaluation / END_TO_END_FILE, END_TO_END_COLUMNS.__eq__, wanted)
+    if errors := [table.number(row, 1) for row in table.rows]:
+        print(f"\nEnd to end, with the samples really simulated, the mean error is {fmean(errors):.2f}%.")
+        print("That adds the difference between the pipeline's simulator and the truth's.")

@@ -1,46 +1,130 @@
 """The MLflow run of one training, which several stages add to, and its evaluations beneath it."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 import gcl_sampler
+from gcl_sampler.pipeline.compose import CONF, composed_params
 from gcl_sampler.pipeline.outputs import Outputs
-from gcl_sampler.pipeline.params import Params, Split
-from gcl_sampler.registry import Run, Store
-from gcl_sampler.support.files import file_digest, text_digest
+from gcl_sampler.pipeline.params import Params
+from gcl_sampler.pipeline.splits import require_disjoint
+from gcl_sampler.registry import TrackedRun, TrackingStore, open_store
+from gcl_sampler.registry.runs import OVERRIDES_TAG, RunDataset, flatten, source_tags
+from gcl_sampler.support.documents import read_document, validated
+from gcl_sampler.support.files import atomic_write, file_digest, text_digest
 
-_SECTIONS = ("graph", "model", "train")
-_SPLITS: tuple[Split, ...] = ("train", "validation")
+_TRAINING_SECTIONS = ("graph", "model", "train")
+_EVALUATION_SECTIONS = ("sampling", "simulator", "evaluation")
 _PACKAGES = ("encoder", "graphs", "training")
+_PROGRAM = "dvc.yaml"
+_RECORD_VERSION = 1
+_MAX_RECORD_BYTES = 1 << 24
+_OVERRIDES_IN_NAME = 3
 
 
-def _data_digests(params: Params, outputs: Outputs) -> dict[str, dict[str, str]]:
-    return {
-        split: {name: file_digest(outputs.dataset(params, name)) for name in sorted(params.of_split(split))}
-        for split in _SPLITS
-    }
+class RunRecord(BaseModel):
+    """All that it takes to make a training's run again, in a store that has not seen it."""
+
+    format_version: int = _RECORD_VERSION
+    key: str
+    name: str
+    tags: dict[str, str]
+    parameters: dict[str, Any]
+    datasets: list[RunDataset]
+
+    @classmethod
+    def load(cls, path: Path) -> "RunRecord":
+        what = "a training run's record"
+        return validated(cls, read_document(path, what, _RECORD_VERSION, _MAX_RECORD_BYTES), what, path)
 
 
 def training_key(params: Params, outputs: Outputs) -> str:
     """A digest of the settings, data and code that decide the weights."""
     package = Path(gcl_sampler.__file__).parent
     code = [file_digest(path) for name in _PACKAGES for path in sorted((package / name).glob("*.py"))]
-    return text_digest(params.sections(*_SECTIONS), _data_digests(params, outputs), *code)
+    names = sorted(params.of_split("train") | params.of_split("validation"))
+    data = [file_digest(outputs.dataset(params, name)) for name in names]
+    return text_digest(params.sections(*_TRAINING_SECTIONS), *data, *code)
 
 
 @contextmanager
-def training_run(store: Store, params: Params, outputs: Outputs) -> Iterator[Run]:
-    key = training_key(params, outputs)
-    with store.run(f"train-{key[:8]}", key) as run:
-        run.log_parameters({**params.sections(*_SECTIONS), "data": _data_digests(params, outputs)})
+def training_run(params: Params, outputs: Outputs, key: str) -> Iterator[TrackedRun]:
+    """Check that the splits are disjoint, and start a run, or resume the interrupted one with this key."""
+    digests = require_disjoint(params)
+    overrides = overrides_of(params)
+    parameters = params.sections(*_TRAINING_SECTIONS)
+    record = RunRecord(
+        # Jobs of a sweep write to different places, and so never share a run.
+        key=text_digest(key, outputs.root.resolve()),
+        name=_run_name("fine-tune" if parameters["train"].get("start_from") else "train", overrides),
+        tags={**source_tags(_PROGRAM), OVERRIDES_TAG: " ".join(overrides)},
+        parameters=parameters,
+        datasets=[
+            RunDataset(name, digests[name], str(entry.traces), entry.split)
+            for name, entry in params.workloads.items()
+            if entry.split != "test"
+        ],
+    )
+    with atomic_write(outputs.run_record) as file:
+        file.write(record.model_dump_json(indent=2) + "\n")
+    with open_store() as store, recorded_run(store, outputs, reopen=False) as run:
         yield run
 
 
 @contextmanager
-def evaluation_run(store: Store, params: Params, outputs: Outputs) -> Iterator[Run]:
-    name = f"evaluate-{params.sampling.method}"
-    with store.run(name, parent_key=training_key(params, outputs)) as run:
-        settings = params.sections(*_SECTIONS, "sampling", "simulator", "evaluation")
-        run.log_parameters({**settings, "encoder_digest": file_digest(outputs.encoder)})
+def recorded_run(store: TrackingStore, outputs: Outputs, reopen: bool = True) -> Iterator[TrackedRun]:
+    """The run of the training that made these outputs. It is made again if they came from another clone."""
+    record = RunRecord.load(outputs.run_record)
+    with store.run(record.name, record.key, record.tags, reopen=reopen) as run:
+        run.log_parameters(record.parameters)
+        run.log_datasets(record.datasets)
         yield run
+
+
+@contextmanager
+def evaluation_run(params: Params, outputs: Outputs) -> Iterator[TrackedRun]:
+    overrides = overrides_of(params)
+    name = _run_name("evaluate", [one for one in overrides if one.startswith(_EVALUATION_SECTIONS)])
+    tags = {**source_tags(_PROGRAM), OVERRIDES_TAG: " ".join(overrides)}
+    parent = RunRecord.load(outputs.run_record).key
+    with open_store() as store, store.run(name, tags=tags, parent_key=parent) as run:
+        digest = file_digest(outputs.encoder)
+        run.log_parameters({**params.sections(*_EVALUATION_SECTIONS), "encoder_digest": digest})
+        yield run
+
+
+def overrides_of(params: Params) -> list[str]:
+    """The shortest overrides that lead from conf/ to these parameters.
+
+    Neither DVC nor a hand that edits params.yaml tells a stage what it changed, so they are worked out.
+    """
+    shortest = _differences(params, [])
+    for experiment in sorted(CONF.glob("experiment/*.yaml")) if shortest else ():
+        overrides = _differences(params, [f"experiment={experiment.stem}"])
+        # An experiment that changes one setting is as short as that setting, and says more.
+        if len(overrides) <= len(shortest) and overrides[1:] != shortest:
+            shortest = overrides
+    return shortest
+
+
+def _differences(params: Params, overrides: list[str]) -> list[str]:
+    usual_params = composed_params(overrides)
+    own, usual = (dict(flatten(one.model_dump(mode="json"))) for one in (params, usual_params))
+    changed = [
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        for key, value in own.items()
+        if usual.get(key) != value
+    ]
+    removed = [f"~workloads.{name}" for name in usual_params.workloads if name not in params.workloads]
+    return [*overrides, *changed, *removed]
+
+
+def _run_name(action: str, overrides: Sequence[str]) -> str:
+    shown = [one.removeprefix("train.") for one in overrides[:_OVERRIDES_IN_NAME]]
+    more = len(overrides) - len(shown)
+    return " ".join([action, *(shown or ["with the defaults"]), *([f"and {more} more"] if more else [])])

@@ -3,7 +3,6 @@
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
 from gcl_sampler.pipeline.tracking import training_key, training_run
-from gcl_sampler.registry import open_store
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.training.fit import Epoch, fit
@@ -15,7 +14,7 @@ def run(params: Params, outputs: Outputs) -> None:
     training, validation = outputs.datasets(params, "train"), outputs.datasets(params, "validation")
     checkpoint = outputs.checkpoint(training_key(params, outputs))
     steps = params.train.epochs * params.train.steps_per_epoch
-    with open_store() as store, training_run(store, params, outputs) as tracked:
+    with training_run(params, outputs, checkpoint.stem) as tracked:
 
         def record(epoch: Epoch) -> None:
             tracked.log_metrics({name: epoch[name] for name in _LOSSES}, int(epoch["step"]))

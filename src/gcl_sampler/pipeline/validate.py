@@ -1,19 +1,91 @@
-"""Stage: sample the validation workloads with the new encoder, and score the plans against their truth."""
+"""Stage: score the new encoder's predictions and plans on the validation workloads, as the gate will."""
 
-from gcl_sampler.encoder import load_encoder
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from statistics import fmean
+
+import numpy as np
+
+from gcl_sampler.encoder import Embedder, load_encoder
+from gcl_sampler.encoder.prediction import Prediction
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
-from gcl_sampler.pipeline.scoring import headline, overall, validation_scores
-from gcl_sampler.pipeline.tracking import training_run
-from gcl_sampler.registry import open_store
+from gcl_sampler.pipeline.scoring import Analysed
+from gcl_sampler.pipeline.tracking import recorded_run
+from gcl_sampler.plans import LaunchTable
+from gcl_sampler.plans.table import Floats
+from gcl_sampler.registry import TrackedRun, open_store
+from gcl_sampler.registry.gate import ProgramScore, ProgramScores, overall
+from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
+from gcl_sampler.workflows.evaluate import score_method
+from gcl_sampler.workflows.prediction import MeasuredLaunches
+
+Programs = Mapping[str, MeasuredLaunches]
+
+# Predictions that learn nothing, and how far the sampler is told to trust them.
+_BASELINE_DEVIATION = 0.2
+_BASELINES: dict[str, Callable[[LaunchTable], Floats]] = {
+    "the instruction count": lambda table: table.facts["warp_instructions"].astype(np.float64),
+}
 
 
 def run(params: Params, outputs: Outputs) -> None:
-    scores = validation_scores(params, load_encoder(outputs.encoder))
-    total = overall(scores.values())
-    by_workload = {name: headline(score) for name, score in scores.items()}
-    with open_store() as store, training_run(store, params, outputs) as tracked:
-        tracked.log_metrics({"validation": {**headline(total), "workloads": by_workload}})
-    outputs.write_metrics("validate", headline(total))
-    notice(f"Validation: {total}.")
+    scores = score_programs(validation_programs(params, load_encoder(outputs.encoder)), params)
+    total = overall(scores)
+    with open_store() as store, recorded_run(store, outputs) as tracked:
+        log_validation(tracked, scores)
+    by_program = {name: dataclasses.asdict(score) for name, score in scores.items()}
+    outputs.write_metrics("validate", {**dataclasses.asdict(total), "programs": by_program})
+    outputs.write_headline("encoder", {"prediction_error": total.prediction_error_percent})
+    notice(
+        f"Validation: predictions err by {total.prediction_error_percent:.1f}%, and plans by"
+        f" {total.sampling_error_percent:.2f}% at a speedup of {total.speedup:.1f}×."
+    )
+
+
+def log_validation(run: TrackedRun, scores: ProgramScores) -> None:
+    run.log_metrics({"validation": dataclasses.asdict(overall(scores))})
+
+
+def validation_programs(params: Params, encoder: Embedder) -> Programs:
+    return {
+        name: Analysed.of(entry, encoder).with_truth()
+        for name, entry in params.of_split("validation").items()
+    }
+
+
+def score_programs(programs: Programs, params: Params) -> ProgramScores:
+    """Plans come from the default sampler, so that trying other sampling parameters moves no champion."""
+    scores = {}
+    for name, program in programs.items():
+        sampled = score_method(program.table, program.truth, defaults.METHOD, params.validation.seeds)
+        scores[name] = ProgramScore(
+            program.prediction_error_percent(), sampled.error_percent, sampled.speedup
+        )
+    return scores
+
+
+def score_baselines(programs: Programs, params: Params) -> dict[str, ProgramScores]:
+    return {name: score_programs(_predicted_by(rule, programs), params) for name, rule in _BASELINES.items()}
+
+
+def _predicted_by(rule: Callable[[LaunchTable], Floats], programs: Programs) -> Programs:
+    """The programs without embeddings, and with a baseline's cycles times its best common factor."""
+    cycles = {name: np.maximum(rule(program.table), 1) for name, program in programs.items()}
+    biases = [one.bias(cycles[name]) for name, one in programs.items() if not one.from_hardware]
+    factor = math.exp(-fmean(biases or [0]))
+    replaced = {}
+    for name, program in programs.items():
+        table, own = program.table, program.table.prediction
+        prediction = Prediction(
+            factor * cycles[name],
+            np.full_like(own.deviation, _BASELINE_DEVIATION),
+            np.zeros_like(own.response),
+        )
+        blind = dataclasses.replace(
+            table, stored_prediction=prediction, embeddings=np.zeros_like(table.embeddings)
+        )
+        replaced[name] = dataclasses.replace(program, table=blind)
+    return replaced

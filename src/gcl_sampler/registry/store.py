@@ -1,7 +1,6 @@
-"""Tracking: MLFLOW_TRACKING_URI if it is set, otherwise the project's embedded store."""
+"""The store of runs and models: the one that MLFLOW_TRACKING_URI names, or the project's embedded one."""
 
 import logging
-import math
 import os
 import re
 import time
@@ -13,84 +12,70 @@ from pathlib import Path
 from typing import Any
 
 from gcl_sampler.registry import embedded
+from gcl_sampler.registry.lease import leased
+from gcl_sampler.registry.runs import TrackedRun
 from gcl_sampler.support.errors import InputError
 
 EXPERIMENT = "gcl-sampler"
 _KEY_TAG = "gcl.key"
 _MOVABLE_TAG = "gcl.artifacts_beside_database"
-_MAX_NAME_LENGTH = 250
+_MAX_RUN_NAME_LENGTH = 200
+_MAX_TAG_LENGTH = 5000
 
 
 @dataclass(frozen=True)
-class Run:
-    client: Any
-    id: str
-
-    def log_parameters(self, parameters: Mapping[str, object]) -> None:
-        """Nested mappings get dotted names, as in params.yaml."""
-        from mlflow.entities import Param
-
-        self.client.log_batch(
-            self.id, params=[Param(name, str(value)) for name, value in _flatten(parameters)]
-        )
-
-    def log_metrics(self, metrics: Mapping[str, object], step: int = 0) -> None:
-        """Likewise. What is not a finite number is left out."""
-        from mlflow.entities import Metric
-
-        now_ms = int(time.time() * 1000)
-        numbers = [
-            Metric(name, float(value), now_ms, step)
-            for name, value in _flatten(metrics)
-            if isinstance(value, int | float) and math.isfinite(value)
-        ]
-        self.client.log_batch(self.id, metrics=numbers)
-
-    def attach(self, path: Path, folder: str | None = None) -> None:
-        """Store a file, or a directory's contents, with the run."""
-        log = self.client.log_artifacts if path.is_dir() else self.client.log_artifact
-        log(self.id, str(path), folder)
-
-
-def _flatten(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    for key, value in tree.items():
-        name = prefix + re.sub(r"[^\w-]", "_", str(key))
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{name}.")
-        else:
-            yield name[:_MAX_NAME_LENGTH], value
-
-
-@dataclass(frozen=True)
-class Store:
+class TrackingStore:
     client: Any  # an MlflowClient
     uri: str
+    experiment: str
     experiment_id: str
-    database: Path | None
+    database: Path | None  # of an embedded store
+
+    @property
+    def public_uri(self) -> str:
+        """The URI without the user and password that it may hold."""
+        return re.sub(r"(?<=//)[^/]*@", "", self.uri)
 
     def exclusive(self) -> AbstractContextManager[None]:
-        return embedded.locked(self.database) if self.database else nullcontext()
+        """Keep other jobs from checking and then writing at the same time."""
+        return embedded.locked(self.database) if self.database else leased(self.client)
 
     def find_run(self, key: str) -> str | None:
-        runs = self.client.search_runs([self.experiment_id], f"tags.`{_KEY_TAG}` = '{key}'", max_results=1)
+        """The id of the latest run with this key."""
+        query = f"tags.`{_KEY_TAG}` = '{key}'"
+        runs = self.client.search_runs([self.experiment_id], query, max_results=1)
         return str(runs[0].info.run_id) if runs else None
 
+    def has_finished(self, run_id: str) -> bool:
+        return bool(self.client.get_run(run_id).info.status == "FINISHED")
+
     @contextmanager
-    def run(self, name: str, key: str | None = None, parent_key: str | None = None) -> Iterator[Run]:
+    def run(
+        self,
+        name: str,
+        key: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        *,
+        parent_key: str | None = None,
+        reopen: bool = True,
+    ) -> Iterator[TrackedRun]:
         """Start a run, or go on with the one that has this key: a digest of all that determines it.
 
         Stages find their run by key, so that no DVC output has to name something outside DVC's sight.
+        Without `reopen`, only a run that was interrupted goes on.
         """
-        tags = {_KEY_TAG: key} if key else {}
-        if parent := parent_key and self.find_run(parent_key):
-            tags["mlflow.parentRunId"] = parent
-        if run_id := key and self.find_run(key):
+        run_id = self.find_run(key) if key else None
+        if run_id and (reopen or not self.has_finished(run_id)):
             self.client.update_run(run_id, status="RUNNING")
         else:
-            run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name).info.run_id
+            parent = self.find_run(parent_key) if parent_key else None
+            wanted = {**(tags or {}), _KEY_TAG: key, "mlflow.parentRunId": parent}
+            given = {tag: value[:_MAX_TAG_LENGTH] for tag, value in wanted.items() if value}
+            created = self.client.create_run(self.experiment_id, None, given, name[:_MAX_RUN_NAME_LENGTH])
+            run_id = created.info.run_id
         status = "FAILED"
         try:
-            yield Run(self.client, str(run_id))
+            yield TrackedRun(self.client, str(run_id), self.uri, self.experiment)
             status = "FINISHED"
         finally:
             self.client.set_terminated(run_id, status)
@@ -107,7 +92,7 @@ def has_store() -> bool:
 
 
 @contextmanager
-def open_store(create: bool = True) -> Iterator[Store]:
+def open_store(create: bool = True, experiment: str = EXPERIMENT) -> Iterator[TrackingStore]:
     """The store, mended if it was moved. MLflow's failures inside the block become an InputError."""
     uri = tracking_uri()
     database = None
@@ -115,8 +100,10 @@ def open_store(create: bool = True) -> Iterator[Store]:
         database = Path(uri.removeprefix(embedded.SQLITE_SCHEME)).resolve()
         uri = f"{embedded.SQLITE_SCHEME}{database}"
         if not create and not database.exists():
-            hint = "Run `make` to train and register an encoder, or set MLFLOW_TRACKING_URI."
+            hint = "Set MLFLOW_TRACKING_URI, or start a store here with `gcl-sampler registry list`."
             raise InputError("there is no MLflow store here.", database, hint=hint)
+    # MLflow's own patience with a server that is down lasts for minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     try:
         import mlflow
     except ImportError as error:
@@ -131,8 +118,9 @@ def open_store(create: bool = True) -> Iterator[Store]:
             if database:
                 _prepare(database)
             client = mlflow.MlflowClient(uri)
-            store = Store(client, uri, _experiment(client, database), database)
-        yield store
+            # The main experiment records where the artifacts were, so it is opened in any case.
+            ids = {name: _experiment(client, name, database) for name in (EXPERIMENT, experiment)}
+        yield TrackingStore(client, uri, experiment, ids[experiment], database)
     except mlflow.MlflowException as error:
         raise InputError(f"MLflow: {error.message}") from error
 
@@ -148,11 +136,20 @@ def _prepare(database: Path) -> None:
     embedded.check_database(database)
 
 
-def _experiment(client: Any, database: Path | None) -> str:
+def _experiment(client: Any, name: str, database: Path | None) -> str:
+    from mlflow import MlflowException
+
     root = embedded.artifact_root(database) if database else None
-    experiment = client.get_experiment_by_name(EXPERIMENT)
+    experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        return str(client.create_experiment(EXPERIMENT, root, {_MOVABLE_TAG: "yes"} if database else None))
+        # Without its kind, MLflow's pages open the experiment on a view of language models' traces.
+        tags = {"mlflow.experimentKind": "custom_model_development"} | ({_MOVABLE_TAG: "yes"} if root else {})
+        try:
+            return str(client.create_experiment(name, root, tags))
+        except MlflowException:
+            # Another job may have created it meanwhile.
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                raise
     if experiment.lifecycle_stage != "active":
         client.restore_experiment(experiment.experiment_id)
     if database and _MOVABLE_TAG in experiment.tags and experiment.artifact_location != root:

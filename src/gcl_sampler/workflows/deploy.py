@@ -14,7 +14,7 @@ from gcl_sampler.encoder import Encoder, load_encoder
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
 from gcl_sampler.plans.directory import DEPLOYMENT_FILE
 from gcl_sampler.plans.plan import PLAN_FILE
-from gcl_sampler.registry import Run, has_store, open_store, resolve_encoder
+from gcl_sampler.registry import TrackedRun, has_store, open_store, resolve_encoder
 from gcl_sampler.sampling import Settings, make_plan
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
@@ -186,7 +186,7 @@ def _unseen(table: LaunchTable, encoder: Encoder) -> dict[str, int]:
 
 
 @contextmanager
-def _tracked(parameters: dict[str, object]) -> Iterator[Run | None]:
+def _tracked(parameters: dict[str, object]) -> Iterator[TrackedRun | None]:
     if not has_store():
         notice("note: there is no MLflow store here, so this deployment is not logged.")
         yield None
@@ -196,7 +196,7 @@ def _tracked(parameters: dict[str, object]) -> Iterator[Run | None]:
         yield run
 
 
-def _log(run: Run, deployment: Deployment, table: LaunchTable, directory: Path) -> None:
+def _log(run: TrackedRun, deployment: Deployment, table: LaunchTable, directory: Path) -> None:
     counts = {"unseen_opcodes": len(deployment.unseen_opcodes), "far_launches": len(deployment.far_launches)}
     figures = {name: value for name, value in vars(deployment).items() if name != "format_version"} | counts
     run.log_parameters(
