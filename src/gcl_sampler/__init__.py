@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gcl_sampler.support.errors import InputError as InputError
     from gcl_sampler.support.errors import SimulationError as SimulationError
     from gcl_sampler.workflows.compare import compare as compare
+    from gcl_sampler.workflows.deploy import deploy as deploy
     from gcl_sampler.workflows.estimate import estimate as estimate
     from gcl_sampler.workflows.evaluate import evaluate as evaluate
     from gcl_sampler.workflows.inspect import inspect as inspect
@@ -30,12 +31,9 @@ if TYPE_CHECKING:
     from gcl_sampler.workflows.simulate import simulate as simulate
     from gcl_sampler.workflows.study import study as study
 
+_WORKFLOWS = ("inspect", "sample", "simulate", "estimate", "run", "evaluate", "compare", "deploy")
 _MODULES = {
-    **{
-        name: f"workflows.{name}" for name in ("inspect", "sample", "simulate", "estimate", "run", "evaluate")
-    },
-    "compare": "workflows.compare",
-    "study": "workflows.study",
+    **{name: f"workflows.{name}" for name in _WORKFLOWS},
     "write_report": "workflows.report",
     "Plan": "plans",
     **dict.fromkeys(("GclError", "InputError", "SimulationError"), "support.errors"),
