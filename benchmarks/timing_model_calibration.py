@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.tables import publish_table
+from gcl_sampler.gpu.machine import machine_from_configs
 from gcl_sampler.simulation.accel_sim.log import read_log
-from gcl_sampler.simulation.builtin.machine import machine_from_configs
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.support.files import atomic_directory, cache_directory, file_digest, text_digest
 from gcl_sampler.traces import write_trace

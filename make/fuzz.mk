@@ -6,7 +6,7 @@ FUZZ_BUILD ?= build/fuzz
 SCANNER := src/gcl_sampler/_native/scan
 FUZZ_SOURCES := fuzz/scanner.cpp $(filter-out %/module.cpp,$(wildcard $(SCANNER)/*.cpp))
 
-$(FUZZ_BUILD)/scanner: $(FUZZ_SOURCES) $(wildcard $(SCANNER)/*.hpp)
+$(FUZZ_BUILD)/scanner: $(FUZZ_SOURCES) $(wildcard $(SCANNER)/*.hpp $(SCANNER)/../opcodes/*.hpp)
 	@mkdir -p $(@D)
 	$(FUZZ_CXX) -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 		-D_GLIBCXX_ASSERTIONS -I$(dir $(SCANNER)) $(FUZZ_SOURCES) -o $@

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.simulation.builtin.presets import preset_options
+from gcl_sampler.gpu.timings import preset_options
 from tests.cli.program import refusal, run
 from tests.faults.plan_sequences import CYCLES, EXACT, LAUNCHES, ROUNDS, TOTAL, write
 from tests.report.pages import page_data

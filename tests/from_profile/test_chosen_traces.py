@@ -6,9 +6,9 @@ import pytest
 
 import gcl_sampler
 from gcl_sampler.gpu import PRESETS
+from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.plans import Plan, PlanDirectory
 from gcl_sampler.simulation.builtin import run_workload
-from gcl_sampler.simulation.builtin.machine import machine_for_gpu
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload, read_header
 from gcl_sampler.workflows.chosen_traces import find_chosen_traces

@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from gcl_sampler.gpu import PRESETS
+from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.plans import Results
 from gcl_sampler.simulation.builtin import run_workload
-from gcl_sampler.simulation.builtin.machine import machine_for_gpu
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate

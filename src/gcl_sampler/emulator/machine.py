@@ -21,12 +21,12 @@ from gcl_sampler.emulator.module import Kernel, Module
 from gcl_sampler.emulator.services import ServiceFault, Services
 from gcl_sampler.emulator.toolchain import demangle
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.presets import WARP_LANES
+from gcl_sampler.gpu.presets import GENERATIONS, WARP_LANES
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError
 from gcl_sampler.traces.header import Dim3, Header
 
-BINARY_VERSIONS = {"turing": 75, "ampere": 86, "ada": 89}
+BINARY_VERSIONS = {name: GENERATIONS[name].binary_version for name in ("turing", "ampere", "ada")}
 # An A100 runs no sm_86 code, so comparing with one needs its own.
 KNOWN_BINARY_VERSIONS = (80, *BINARY_VERSIONS.values())
 # Marks a trace as emulated; the value is this key's format version.

@@ -1,6 +1,7 @@
-"""One real part for each GPU generation, reduced to what sampling needs."""
+"""The one table of GPUs: a real part for each generation. `timings` has the options that it names."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 WARP_LANES = 32
 _KIB = 1 << 10
@@ -37,25 +38,32 @@ class Gpu:
         return max(1, min(limits))
 
 
-PRESETS = {
-    gpu.name: gpu
-    for gpu in (
-        Gpu("pascal", 28, 3 * _MIB, 2048, 32, 96 * _KIB),  # Titan X
-        Gpu("volta", 80, 6 * _MIB, 2048, 32, 96 * _KIB),  # V100
-        Gpu("turing", 30, 3 * _MIB, 1024, 16, 64 * _KIB),  # RTX 2060
-        Gpu("ampere", 46, 4 * _MIB, 1536, 32, 100 * _KIB),  # RTX 3070, as Accel-Sim models it
-        Gpu("ada", 24, 24 * _MIB, 1536, 32, 100 * _KIB),  # the same model at an RTX 4060's size
-        Gpu("hopper", 132, 50 * _MIB, 2048, 32, 228 * _KIB),  # H100
+class Generation(NamedTuple):
+    gpu: Gpu
+    binary_version: int  # the SM version of that part
+    first_binary_version: int  # of the generation
+    accel_sim_config: str
+    timing: str  # the generation whose timing the built-in model gives it
+
+
+GENERATIONS = {
+    generation.gpu.name: generation
+    for generation in (
+        Generation(Gpu("pascal", 28, 3 * _MIB, 2048, 32, 96 * _KIB), 61, 60, "SM6_TITANX", "turing"),
+        Generation(Gpu("volta", 80, 6 * _MIB, 2048, 32, 96 * _KIB), 70, 70, "SM7_QV100", "volta"),
+        Generation(Gpu("turing", 30, 3 * _MIB, 1024, 16, 64 * _KIB), 75, 75, "SM75_RTX2060", "turing"),
+        Generation(Gpu("ampere", 46, 4 * _MIB, 1536, 32, 100 * _KIB), 86, 80, "SM86_RTX3070", "ampere"),
+        Generation(Gpu("ada", 24, 24 * _MIB, 1536, 32, 100 * _KIB), 89, 89, "SM89_RTX4060_LAPTOP", "ada"),
+        Generation(Gpu("hopper", 132, 50 * _MIB, 2048, 32, 228 * _KIB), 90, 90, "SM90_H100", "volta"),
     )
 }
-_FIRST_BINARY_VERSIONS = ((90, "hopper"), (89, "ada"), (80, "ampere"), (75, "turing"), (70, "volta"))
+PRESETS = {name: generation.gpu for name, generation in GENERATIONS.items()}
 
 
 def gpu_for_binary_version(binary_version: int) -> Gpu:
     """The preset of the generation that code for this SM version was compiled for, or the nearest."""
-    return PRESETS[
-        next((name for first, name in _FIRST_BINARY_VERSIONS if binary_version >= first), "pascal")
-    ]
+    reached = [each.gpu for each in GENERATIONS.values() if binary_version >= each.first_binary_version]
+    return reached[-1] if reached else PRESETS["pascal"]
 
 
 def nearest_preset(gpu: Gpu) -> Gpu:

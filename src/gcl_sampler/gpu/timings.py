@@ -3,7 +3,7 @@
 The values are those of Accel-Sim's RTX 2060, RTX 3070 and QV100. Ada is the RTX 3070 at another size.
 """
 
-from gcl_sampler.gpu.presets import PRESETS, Gpu
+from gcl_sampler.gpu.presets import GENERATIONS, PRESETS, Gpu
 
 _L2_SETS = 64
 _UPPER_ADDRESS_BITS = "00000000.00000000.00000000.00000000.0000RRRR.RRRRRRRR"
@@ -98,12 +98,12 @@ _VOLTA = _TURING | {
 _TIMINGS = {"volta": _VOLTA, "turing": _TURING, "ampere": _AMPERE, "ada": _AMPERE}
 
 # Whose timing a generation without its own borrows.
-STAND_INS = {"pascal": "turing", "hopper": "volta"}
+STAND_INS = {name: each.timing for name, each in GENERATIONS.items() if each.timing != name}
 
 
 def preset_options(gpu: Gpu) -> dict[str, str]:
     """The timing of the preset's generation, and its size."""
-    timing = _TIMINGS[STAND_INS.get(gpu.name, gpu.name)]
+    timing = _TIMINGS[GENERATIONS[gpu.name].timing]
     slices = int(timing["gpgpu_n_mem"]) * int(timing["gpgpu_n_sub_partition_per_mchannel"])
     ways = gpu.l2_bytes // (slices * _L2_SETS * 128)
     return timing | {

@@ -1,7 +1,9 @@
 """What a proxy must imitate of each opcode, and which registers it really uses."""
 
-from typing import Literal
+from typing import Literal, cast
 
+from gcl_sampler.gpu import spellings
+from gcl_sampler.gpu.opcodes import GENERIC_ACCESSES, facts_of
 from gcl_sampler.traces import Instruction
 from gcl_sampler.traces.records import ZERO_REGISTER
 
@@ -27,51 +29,46 @@ Operation = Literal[
 ]
 Space = Literal["global", "shared", "local"]
 
-_OPCODES: dict[Operation, str] = {
-    "multiply": "IMAD IMUL XMAD",
-    "convert": "F2F F2FP F2I F2IP FRND I2F I2FP",
-    "shuffle": "SHFL",
-    "uniform": "LDCU R2UR S2UR VOTEU",
-    "float": "FADD FCHK FCMP FFMA FMNMX FMUL FSEL FSET FSETP FSWZADD",
-    "half": "HADD2 HFMA2 HMNMX2 HMUL2 HSET2 HSETP2",
-    "double": "DADD DFMA DMNMX DMUL DSET DSETP",
-    "special": "MUFU",
-    "tensor": "BGMMA BMMA DMMA HGMMA HMMA IGMMA IMMA QGMMA QMMA",
-    "load": "LD LDG LDL LDS LDSM",
-    "store": "ST STG STL STS STSM",
-    "atomic": "ATOM ATOMG ATOMS RED REDG",
-    "copy": "LDGSTS",
-    "commit": "LDGDEPBAR",
-    "wait": "DEPBAR",
-    "barrier": "BAR",
-    "control": "BMOV BPT BRA BREAK BRK BRX BRXU BSSY BSYNC CAL CALL CONT EXIT JCAL JMP JMX JMXU KILL "
-    "NANOSLEEP NOP PBK PCNT RET SSY SYNC WARPSYNC YIELD",
+# A proxy imitates these apart from the others of their kind.
+_OWN_OPERATIONS: dict[str, Operation] = {
+    **{"IMAD": "multiply", "IMUL": "multiply", "XMAD": "multiply", "SHFL": "shuffle"},
+    **{"LDGSTS": "copy", "LDGDEPBAR": "commit", "DEPBAR": "wait", "BAR": "barrier"},
 }
-_OPERATIONS = {base: operation for operation, bases in _OPCODES.items() for base in bases.split()}
-_SPACES: dict[Space, str] = {
-    "global": "ATOMG LDG LDGSTS RED REDG STG",
-    "shared": "ATOMS LDS LDSM STS STSM",
-    "local": "LDL STL",
-}
-_NAMED_SPACES = {base: space for space, bases in _SPACES.items() for base in bases.split()}
+_UNIT_OPERATIONS: dict[str, Operation] = {"FP64": "double", "SPECIAL": "special", "TENSOR": "tensor"}
 MEMORY_OPERATIONS = ("load", "store", "atomic", "copy")
 # Their first operand is a predicate, so a trace lists their result as their first source.
 _RESULT_AS_SOURCE = ("ATOM", "ATOMG", "SHFL")
 
 
 def base_of(instruction: Instruction) -> str:
-    return instruction.opcode.partition(".")[0].removesuffix("32I").removesuffix("_")
+    return spellings.base_of(instruction.opcode)
 
 
 def operation_of(instruction: Instruction) -> Operation:
-    base = base_of(instruction)
-    operation = _OPERATIONS.get(base, "uniform" if base.startswith("U") else "integer")
+    operation = _operation(base_of(instruction))
     return "integer" if operation in MEMORY_OPERATIONS and not instruction.width else operation
+
+
+def _operation(base: str) -> Operation:
+    facts = facts_of(base)
+    if operation := _OWN_OPERATIONS.get(base) or _UNIT_OPERATIONS.get(facts.unit):
+        return operation
+    if facts.access:
+        return cast(Operation, facts.access[1])
+    if facts.unit == "FP32":
+        return "half" if base.startswith("H") else "float"
+    if facts.kind == "uniform" or base.startswith("U"):
+        return "uniform"
+    if facts.kind == "control":
+        return "control"
+    return "convert" if facts.family == "convert" else "integer"
 
 
 def named_space(instruction: Instruction) -> Space | None:
     """None for a generic access, whose address tells."""
-    return _NAMED_SPACES.get(base_of(instruction))
+    base = base_of(instruction)
+    access = facts_of(base).access
+    return cast(Space, access[0]) if access and base not in GENERIC_ACCESSES else None
 
 
 def access_width(instruction: Instruction) -> int:

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
+from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.simulation.builtin.daisen import export_daisen
-from gcl_sampler.simulation.builtin.machine import machine_for_gpu
 from gcl_sampler.simulation.builtin.milestones import Milestones, Reason, TaskKind
 from gcl_sampler.simulation.builtin.model import MILESTONES_PER_WARP, RECORDED_WARPS, TimingModel
 from gcl_sampler.support.errors import InputError

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.simulation.builtin.machine import machine_for_gpu
+from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.traces import Instruction
 from tests.simulation.builtin.kernels import BARRIER, BASE, LINE, Step, compute, kernel, load, store

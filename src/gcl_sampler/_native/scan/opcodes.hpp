@@ -1,19 +1,11 @@
 // What sampling needs to know of an opcode. An unknown one is kOther, never an error.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
-namespace gcl {
+#include "../opcodes/table.hpp"
 
-// In the order of INSTRUCTION_KINDS in traces/summary.py.
-enum Kind : uint8_t {
-    kInteger, kFloat, kDouble, kSpecialFunction, kTensor, kUniform, kControl, kBarrier,
-    kGlobalLoad, kGlobalStore, kGlobalAtomic,
-    kSharedLoad, kSharedStore, kSharedAtomic,
-    kLocalLoad, kLocalStore,
-    kOther, kKindCount
-};
+namespace gcl {
 
 inline bool is_global(Kind kind) { return kind >= kGlobalLoad && kind <= kGlobalAtomic; }
 inline bool is_shared(Kind kind) { return kind >= kSharedLoad && kind <= kSharedAtomic; }

@@ -54,7 +54,7 @@ struct Request {
     Reason source;  // the level that had the data
 };
 
-// simulation/builtin/machine.py explains and derives each field of these three.
+// gpu/machine.py explains and derives each field of these three.
 struct CacheLimits {
     int sets;
     bool hashed_sets;

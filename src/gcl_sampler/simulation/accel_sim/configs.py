@@ -5,18 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gcl_sampler.gpu import Gpu
+from gcl_sampler.gpu.presets import GENERATIONS, PRESETS
+from gcl_sampler.gpu.timings import preset_options
 from gcl_sampler.support.errors import InputError
 
-STOCK_CONFIGS = {
-    "pascal": "SM6_TITANX",
-    "volta": "SM7_QV100",
-    "turing": "SM75_RTX2060",
-    "ampere": "SM86_RTX3070",
-    "ada": "SM89_RTX4060_LAPTOP",
-    "hopper": "SM90_H100",
-}
+STOCK_CONFIGS = {name: generation.accel_sim_config for name, generation in GENERATIONS.items()}
 # For source trees from before Ada: the RTX 3070 at an RTX 4060's size.
-_AMPERE_AS_ADA = {"gpgpu_n_clusters": "24", "gpgpu_cache:dl2": "S:64:128:96,L:B:m:L:P,A:192:4,32:0,32"}
+_AMPERE_AS_ADA = {
+    option: preset_options(PRESETS["ada"])[option] for option in ("gpgpu_n_clusters", "gpgpu_cache:dl2")
+}
 # Options that name a further file, which Accel-Sim looks for in its working directory, and their defaults.
 _SIDE_FILES = {
     "inter_config_file": "",

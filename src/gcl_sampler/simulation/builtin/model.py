@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.simulation.builtin.machine import Machine
+from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.simulation.builtin.milestones import Milestones, Reason
 from gcl_sampler.simulation.builtin.opcodes import decode
 from gcl_sampler.traces import Header, Instruction, Records

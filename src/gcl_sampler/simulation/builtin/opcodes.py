@@ -1,46 +1,22 @@
-"""Which unit runs each opcode, and what it does to memory and to its warp."""
+"""From a traced instruction to what the native model runs: its unit, its timing and its effects."""
 
 from gcl_sampler._native import _timing
 from gcl_sampler._native._timing import Action, Space, Unit
-from gcl_sampler.simulation.builtin.machine import Machine, UnitTiming
+from gcl_sampler.gpu.machine import Machine, UnitTiming
+from gcl_sampler.gpu.opcodes import facts_of
+from gcl_sampler.gpu.spellings import base_of
 from gcl_sampler.traces import Instruction
 
-# Every other opcode, known or not, runs on the integer unit, as moves and conversions do in Accel-Sim.
-_UNITS = {
-    opcode: unit
-    for unit, opcodes in {
-        Unit.FP32: "FADD FCHK FCMP FFMA FMNMX FMUL FSEL FSET FSETP FSWZADD "
-        "HADD2 HFMA2 HMNMX2 HMUL2 HSET2 HSETP2",
-        Unit.FP64: "DADD DFMA DMNMX DMUL DSET DSETP",
-        Unit.SPECIAL: "MUFU",
-        Unit.BRANCH: "BMOV BPT BRA BREAK BRX BRXU BSSY BSYNC CALL JMP JMX JMXU KILL NANOSLEEP RET RPCMOV "
-        "RTT WARPSYNC YIELD",
-        Unit.TEXTURE: "TEX TLD TLD4 TMML TXD TXQ",
-        Unit.TENSOR: "BGMMA BMMA DMMA HGMMA HMMA IGMMA IMMA QGMMA QMMA",
-        Unit.UNIFORM: "R2UR REDUX S2UR VOTEU",
-    }.items()
-    for opcode in opcodes.split()
-}
-_MEMORY = {
+# Those whose behaviour does not follow from their kind in the table of opcodes.
+_EXCEPTIONS = {
     "LD": (Action.LOAD, Space.GENERIC),
-    "LDG": (Action.LOAD, Space.GLOBAL),
-    "LDL": (Action.LOAD, Space.LOCAL),
-    "LDS": (Action.LOAD, Space.SHARED),
-    "LDSM": (Action.LOAD, Space.SHARED),
-    "LDGSTS": (Action.ASYNC_COPY, Space.GLOBAL),
     "ST": (Action.STORE, Space.GENERIC),
-    "STG": (Action.STORE, Space.GLOBAL),
-    "STL": (Action.STORE, Space.LOCAL),
-    "STS": (Action.STORE, Space.SHARED),
-    "STSM": (Action.STORE, Space.SHARED),
-    "ATOM": (Action.ATOMIC, Space.GLOBAL),
-    "ATOMG": (Action.ATOMIC, Space.GLOBAL),
-    "ATOMS": (Action.ATOMIC, Space.SHARED),
-    "RED": (Action.ATOMIC, Space.GLOBAL),
-    "REDG": (Action.ATOMIC, Space.GLOBAL),
+    "LDGSTS": (Action.ASYNC_COPY, Space.GLOBAL),
+    "LDGDEPBAR": (Action.ASYNC_COMMIT, Space.NONE),
+    "DEPBAR": (Action.ASYNC_WAIT, Space.NONE),
     "MEMBAR": (Action.FENCE, Space.NONE),
+    "BAR": (Action.BARRIER, Space.NONE),
 }
-_CONTROL = {"BAR": Action.BARRIER, "LDGDEPBAR": Action.ASYNC_COMMIT, "DEPBAR": Action.ASYNC_WAIT}
 _SINGLE_CYCLE = ("BAR", "EXIT")
 _DOUBLE_RATE = ("HADD2", "HFMA2", "HSET2", "HSETP2")
 _MOST_OPEN_GROUPS = 64
@@ -48,15 +24,14 @@ _MOST_OPEN_GROUPS = 64
 
 def decode(instruction: Instruction, machine: Machine) -> _timing.Instruction:
     """The instruction as the native model runs it on this machine."""
-    base, *modifiers = instruction.opcode.split(".")
-    base = base.removesuffix("32I").removesuffix("_")
-    action, space = _MEMORY.get(base, (_CONTROL.get(base, Action.COMPUTE), Space.NONE))
+    base, modifiers = base_of(instruction.opcode), instruction.opcode.split(".")[1:]
+    action, space = _behaviour(base)
     if (action, space) == (Action.LOAD, Space.GLOBAL) and (
         not machine.l1_holds_globals or {"STRONG", "GPU"} <= set(modifiers)
     ):
         action = Action.UNCACHED_LOAD
 
-    unit = _unit(base)
+    unit = Unit[facts_of(base).unit]
     latency, interval = UnitTiming(1, 1) if base in _SINGLE_CYCLE else machine.units[unit.name]
     if base in _DOUBLE_RATE:
         interval = max(1, interval // 2)
@@ -76,7 +51,8 @@ def decode(instruction: Instruction, machine: Machine) -> _timing.Instruction:
     )
 
 
-def _unit(base: str) -> Unit:
-    if base in _MEMORY:
-        return Unit.MEMORY
-    return _UNITS.get(base, Unit.UNIFORM if base.startswith("U") else Unit.INTEGER)
+def _behaviour(base: str) -> tuple[Action, Space]:
+    if base in _EXCEPTIONS:
+        return _EXCEPTIONS[base]
+    space, action = facts_of(base).access or ("none", "compute")
+    return Action[action.upper()], Space[space.upper()]

@@ -9,15 +9,15 @@ from pathlib import Path
 from gcl_sampler import __version__
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu import Gpu, read_config
-from gcl_sampler.simulation.builtin.accuracy import APPROXIMATION_NOTICE
-from gcl_sampler.simulation.builtin.machine import (
+from gcl_sampler.gpu.machine import (
     Machine,
     machine_for_gpu,
     machine_from_configs,
 )
+from gcl_sampler.gpu.timings import MODELLED_OPTIONS, STAND_INS
+from gcl_sampler.simulation.builtin.accuracy import APPROXIMATION_NOTICE
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME
 from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
-from gcl_sampler.simulation.builtin.presets import MODELLED_OPTIONS, STAND_INS
 from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome, SimulatorRequest
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest

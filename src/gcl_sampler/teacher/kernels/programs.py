@@ -9,6 +9,7 @@ import numpy as np
 
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.l2 import SECTOR_BYTES
+from gcl_sampler.gpu.presets import GENERATIONS
 from gcl_sampler.teacher.kernels.code import KernelCode
 from gcl_sampler.teacher.kernels.compiler import compile_outline
 from gcl_sampler.teacher.kernels.dice import Dice
@@ -18,8 +19,7 @@ from gcl_sampler.traces import Header, Workload, trace_text
 
 # Raise it whenever a seed gives other traces than before, since stored labels name only the seed.
 GENERATOR_VERSION = 1
-_GENERATIONS = {"turing": 5, "ampere": 3, "ada": 2}
-_BINARY_VERSIONS = {"turing": 75, "ampere": 86, "ada": 89}
+_GENERATION_WEIGHTS = {"turing": 5, "ampere": 3, "ada": 2}
 # Work is what a launch costs to label, counted in warp instructions. This is that of the largest launch.
 _WORK = (8_000, 90_000)
 _WORK_OF_A_SECTOR = 2
@@ -47,7 +47,7 @@ class GeneratedProgram:
             block=(self.code.block_threads, 1, 1),
             shared_bytes=self.code.shared_bytes,
             registers=self.code.registers,
-            binary_version=_BINARY_VERSIONS[self.generation],
+            binary_version=GENERATIONS[self.generation].binary_version,
         )
 
     def workload(self) -> Workload:
@@ -81,7 +81,7 @@ def generated_workload(seed: int) -> Workload:
 def generate_program(seed: int) -> GeneratedProgram:
     """The program of this seed. Its GPU is made small enough for its launches to fill it cheaply."""
     dice = Dice(f"program-{seed}")
-    generation = dice.weighted(_GENERATIONS)
+    generation = dice.weighted(_GENERATION_WEIGHTS)
     outline = draw_outline(dice)
     code = compile_outline(outline, generation, dice)
     gpu = PRESETS[generation]

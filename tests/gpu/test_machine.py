@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gcl_sampler.gpu import PRESETS, resolve_gpu
-from gcl_sampler.simulation.builtin.machine import machine_for_gpu, machine_from_configs
+from gcl_sampler.gpu.machine import machine_for_gpu, machine_from_configs
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.support.errors import InputError
 from tests.simulation.builtin.kernels import BASE, kernel, latency_bound, load

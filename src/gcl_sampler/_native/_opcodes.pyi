@@ -1,0 +1,2 @@
+KINDS: list[str]
+ROWS: list[tuple[str, str, str, str]]  # kind, family, unit and bases
