@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from gcl_sampler.workflows.simulate import simulate as simulate
     from gcl_sampler.workflows.study import study as study
 
-_WORKFLOWS = ("inspect", "sample", "simulate", "estimate", "run", "evaluate", "compare", "deploy")
+_WORKFLOWS = ("inspect", "sample", "simulate", "estimate", "run", "study", "evaluate", "compare", "deploy")
 _MODULES = {
     **{name: f"workflows.{name}" for name in _WORKFLOWS},
     "write_report": "workflows.report",
