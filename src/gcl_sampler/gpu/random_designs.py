@@ -14,7 +14,7 @@ from gcl_sampler.gpu.machine import Machine, machine_from_options
 from gcl_sampler.gpu.presets import PRESETS, Gpu
 from gcl_sampler.gpu.timings import preset_options
 
-# No design that the encoder learns from is drawn with this seed.
+# No design that the encoder learns from is drawn with this seed: theirs all start with "teach-".
 EVALUATION_SEED = "evaluation"
 EVALUATION_DESIGNS = 16
 
@@ -64,7 +64,6 @@ class _Draw:
     """The options of one design, drawn part by part."""
 
     def __init__(self, preset: Gpu, seed: str, scale: float, change_probability: float = 0.5) -> None:
-        self._preset = preset
         self._stock = preset_options(preset)
         self._random = random.Random(seed)
         self._scale = scale
@@ -112,7 +111,7 @@ class _Draw:
 
     def _l1(self) -> dict[str, object]:
         # The L1 is what shared memory leaves of their common store, so only that part is scaled.
-        shared_kib = self._preset.shared_bytes_per_sm >> 10
+        shared_kib = max(map(int, self._stock["gpgpu_shmem_option"].split(",")))
         rest_kib = int(self._stock["gpgpu_unified_l1d_size"]) - shared_kib
         return (
             {"gpgpu_unified_l1d_size": shared_kib + 4 * round(rest_kib * self._factor(4) / 4)}

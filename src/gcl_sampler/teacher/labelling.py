@@ -1,8 +1,9 @@
 """Label programs with the built-in model. Work that is done and up to date is never repeated."""
 
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,32 @@ from numpy.typing import NDArray
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.simulation.builtin.model import TimingModel
+from gcl_sampler.support.console import progress
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest, text_digest
+from gcl_sampler.support.threads import worker_count
 from gcl_sampler.teacher.labels import Labels, Lesson
 from gcl_sampler.traces import Workload, read_launch
+
+
+def label_all(lessons: Sequence[Lesson], directory: Path, jobs: int | None = None) -> list[Labels]:
+    """Make `directory` hold the labels of these lessons and of no others. An interrupted run resumes."""
+    wanted = {lesson.name for lesson in lessons}
+    for path in directory.glob("*.npz"):
+        with suppress(InputError):  # a file that is not ours stays
+            if path.stem not in wanted and Labels.load(path).name == path.stem:
+                path.unlink()
+    labelled = []
+    # Processes, since generating a kernel is mostly Python.
+    pool = ProcessPoolExecutor(worker_count(jobs))
+    try:
+        with progress("Labelling programs", len(lessons)) as advance:
+            for labels in pool.map(partial(label, directory=directory), lessons):
+                labelled.append(labels)
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return labelled
 
 
 def label(lesson: Lesson, directory: Path) -> Labels:

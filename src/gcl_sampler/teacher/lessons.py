@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+
 from gcl_sampler.gpu.random_designs import random_designs, stock_design
 from gcl_sampler.teacher.kernels import generate_program
 from gcl_sampler.teacher.labels import Lesson
@@ -10,6 +12,16 @@ from gcl_sampler.teacher.labels import Lesson
 _VALIDATION_EVERY = 10
 # One in this many has only random designs, so that the encoder also meets traces counted for such a GPU.
 _NO_STOCK_EVERY = 3
+
+
+class LabelSettings(BaseModel):
+    """How much to label. A generated kernel takes about a tenth of a CPU-second on each design."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    generated_kernels: NonNegativeInt  # those of the seeds from 0
+    designs_per_kernel: PositiveInt
+    designs_per_workload: PositiveInt  # for each training and validation workload
 
 
 def generated_lesson(seed: int, designs: int) -> Lesson:
