@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ pytest_plugins = ["pytester", "tests.expected_skips"]
 
 # Tests run side by side, one on each core.
 limit_library_threads()
+# A shell's background job ignores Ctrl-C, and so would every program that a test tries to interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 import subprocess
 import sys
 
@@ -85,7 +84,6 @@ runpy.run_module("gcl_sampler", run_name="__main__")
         [sys.executable, "-c", program, "sample", traces, "-o", tmp_path],
         capture_output=True,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert (finished.returncode, finished.stderr.strip()) == (130, "")
 

@@ -126,10 +126,5 @@ def test_ctrl_c_in_a_driver_ends_quietly_and_leaves_unfinished_traces(emulate, c
         f"    runpy.run_path({str(PROGRAMS.parents[1] / 'tracing' / 'smooth.py')!r})['main'](device, 1, 2)\n"
         "    signal.raise_signal(signal.SIGINT)\n"
     )
-    # A shell starts background jobs, such as CI's, with the signal ignored.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        assert "The 2 finished launches" in emulate(driver, status=130).err
-    finally:
-        signal.signal(signal.SIGINT, before)
+    assert "The 2 finished launches" in emulate(driver, status=130).err
     assert not is_finished(tmp_path / "out")
