@@ -14,7 +14,7 @@ from statistics import fmean, geometric_mean
 
 from gcl_sampler.cli.formatting import times
 from gcl_sampler.plans import Results
-from gcl_sampler.sampling import METHODS, Score, Settings, make_plan, mean_score, score
+from gcl_sampler.sampling import METHODS, SamplingSettings, Score, make_plan, mean_score, score
 from gcl_sampler.support.defaults import EVALUATION_SEEDS
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse
@@ -38,7 +38,7 @@ def scored(traces: Path, truths: dict[str, Path], method: str = "gcl") -> dict[s
     table = analyse(open_workload(traces), use_values=chosen.uses_values)
     measured = next(iter(results.values())).counters["cycles"] if chosen.needs_times else None
     seeds = range(EVALUATION_SEEDS if chosen.seeded else 1)
-    plans = [make_plan(table, traces, method, Settings(seed, measured=measured)) for seed in seeds]
+    plans = [make_plan(table, traces, method, SamplingSettings(seed, measured=measured)) for seed in seeds]
     return {name: mean_score([score(plan, truth) for plan in plans]) for name, truth in results.items()}
 
 

@@ -14,9 +14,9 @@ from gcl_sampler.support import defaults
 from gcl_sampler.support.files import cache_directory, text_digest
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse
-from gcl_sampler.workflows.evaluate import score_method
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
+from gcl_sampler.workflows.truth import score_method
 
 
 def main() -> None:

@@ -20,10 +20,10 @@ from gcl_sampler.tracing.emulated import Emulation
 from gcl_sampler.tracing.settings import TraceScope
 from gcl_sampler.workflows.analyse import analyse
 from gcl_sampler.workflows.estimate import estimate
-from gcl_sampler.workflows.evaluate import score_method
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
 from gcl_sampler.workflows.trace import first_pass, second_pass
+from gcl_sampler.workflows.truth import score_method
 
 ROOT = Path(__file__).parents[1]
 DRIVERS = ROOT / "tracer/workloads"

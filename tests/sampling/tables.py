@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gcl_sampler.encoder.prediction import Prediction
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.plans.table import TRAFFIC
-from gcl_sampler.sampling import Settings, make_plan
+from gcl_sampler.sampling import SamplingSettings, make_plan
 from gcl_sampler.traces.facts import FACTS
 
 
@@ -31,7 +32,11 @@ def table_of(codes, instructions, blocks=1, names=None, cold=False):
     traffic["read_misses"], traffic["read_hits"] = 4 * blocks * cold, 4 * blocks * ~cold.astype(bool)
     behaviours, behaviour = np.unique(codes, return_inverse=True)
     distinct_names, name_index = np.unique(codes if names is None else names, return_inverse=True)
+    cycles = (300 + 9.0 * instructions + 120 * cold) * np.ceil(blocks / 120)
     return LaunchTable(
+        stored_prediction=Prediction(
+            cycles, np.full(count, 0.1, np.float32), np.zeros((count, 2), np.float32)
+        ),
         gpu=PRESETS["turing"],
         launch_count=count,
         launches=np.arange(count) + 1,
@@ -54,7 +59,7 @@ def truth_of(table, cycles, **counters):
 
 
 def plan_of(table, method="gcl", **settings):
-    return make_plan(table, Path("traces"), method, Settings(**settings))
+    return make_plan(table, Path("traces"), method, SamplingSettings(**settings))
 
 
 def cluster_sets(plan):

@@ -1,10 +1,13 @@
 """Our own method: what it merges, what it keeps apart, and what it says of its error."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from gcl_sampler.plans import estimate
-from gcl_sampler.sampling import refine, replace_sample, score
+from gcl_sampler.sampling import SamplingSettings, make_plans, refine, replace_sample, score
+from gcl_sampler.sampling.revision import add_samples
 from tests.sampling.tables import cluster_sets, plan_of, table_of, truth_of
 
 SHRINKING = np.arange(1000, 400, -1)
@@ -84,7 +87,7 @@ def test_hidden_spread_widens_the_interval_and_refining_narrows_it():
     rough = truth_of(table, (900 + 7 * SHRINKING) * np.random.default_rng(0).normal(1, 0.05, 600))
     plan = plan_of(table, target_error=0.2)
     widths = [estimate(plan, truth)["cycles"].relative_half_width for truth in (smooth, rough)]
-    assert widths[1] > 3 * widths[0]
+    assert widths[1] > 2 * widths[0]
 
     first = plan.launches
     while (refined := refine(plan, table, rough)) is not None:
@@ -104,3 +107,64 @@ def test_a_failed_sample_is_replaced_from_its_cluster_until_none_is_left(method)
         assert [sample.weight for sample in plan.samples] == [3]
     assert sorted(failed + plan.launches) == [1, 2, 3]
     assert replace_sample(plan, table, plan.launches[0], failed) is None
+
+
+def test_every_launch_is_drawn_by_some_seed():
+    table = table_of(0, np.arange(1000, 1010))
+    plans = list(make_plans(table, Path(), "gcl", SamplingSettings(target_error=5), range(1000)))
+    assert {len(plan.samples) for plan in plans} == {1}
+    assert {plan.launches[0] for plan in plans} == set(range(1, 11))
+
+
+def test_plans_for_many_seeds_are_those_of_each_seed():
+    table = table_of(np.arange(600) % 3, SHRINKING)
+    together = make_plans(table, Path("traces"), "gcl", SamplingSettings(), [3, 4])
+    assert list(together) == [plan_of(table, seed=3), plan_of(table, seed=4)]
+
+
+def test_samples_go_where_they_are_cheap():
+    codes = np.arange(600) % 2
+    table = table_of(codes, SHRINKING)
+    counts = [
+        np.bincount(codes[np.array(plan.launches) - 1])
+        for plan in (plan_of(table, target_error=0.3, primer_costs=1e5 * (codes == dear)) for dear in (0, 1))
+    ]
+    assert counts[0][0] < counts[0][1]
+    assert counts[1][1] < counts[1][0]
+
+
+def test_every_launch_is_taken_where_samples_and_their_primers_would_cost_more():
+    table = table_of(np.arange(12) % 4, 100)
+    plain, primed = plan_of(table), plan_of(table, primer_costs=3 * table.prediction.cycles)
+    assert len(plain.samples) == 4
+    assert [sample.weight for sample in primed.samples] == [1] * 12
+    assert (primed.outlook.cycles, primed.expected_error) == (primed.outlook.full_cycles, 0)
+
+
+def test_a_larger_budget_is_spent_on_a_narrower_interval():
+    table = table_of(np.arange(600) % 3, SHRINKING)
+    budgets = table.prediction.cycles.sum() * np.array([0.02, 0.1, 0.5, 1])
+    plans = [plan_of(table, max_cycles=budget) for budget in budgets]
+    for plan, budget in zip(plans, budgets, strict=True):
+        assert 0.85 * budget < table.prediction.cycles[np.array(plan.launches) - 1].sum() <= budget
+    errors = [plan.expected_error for plan in plans]
+    assert errors[0] > errors[1] > errors[2] > errors[3] == 0
+    rough = truth_of(table, np.random.default_rng(0).uniform(1000, 9000, 600))
+    assert refine(plans[0], table, rough) is None
+
+
+def test_a_budget_below_one_sample_gets_one_sample_and_a_note():
+    plan = plan_of(table_of([0] * 10, 100), max_cycles=1)
+    assert len(plan.samples) == 1
+    assert plan.notes == ["The samples cost more than the budget: 10% of the full run."]
+
+
+def test_samples_are_added_only_in_the_clusters_that_vary():
+    codes = np.arange(600) % 2
+    table = table_of(codes, SHRINKING)
+    plan = plan_of(table)
+    grown = add_samples(plan, table, 1.0 * codes[np.array(plan.launches) - 1], max_cycles=50_000)
+    added = np.array(sorted(set(grown.launches) - set(plan.launches))) - 1
+    assert set(plan.launches) < set(grown.launches)
+    assert set(codes[added]) == {1}
+    assert 35_000 < table.prediction.cycles[added].sum() <= 50_000

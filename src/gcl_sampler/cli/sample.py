@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from gcl_sampler.cli import options
+from gcl_sampler.cli.budget_option import BudgetOption
 from gcl_sampler.cli.formatting import plan_summary, print_plan
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_json
@@ -25,6 +26,13 @@ TargetError = Annotated[
         f"or {defaults.PROFILE_TARGET_ERROR_PERCENT} from a profile.",
     ),
 ]
+Shrink = Annotated[
+    bool,
+    typer.Option(
+        "--shrink/--no-shrink",
+        help="Leave part of the target error for shortening long samples when they are simulated.",
+    ),
+]
 LeadIn = Annotated[
     int,
     typer.Option(
@@ -43,6 +51,8 @@ def command(
     method: options.Method = defaults.METHOD,
     gpu: options.Gpu = None,
     target_error: TargetError = None,
+    budget: BudgetOption = None,
+    shrink: Shrink = True,
     seed: options.Seed = defaults.SEED,
     profile: options.Profile = None,
     lead_in: LeadIn = 0,
@@ -52,6 +62,8 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Choose the launches to simulate, and their weights."""
+    from gcl_sampler.plans import LaunchTable
+    from gcl_sampler.workflows.budgeting import outlook
     from gcl_sampler.workflows.sample import sample
 
     plan = sample(
@@ -67,8 +79,12 @@ def command(
         jobs=jobs,
         scheduler=scheduler,
         lead_in=lead_in,
+        shrink=shrink,
+        budget=budget,
     )
     if json:
         print_json(plan_summary(plan, output))
     else:
         print_plan(plan, output)
+        if plan.outlook:
+            print(outlook(plan, LaunchTable.load(output)))

@@ -18,7 +18,7 @@ from gcl_sampler.support.console import notice, print_table
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text
 from gcl_sampler.support.tables import write_table
-from gcl_sampler.workflows.evaluate import score_method
+from gcl_sampler.workflows.truth import score_method
 
 _NO_EMBEDDING = "no embedding"
 _LEAST_ERROR_PERCENT = 1e-6

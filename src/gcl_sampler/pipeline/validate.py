@@ -19,8 +19,8 @@ from gcl_sampler.registry import TrackedRun, open_store
 from gcl_sampler.registry.gate import ProgramScore, ProgramScores, overall
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
-from gcl_sampler.workflows.evaluate import score_method
 from gcl_sampler.workflows.prediction import MeasuredLaunches
+from gcl_sampler.workflows.truth import score_method
 
 Programs = Mapping[str, MeasuredLaunches]
 

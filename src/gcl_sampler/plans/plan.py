@@ -193,6 +193,9 @@ class Plan(_Record):
     def notes(self) -> list[str]:
         """Caveats on every total that is estimated from the plan."""
         notes = self.profile.notes if self.profile else []
+        if self.outlook and self.outlook.cycles > (self.outlook.budget_cycles or math.inf):
+            share = self.outlook.cycles / self.outlook.full_cycles
+            notes.append(f"The samples cost more than the budget: {100 * share:.3g}% of the full run.")
         if self.unfinished:
             notes.append(
                 f"Tracing did not finish, so totals cover only the {self.launch_count:,} recorded launches."

@@ -4,10 +4,12 @@ from gcl_sampler.plans.estimates import Estimate, estimate
 from gcl_sampler.plans.plan import Plan, Sample
 from gcl_sampler.plans.results import Results
 from gcl_sampler.plans.table import LaunchTable
-from gcl_sampler.sampling.method import Settings
-from gcl_sampler.sampling.methods import METHODS, make_plan
+from gcl_sampler.sampling.method import SamplingSettings
+from gcl_sampler.sampling.methods import METHODS, make_plan, make_plans
 from gcl_sampler.sampling.revision import refine, replace_sample
 from gcl_sampler.sampling.scoring import Score, mean_score, score
+
+Settings = SamplingSettings
 
 __all__ = [
     "METHODS",
@@ -16,10 +18,12 @@ __all__ = [
     "Plan",
     "Results",
     "Sample",
+    "SamplingSettings",
     "Score",
     "Settings",
     "estimate",
     "make_plan",
+    "make_plans",
     "mean_score",
     "refine",
     "replace_sample",

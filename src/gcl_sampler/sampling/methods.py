@@ -1,15 +1,26 @@
 """The methods by name, and the plan that a method's selection becomes."""
 
 import importlib
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from gcl_sampler.plans.plan import NO_CLUSTER, Plan, Sample, Skipped
+from gcl_sampler.plans.interval import Z_95
+from gcl_sampler.plans.plan import (
+    FIRST_PLAN_VERSION,
+    NO_CLUSTER,
+    PLAN_VERSION,
+    Outlook,
+    Plan,
+    Sample,
+    Skipped,
+)
 from gcl_sampler.plans.table import Floats, LaunchTable
-from gcl_sampler.sampling.cost import predict_cost, predicted_counts
-from gcl_sampler.sampling.method import Sampler, Selection, Settings
+from gcl_sampler.sampling.cost import predicted_counts
+from gcl_sampler.sampling.method import RepeatedSampler, Sampler, SamplingSettings, Selection
 from gcl_sampler.support.errors import InputError
 
 
@@ -20,12 +31,18 @@ class Method:
     needs_times: bool = False
     uses_values: bool = False
     seeded: bool = True
+    repeats: bool = False  # whether it is a `RepeatedSampler`
+    minds_costs: bool = False  # whether it chooses by cost, and so can keep to a budget
 
-    def select(self, table: LaunchTable, settings: Settings) -> Selection:
+    def select(
+        self, table: LaunchTable, settings: SamplingSettings, seeds: Iterable[int]
+    ) -> Iterator[Selection]:
         self.check_times(settings.measured is not None)
         module, function = self.location.split(":")
-        sampler: Sampler = getattr(importlib.import_module(f"gcl_sampler.sampling.{module}"), function)
-        return sampler(table, settings)
+        found = getattr(importlib.import_module(f"gcl_sampler.sampling.{module}"), function)
+        if self.repeats:
+            return cast(RepeatedSampler, found)(table, settings, seeds)
+        return (cast(Sampler, found)(table, replace(settings, seed=seed)) for seed in seeds)
 
     def check_times(self, available: bool) -> None:
         if self.needs_times and not available:
@@ -37,14 +54,14 @@ class Method:
 METHODS = {
     method.name: method
     for method in (
-        Method("gcl", "gcl:gcl"),
+        Method("gcl", "gcl:gcl", repeats=True, minds_costs=True),
         Method("gcl-paper", "paper:gcl_paper", uses_values=True),
         Method("pka", "rivals.pka:pka", needs_times=True),
         Method("sieve", "rivals.sieve:sieve", seeded=False),
         Method("stem-root", "rivals.stem_root:stem_root", needs_times=True),
         Method("bbv", "rivals.bbv:bbv", seeded=False),
         Method("exact", "rivals.simple:exact"),
-        Method("random", "rivals.simple:uniform"),
+        Method("random", "rivals.simple:uniform", repeats=True),
     )
 }
 
@@ -55,19 +72,31 @@ def find_method(name: str) -> Method:
     return METHODS[name.lower()]
 
 
-def make_plan(table: LaunchTable, traces: Path, method: str, settings: Settings) -> Plan:
+def make_plan(table: LaunchTable, traces: Path, method: str, settings: SamplingSettings) -> Plan:
     """Choose the launches to simulate, and their weights."""
+    return next(make_plans(table, traces, method, settings, [settings.seed]))
+
+
+def make_plans(
+    table: LaunchTable, traces: Path, method: str, settings: SamplingSettings, seeds: Sequence[int]
+) -> Iterator[Plan]:
+    """The plan that `make_plan` gives for each of these seeds."""
     chosen = find_method(method)
-    return plan_from_selection(table, chosen.select(table, settings), traces, chosen.name, settings)
+    for seed, selection in zip(seeds, chosen.select(table, settings, seeds), strict=True):
+        yield plan_from_selection(table, selection, traces, chosen.name, replace(settings, seed=seed))
 
 
 def plan_from_selection(
-    table: LaunchTable, selection: Selection, traces: Path, method: str, settings: Settings
+    table: LaunchTable, selection: Selection, traces: Path, method: str, settings: SamplingSettings
 ) -> Plan:
-    cycles, counts = predict_cost(table).cycles, predicted_counts(table)
+    cycles, counts = table.prediction.cycles, predicted_counts(table)
     clusters = np.full(table.launch_count, NO_CLUSTER)
     clusters[table.launches - 1] = selection.clusters
+    outlook = _outlook(table, selection, settings)
     return Plan(
+        format_version=PLAN_VERSION if outlook else FIRST_PLAN_VERSION,
+        outlook=outlook,
+        shrink_error=0 if outlook else None,
         method=method,
         seed=settings.seed,
         target_error=settings.target_error,
@@ -83,6 +112,21 @@ def plan_from_selection(
         count_errors=dict(selection.uncertainty.count_errors) if selection.uncertainty else {},
         skipped=tuple(Skipped(launch=launch, cause=cause) for launch, cause in table.skipped.items()),
         clusters=tuple(clusters.tolist()),
+    )
+
+
+def _outlook(table: LaunchTable, selection: Selection, settings: SamplingSettings) -> Outlook | None:
+    if not selection.uncertainty:
+        return None
+    cycles, rows = table.prediction.cycles, selection.rows
+    takes_all = len(rows) == len(table)
+    cost = settings.every_launch_cost(table) if takes_all else settings.sample_costs(table)[rows].sum()
+    standard_error = np.linalg.norm(selection.weights * cycles[rows] * selection.uncertainty.spreads)
+    return Outlook(
+        cycles=round(float(cost), 3),
+        full_cycles=round(float(cycles.sum()), 3),
+        sampling_error=round(float(100 * Z_95 * standard_error / cycles.sum()), 6),
+        budget_cycles=settings.max_cycles,
     )
 
 
@@ -110,5 +154,5 @@ def _sample(
         fields["spread"] = round(float(uncertainty.spreads[place]), 6)
         if (neighbour := uncertainty.neighbours[place]) >= 0:
             fields["neighbour"] = int(table.launches[selection.rows[neighbour]])
-            fields["neighbour_gap"] = round(float(uncertainty.neighbour_gaps[place]), 6)
+            fields["neighbour_gap"] = max(round(float(uncertainty.neighbour_gaps[place]), 6), 1e-6)
     return Sample.model_validate(fields)

@@ -6,14 +6,14 @@ from sklearn.metrics import pairwise_distances
 
 from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.kmeans import kmeans_for_each_k
-from gcl_sampler.sampling.method import Selection, Settings, first_of_each
+from gcl_sampler.sampling.method import SamplingSettings, Selection, first_of_each
 
 # The paper gives no range for K. This one holds every K that its speedups imply.
 MAX_CLUSTERS = 50
 _MAX_SCORED_POINTS = 2000
 
 
-def gcl_paper(table: LaunchTable, settings: Settings) -> Selection:
+def gcl_paper(table: LaunchTable, settings: SamplingSettings) -> Selection:
     points, place = np.unique(table.embeddings.round(5), axis=0, return_inverse=True)
     launch_points = place.ravel()[table.behaviour]
     counts = np.bincount(launch_points).astype(float)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gcl_sampler.plans.interval import Z_95
 from gcl_sampler.plans.plan import PROFILE_PLAN_VERSION, Plan, ProfileOrigin, Sample
 from gcl_sampler.plans.table import Integers, LaunchTable
-from gcl_sampler.sampling.method import Settings
+from gcl_sampler.sampling.method import SamplingSettings
 from gcl_sampler.sampling.profiled_strata import Lineup
 
 METHOD = "profile"
@@ -25,7 +25,7 @@ def plan_from_profile(
     guessed: NDArray[np.bool_],
     path: Path,
     origin: ProfileOrigin,
-    settings: Settings,
+    settings: SamplingSettings,
 ) -> Plan:
     """`labels` and `guessed` are as `Lineup` takes them."""
     sizes = table.measured

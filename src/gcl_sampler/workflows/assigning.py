@@ -55,6 +55,7 @@ class CheckedWorkload:
             skip_damaged=skip_damaged,
             jobs=settings.jobs,
             scheduler=settings.scheduler,
+            shrink=settings.shrink is not False and not settings.full,
         )
         plan = plan.model_copy(update={"hardware": baseline.hardware}) if configured else plan
         # Earlier results stay with their plan until there are new ones: samples that are added may make it

@@ -5,23 +5,20 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.plans.estimates import IPC
-from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.tradeoff import Point, write_tradeoff
-from gcl_sampler.sampling import METHODS, Score, Settings, make_plan, mean_score, score
+from gcl_sampler.sampling import METHODS, SamplingSettings, Score
 from gcl_sampler.sampling.methods import find_method
 from gcl_sampler.support import defaults
-from gcl_sampler.support.console import notice, progress
+from gcl_sampler.support.console import progress
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.outputs import check_output, is_page, output_path, table_starting_with
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import EncoderChoice, GpuChoice, analyse, choose_encoder
-from gcl_sampler.workflows.measurements import Measurements, load_measurements, measured_times
+from gcl_sampler.workflows.measurements import measured_times
+from gcl_sampler.workflows.truth import check_seeds, load_truth, score_method
 
 PLOT_FILE = "evaluation.html"
 TABLE_FILE = "evaluation.csv"
@@ -45,8 +42,8 @@ def evaluate(
 ) -> dict[str, Score]:
     """Each method's mean score. Methods that choose by measured times get `profile`'s, or the truth's."""
     chosen = list(dict.fromkeys(find_method(name) for name in methods))
-    _check_seeds(seeds)
-    Settings(target_error=target_error)
+    check_seeds(seeds)
+    SamplingSettings(target_error=target_error)
     if not Path(truth).is_file():
         raise InputError("is not a file.", truth)
     if output is not None:
@@ -72,56 +69,12 @@ def evaluate(
     return scores
 
 
-def _check_seeds(seeds: int) -> None:
-    if seeds < 1:
-        raise InputError(f"the number of seeds is {seeds}, but must be at least 1.")
-
-
 def _check_outputs(directory: Path, inputs: list[Path | str]) -> None:
     nearest = next(place for place in (directory, *directory.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise InputError("is a file, but an evaluation is written to a directory.", nearest)
     check_output(directory / TABLE_FILE, table_starting_with(*_FIRST_COLUMNS), inputs)
     check_output(directory / PLOT_FILE, is_page, inputs)
-
-
-def load_truth(path: Path, table: LaunchTable) -> tuple[Results, dict[int, str]]:
-    """The truth, and the launches to leave out because a hardware profile lacks them."""
-    measurements = load_measurements(path, table.launch_count, lambda: table)
-    return measurements.results, check_truth(measurements, table)
-
-
-def check_truth(measurements: Measurements, table: LaunchTable) -> dict[int, str]:
-    """Refuse truth that lacks launches, unless it is a hardware profile: then give those launches."""
-    results = measurements.results
-    if measurements.from_hardware and (known := np.isfinite(results.counters[CYCLES])).any():
-        if not known.all():
-            notice(f"note: scoring only the {known.sum():,} launches that the profile has.")
-        return dict.fromkeys(results.launches[~known].tolist(), "not in the profile")
-    if len(results.launches) and results.launches[-1] > table.launch_count:
-        cause = f"has a launch {results.launches[-1]:,}, but the workload has only {table.launch_count:,}."
-        raise InputError(cause, results.source, hint="Is it the truth of other traces?")
-    results.take(table.launches)
-    return {}
-
-
-def score_method(
-    table: LaunchTable,
-    truth: Results,
-    method: str,
-    seeds: int = defaults.EVALUATION_SEEDS,
-    target_error: float = defaults.TARGET_ERROR_PERCENT,
-    times: np.ndarray | None = None,
-) -> Score:
-    """The mean over seeds 0 to `seeds` - 1."""
-    _check_seeds(seeds)
-    measured = truth.take(table.launches)[CYCLES] if times is None else times
-    chosen = find_method(method)
-    settings = (
-        Settings(seed, target_error, measured if chosen.needs_times else None)
-        for seed in range(seeds if chosen.seeded else 1)
-    )
-    return mean_score([score(make_plan(table, Path(), method, one), truth) for one in settings])
 
 
 def score_rows(scores: Mapping[str, Score]) -> list[dict[str, object]]:

@@ -10,8 +10,8 @@ from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.workflows.evaluate import check_truth
 from gcl_sampler.workflows.measurements import load_measurements
+from gcl_sampler.workflows.truth import check_truth
 
 
 @dataclass(frozen=True)

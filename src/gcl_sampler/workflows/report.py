@@ -24,9 +24,9 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write
 from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
-from gcl_sampler.workflows.evaluate import check_truth, score_method
 from gcl_sampler.workflows.measurements import Measurements, load_measurements
 from gcl_sampler.workflows.runs import load_run, state_differences
+from gcl_sampler.workflows.truth import check_truth, score_method
 
 _BASELINE = "baseline"
 _THIS_PLAN = "this plan"

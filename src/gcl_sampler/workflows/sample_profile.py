@@ -7,7 +7,7 @@ from gcl_sampler.plans import Plan, PlanDirectory
 from gcl_sampler.plans.plan import ProfileOrigin
 from gcl_sampler.profiles import read_profile
 from gcl_sampler.profiles.planning import describe_profile
-from gcl_sampler.sampling import Settings
+from gcl_sampler.sampling import SamplingSettings
 from gcl_sampler.sampling.profiled import METHOD, plan_from_profile
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
@@ -21,7 +21,7 @@ def sample_profile(
     directory: PlanDirectory | None,
     method: str,
     gpu: Gpu | Path | str | None,
-    settings: Settings,
+    settings: SamplingSettings,
     lead_in: int,
 ) -> Plan:
     if directory:

@@ -5,12 +5,18 @@ from numpy.typing import NDArray
 
 from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.plans.table import Integers, LaunchTable
-from gcl_sampler.sampling.method import Selection, Settings, first_of_each, members_by_group, number_groups
+from gcl_sampler.sampling.method import (
+    SamplingSettings,
+    Selection,
+    first_of_each,
+    members_by_group,
+    number_groups,
+)
 
 MAX_DISTANCE = 0.05
 
 
-def bbv(table: LaunchTable, settings: Settings) -> Selection:
+def bbv(table: LaunchTable, settings: SamplingSettings) -> Selection:
     """A launch reuses the earlier representative closest in warps among those within 5%, or becomes one."""
     # The stored vectors are shares; executed instructions make a launch's size count, as a BBV's does.
     vectors = table.facts["basic_blocks"] * table.facts["warp_instructions"][:, None].astype(np.float32)

@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 from gcl_sampler.plans.table import Floats, LaunchTable
 from gcl_sampler.sampling.cost import whole_launch_scale
 from gcl_sampler.sampling.kmeans import kmeans_for_each_k
-from gcl_sampler.sampling.method import Selection, Settings, first_of_each
+from gcl_sampler.sampling.method import SamplingSettings, Selection, first_of_each
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 KEPT_VARIANCE = 0.9995
@@ -30,7 +30,7 @@ def _counters(table: LaunchTable) -> Floats:
     ).astype(float)
 
 
-def pka(table: LaunchTable, settings: Settings) -> Selection:
+def pka(table: LaunchTable, settings: SamplingSettings) -> Selection:
     """The smallest K whose first launches come within 5% of the measured total, or else the best K."""
     assert settings.measured is not None
     counters = _counters(table)

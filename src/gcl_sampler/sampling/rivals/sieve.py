@@ -13,13 +13,13 @@ import numpy as np
 from scipy.stats import gaussian_kde
 
 from gcl_sampler.plans.table import Floats, Integers, LaunchTable
-from gcl_sampler.sampling.method import Selection, Settings, members_by_group, number_groups
+from gcl_sampler.sampling.method import SamplingSettings, Selection, members_by_group, number_groups
 
 MAX_VARIATION = 0.4
 DENSITY_POINTS = 50
 
 
-def sieve(table: LaunchTable, settings: Settings) -> Selection:
+def sieve(table: LaunchTable, settings: SamplingSettings) -> Selection:
     instructions = np.maximum(table.facts["warp_instructions"], 1).astype(float)
     threads = table.block_counts * table.block_threads
     clusters = np.zeros(len(table), np.int64)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gcl_sampler.plans.table import Floats, Integers, LaunchTable
-from gcl_sampler.sampling.method import Selection, Settings, members_by_group, number_groups
+from gcl_sampler.sampling.method import SamplingSettings, Selection, members_by_group, number_groups
 
 Z_SCORE = 1.96
 ERROR_BOUND = 0.05
@@ -38,7 +38,7 @@ def _simulated_time(parts: Sequence[Integers], times: Floats) -> float:
     return float(sample_sizes(siblings) @ [part.mean() for part in siblings])
 
 
-def stem_root(table: LaunchTable, settings: Settings) -> Selection:
+def stem_root(table: LaunchTable, settings: SamplingSettings) -> Selection:
     times = settings.measured
     assert times is not None
     waiting, leaves = members_by_group(number_groups(table.name_index))[::-1], []
