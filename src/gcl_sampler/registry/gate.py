@@ -75,7 +75,7 @@ def judge(
 ) -> Verdict:
     """Promote the candidate if nothing speaks against it. `champion` is a name with its scores."""
     error = overall(candidate).prediction_error_percent
-    summary = f"its prediction error is {error:.1f}% over {len(candidate)} validation programs"
+    summary = f"its prediction error on validation is {error:.1f}%"
     objections = []
     if champion is not None:
         name, held = champion

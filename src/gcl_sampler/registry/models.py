@@ -157,7 +157,7 @@ class Registry:
 
     def _start_with_release(self) -> None:
         released = load_encoder()
-        tags = source_tags("make release-encoder", released.path)
+        tags = source_tags("make release-encoder", released.path.resolve())
         with self._store.run("released encoder", released.digest, tags) as run:
             workloads = released.metadata.provenance.get("workloads", {})
             run.log_datasets(
