@@ -9,6 +9,18 @@ stages:
       - outputs/checked
       - outputs/conf.digest: {persist: true}
 
+  label:
+    cmd: sh make/stage.sh label
+    deps:
+      - data
+      - workloads
+      - outputs/checked
+      - src/gcl_sampler/teacher
+    params: [label, workloads]
+    outs:
+      - outputs/labels: {persist: true}
+      - outputs/metrics/label.json
+
   graphs:
     foreach: ${workloads}
     do:

@@ -81,6 +81,10 @@ simulator:
   name: builtin
   configs: []
   launch_latency: 0
+label:
+  generated_kernels: 160
+  designs_per_kernel: 3
+  designs_per_workload: 2
 validation:
   seeds: 10
   least_gain_percent: 5

@@ -9,6 +9,12 @@ defaults:
   - _self_
   - experiment: null
 
+# What the built-in model labels for training. `experiment=release` has the full sizes.
+label:
+  generated_kernels: 160
+  designs_per_kernel: 3
+  designs_per_workload: 2  # for each training and validation workload
+
 # The gate, which compares a new encoder with the champion on the validation workloads.
 validation:
   seeds: 10  # plans made for each program

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 TRIPS = [2, 30] * 10
 _FILES = ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore", "workloads/README.md")
 _TINY = {
+    "label": {"generated_kernels": 4, "designs_per_kernel": 2, "designs_per_workload": 1},
     "train": {"epochs": 2, "steps_per_epoch": 3, "batch_size": 4, "accelerator": "cpu"},
     "validation": {"seeds": 2},
     "evaluation": {"seeds": 2, "rivals": ["exact"], "rival_seeds": 1, "reports": ["test"]},

@@ -8,7 +8,18 @@ from gcl_sampler.pipeline.failures import reported
 from gcl_sampler.support.threads import limit_library_threads
 
 # Each is a module here with `run(params, outputs, *arguments)`.
-_STAGES = ("check", "graphs", "train", "export", "validate", "register", "sample", "simulate", "evaluate")
+_STAGES = (
+    "check",
+    "label",
+    "graphs",
+    "train",
+    "export",
+    "validate",
+    "register",
+    "sample",
+    "simulate",
+    "evaluate",
+)
 _STEPS = (*_STAGES, "study", "rivals", "release")
 
 

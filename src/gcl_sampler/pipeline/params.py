@@ -28,6 +28,7 @@ from gcl_sampler.support.truth_files import truth_beside
 if TYPE_CHECKING:
     from gcl_sampler.graphs.collect import GraphSettings
     from gcl_sampler.registry.gate import GateSettings
+    from gcl_sampler.teacher.lessons import LabelSettings
     from gcl_sampler.training.settings import ModelSettings, TrainSettings
 
 PARAMS_FILE = Path("params.yaml")
@@ -114,6 +115,12 @@ class Params(BaseModel):
     def section(self, name: str, settings: type[SectionType]) -> SectionType:
         """A further section, checked by its own package's class."""
         return _checked(settings, (self.model_extra or {}).get(name), self._source, self._text, name)
+
+    @property
+    def label(self) -> "LabelSettings":
+        from gcl_sampler.teacher.lessons import LabelSettings
+
+        return self.section("label", LabelSettings)
 
     @property
     def graph(self) -> "GraphSettings":

@@ -1,13 +1,13 @@
 """A workload as an encoder sees it, for the stages that sample and score."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gcl_sampler.encoder import Embedder
 from gcl_sampler.pipeline.params import SamplingParams, WorkloadEntry
 from gcl_sampler.plans import LaunchTable, Plan, Results
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.sampling import Settings, make_plan
+from gcl_sampler.sampling import SamplingSettings, make_plans
 from gcl_sampler.sampling.methods import find_method
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
@@ -37,11 +37,10 @@ class Analysed:
         measured = self.with_truth()
         return measured.table, measured.truth
 
-    def plans(self, sampling: SamplingParams, seeds: Collection[int]) -> Iterator[Plan]:
+    def plans(self, sampling: SamplingParams, seeds: Sequence[int]) -> Iterator[Plan]:
         table, times = self.table, None
         if find_method(sampling.method).needs_times:
             table, truth = self.measured()
             times = truth.take(table.launches)[CYCLES]
-        for seed in seeds:
-            settings = Settings(seed, sampling.target_error, times)
-            yield make_plan(table, self.entry.traces, sampling.method, settings)
+        settings = SamplingSettings(sampling.seed, sampling.target_error, times)
+        return make_plans(table, self.entry.traces, sampling.method, settings, seeds)

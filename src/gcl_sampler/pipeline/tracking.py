@@ -18,7 +18,7 @@ from gcl_sampler.registry.runs import OVERRIDES_TAG, RunDataset, flatten, source
 from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.files import atomic_write, file_digest, text_digest
 
-_TRAINING_SECTIONS = ("graph", "model", "train")
+_TRAINING_SECTIONS = ("label", "graph", "model", "train")
 _EVALUATION_SECTIONS = ("sampling", "simulator", "evaluation")
 _PACKAGES = ("encoder", "graphs", "training")
 _PROGRAM = "dvc.yaml"
