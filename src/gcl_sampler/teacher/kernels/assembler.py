@@ -115,7 +115,7 @@ class Assembler:
                     last_use[value] = len(instructions) if value in self._kept else place
         busy_until = [0] * ZERO_REGISTER
         busy_until[_STACK_POINTER] = len(instructions)
-        real = {}
+        real: dict[int, int] = {}
         for value, place in first_use.items():
             words = self._words[value]
             starts = range(0, ZERO_REGISTER - words, words)

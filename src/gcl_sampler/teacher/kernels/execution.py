@@ -1,7 +1,7 @@
 """Run a generated kernel for all of a launch's warps at once, and give its records."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,7 +90,8 @@ class _Execution:
         alive = launched & (threads.in_grid < threads.grid_threads - self._size.idle_threads)
         if working is not None:
             alive &= working.holds(threads)
-        sections, first = [], 0
+        sections: list[_Slots] = []
+        first = 0
         for section in self._code.sections:
             rounds, loops = self._lengthened(section.rounds), []
             for loop in section.loops:
@@ -98,6 +99,7 @@ class _Execution:
                 loops.append(self._loop(loop, first, rounds, trips, alive if sections else launched))
                 first += len(loop.statements)
             sections.append(_Slots(*(_as_one_round(column) for column in _joined(loops))))
+        # The first section ends with the exit of the threads that have no work.
         sections[0].mask[:, 0, -1] = _packed(launched & ~alive).ravel()
         return sections
 
@@ -131,7 +133,9 @@ class _Execution:
         issued = (mask != 0) | (predicated & (masks[None] != 0)[..., None])
         numbers = np.broadcast_to(first + np.arange(len(loop.statements), dtype=np.uint32), mask.shape)
         return _Slots(
-            *(column.reshape(*shape[:2], -1) for column in (numbers, mask, issued)),
+            numbers.reshape(*shape[:2], -1),
+            mask.reshape(*shape[:2], -1),
+            issued.reshape(*shape[:2], -1),
             addresses.reshape(*shape[:2], trips * len(accessing), WARP_LANES),
         )
 
@@ -167,7 +171,7 @@ def _joined(parts: list[_Slots]) -> _Slots:
     return _Slots(*(np.concatenate(column, axis=2) for column in zip(*parts, strict=True)))
 
 
-def _as_one_round(column: NDArray[np.generic]) -> NDArray[np.generic]:
+def _as_one_round(column: NDArray[Any]) -> NDArray[Any]:
     warps, rounds, slots, *lanes = column.shape
     return column.reshape(warps, 1, rounds * slots, *lanes)
 

@@ -111,7 +111,7 @@ def _work_of_a_block(code: KernelCode, length: float) -> float:
     """Measured on a few blocks, none of which exits early."""
     blocks = math.ceil(128 / code.block_threads)
     records = execute(replace(code, working=None), LaunchSize(blocks, length=length))
-    is_global = records.addresses >= Header.local_base
+    is_global = records.addresses >= Header.local_base  # the heap lies above the other spaces
     sectors = records.addresses[is_global] // SECTOR_BYTES
     return (len(records) + _WORK_OF_A_SECTOR * np.count_nonzero(np.diff(sectors))) / blocks
 
