@@ -39,6 +39,7 @@ class Sample(_Record):
     `spread` is the relative standard error expected of weight × cycles, or None for a method without
     intervals. `neighbour` is the most similar other sample. The two should miss their predicted cycles
     and counts alike, to within the relative `neighbour_gap`; where they do not, the interval widens.
+    With `allows_fixed_cost`, from version 3, cycles that every sample takes alike do not widen it.
     """
 
     launch: Annotated[int, Field(ge=1)]
@@ -52,6 +53,7 @@ class Sample(_Record):
     spread: _Amount | None = None
     neighbour: int | None = None
     neighbour_gap: _Positive | None = None
+    allows_fixed_cost: bool = False
 
 
 class Skipped(_Record):

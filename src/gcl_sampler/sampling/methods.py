@@ -152,6 +152,7 @@ def _sample(
     if uncertainty := selection.uncertainty:
         fields["predicted_counts"] = {name: round(float(values[row]), 1) for name, values in counts.items()}
         fields["spread"] = round(float(uncertainty.spreads[place]), 6)
+        fields["allows_fixed_cost"] = True
         if (neighbour := uncertainty.neighbours[place]) >= 0:
             fields["neighbour"] = int(table.launches[selection.rows[neighbour]])
             fields["neighbour_gap"] = max(round(float(uncertainty.neighbour_gaps[place]), 6), 1e-6)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
@@ -12,6 +12,7 @@ from gcl_sampler.plans.plan import NO_CLUSTER, Plan
 from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.support.errors import InputError
 
+_ROUNDING = 1e-9
 SPEEDUP_NOTE = (
     "Speedup is the field's: the truth's cycles over those of the sampled launches. "
     "It leaves out the primers, which a real run simulates too."
@@ -24,6 +25,7 @@ class Score:
 
     Speedup is the truth's cycles over those of the sampled launches. `coverage` is the share of plans whose
     interval held the true cycles; it and the half-width are None for a method without intervals.
+    `metric_coverage` is that share for each of the other metrics that have an interval.
     All of them speak only of the `scored_launches`, among the workload's `launch_count`.
     """
 
@@ -36,6 +38,7 @@ class Score:
     metric_errors: Mapping[str, float]
     scored_launches: int = 0
     launch_count: int = 0
+    metric_coverage: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def partial(self) -> bool:
@@ -60,7 +63,11 @@ def score(plan: Plan, truth: Results) -> Score:
     cycles = estimates[CYCLES]
     error = abs(cycles.estimate / true[CYCLES] - 1) * 100
     margin = cycles.relative_half_width
-    covered = margin is not None and abs(cycles.estimate - true[CYCLES]) <= (margin + 1e-9) * cycles.estimate
+    held = {
+        name: float(one.low - _ROUNDING * true[name] <= true[name] <= one.high + _ROUNDING * true[name])
+        for name, one in estimates.items()
+        if one.low is not None and one.high is not None and name in true
+    }
     metric_errors = {
         name: abs(estimates[name].estimate - true[name]) / (true[name] if name == IPC else 1) * 100
         for name in (IPC, *FRACTIONS)
@@ -71,17 +78,18 @@ def score(plan: Plan, truth: Results) -> Score:
         worst_error_percent=error,
         speedup=true[CYCLES] / simulated,
         samples=len(plan.samples),
-        coverage=None if margin is None else float(covered),
+        coverage=held.get(CYCLES),
         half_width_percent=None if margin is None else margin * 100,
         metric_errors=metric_errors,
         scored_launches=plan.launch_count - len(plan.skipped),
         launch_count=plan.launch_count,
+        metric_coverage={name: held[name] for name in metric_errors if name in held},
     )
 
 
 def mean_score(scores: Sequence[Score]) -> Score:
-    def mean(field: str) -> float:
-        return fmean(math.nan if getattr(one, field) is None else getattr(one, field) for one in scores)
+    def mean(name: str) -> float:
+        return fmean(math.nan if getattr(one, name) is None else getattr(one, name) for one in scores)
 
     has_interval = not math.isnan(mean("coverage"))
     metrics = [name for name in scores[0].metric_errors if all(name in one.metric_errors for one in scores)]
@@ -95,4 +103,9 @@ def mean_score(scores: Sequence[Score]) -> Score:
         metric_errors={name: fmean(one.metric_errors[name] for one in scores) for name in metrics},
         scored_launches=scores[0].scored_launches,
         launch_count=scores[0].launch_count,
+        metric_coverage={
+            name: fmean(one.metric_coverage[name] for one in scores)
+            for name in metrics
+            if all(name in one.metric_coverage for one in scores)
+        },
     )

@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.plans import LaunchTable, Plan
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.sampling.cost import predicted_counts
+from gcl_sampler.sampling.gcl.error_model import ErrorModel
 from gcl_sampler.sampling.methods import sample_identity
 from gcl_sampler.support.errors import InputError
 
@@ -20,13 +23,15 @@ class Mismatch(InputError):
 def carry(plan: Plan, origin: LaunchTable, target: LaunchTable, traces: Path) -> Plan:
     """`origin` is the plan's own table, and `target` that of `traces`.
 
-    The samples keep the predicted cycles of their origin, which the weights rest on. Where the new GPU's
-    results depart from those unevenly, the interval widens.
+    The samples keep the predicted cycles of their origin, which the weights rest on. Their spreads grow by
+    the encoder's `carried_widening`, and the intervals by how far they miss the new GPU's predicted totals.
     """
     if cause := _other_launches(origin, target) or _other_work(plan, origin, target):
         hint = "Leave out --carry to get a fresh plan."
         raise Mismatch(f"the launches do not correspond to the plan's: {cause}.", traces, hint=hint)
     rows = target.rows(plan.launches).tolist()
+    if plan.samples[0].spread is not None and target.traces_digest != origin.traces_digest:
+        plan = _with_wider_intervals(plan, target)
     samples = (
         sample.model_copy(update=sample_identity(target, row))
         for sample, row in zip(plan.samples, rows, strict=True)
@@ -40,6 +45,27 @@ def carry(plan: Plan, origin: LaunchTable, target: LaunchTable, traces: Path) ->
             "samples": tuple(samples),
         }
     )
+
+
+def _with_wider_intervals(plan: Plan, target: LaunchTable) -> Plan:
+    factor, rows = ErrorModel.of(target.sampler_constants).carried_widening, target.rows(plan.launches)
+    weights = np.array([sample.weight for sample in plan.samples])
+    predicted = predicted_counts(target) | {CYCLES: target.prediction.cycles}
+    misses = {name: abs(float(weights @ values[rows] - values.sum())) for name, values in predicted.items()}
+    samples = (
+        sample.model_copy(
+            update={
+                "spread": sample.spread and sample.spread * factor,
+                "neighbour_gap": sample.neighbour_gap and sample.neighbour_gap * factor,
+            }
+        )
+        for sample in plan.samples
+    )
+    outlook = plan.outlook
+    if outlook:
+        error = factor * outlook.sampling_error + 100 * misses[CYCLES] / predicted[CYCLES].sum()
+        outlook = outlook.model_copy(update={"sampling_error": float(error)})
+    return plan.model_copy(update={"samples": tuple(samples), "count_errors": misses, "outlook": outlook})
 
 
 def _other_launches(origin: LaunchTable, target: LaunchTable) -> str | None:
