@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
-from scipy import optimize, stats
+from scipy import optimize
 
 from gcl_sampler.plans.interval import sample_variances
 from gcl_sampler.plans.table import Floats, LaunchTable
@@ -32,8 +32,8 @@ class CalibrationSettings(BaseModel):
         resolution: Differences in log cycles below this do not matter, and are not fitted.
         prior_weight: The pull towards the default constants, for each pair and squared logarithm.
         seeds: How many plans are made for each validation program.
-        quantile: Intervals are widened until this share of the errors lies where a normal distribution has
-            it. With few programs, the 95th percentile itself would rest on the single worst of them.
+        program_quantile: The share of validation programs whose errors must be no larger than their
+            intervals say. The worst is left out, since one freak launch would widen every plan.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -45,7 +45,7 @@ class CalibrationSettings(BaseModel):
     resolution: PositiveFloat = 0.003
     prior_weight: PositiveFloat = 0.003
     seeds: PositiveInt = 20
-    quantile: float = Field(default=0.9, gt=0, lt=1)
+    program_quantile: float = Field(default=0.75, gt=0, le=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,11 @@ def _most_likely(pairs: Sequence[_Pairs], settings: CalibrationSettings) -> Erro
     def loss(guess: Floats) -> float:
         """`guess` holds the logarithms of the scales and of the noises, and then the roughness."""
         own_scales, own_noises = np.split(np.exp(guess[:-1]), [len(scales)])
-        variances = (own_scales**2 @ distances) ** (guess[-1] / 2) + own_noises @ sources + floor
+        # Only launches of one signature show the noise. Others would pass off as noise what the axes miss.
+        noise = np.where(
+            distances.any(axis=0), np.exp(defaults[len(scales) :]) @ sources, own_noises @ sources
+        )
+        variances = (own_scales**2 @ distances) ** (guess[-1] / 2) + noise + floor
         surprisals = np.log(variances) + (degrees + 1) * np.log1p(squares / variances / (degrees - 2))
         return float(surprisals.mean() + settings.prior_weight * np.square(guess[:-1] - defaults).sum())
 
@@ -130,25 +134,21 @@ def _widened(
     model: ErrorModel, programs: Sequence[KnownProgram], settings: CalibrationSettings
 ) -> ErrorModel:
     """The model with the widths at which these programs' errors are as large as its intervals say."""
-    at_home, carried = [], []
-    for program in programs:
-        table = program.table_with(model)
-        for plan in make_plans(table, Path(), "gcl", SamplingSettings(), range(settings.seeds)):
-            if plan.takes_every_launch:
-                continue
-            weights, rows = [sample.weight for sample in plan.samples], table.rows(plan.launches)
-            errors = [
-                abs(cycles[rows] @ weights - cycles.sum())
-                / sample_variances(plan.samples, cycles[rows]).sum() ** 0.5
-                for cycles in program.cycles
-            ]
-            at_home.append(errors[0])
-            carried += errors[1:]
-    if not at_home:
+    sizes = [_error_sizes(program, model, settings.seeds) for program in programs]
+    if not (sizes := [one for one in sizes if len(one)]):
         return model
-    normal = stats.halfnorm.ppf(settings.quantile)
-    factor, carried_factor = (
-        np.quantile(errors or at_home, settings.quantile) / normal for errors in (at_home, carried)
-    )
-    widths = {"widening": model.widening * factor, "carried_widening": carried_factor / factor}
+    at_home = np.quantile([one[0] for one in sizes], settings.program_quantile)
+    carried = np.quantile([one[1:].max(initial=one[0]) for one in sizes], settings.program_quantile)
+    widths = {"widening": model.widening * at_home, "carried_widening": carried / max(at_home, 1e-9)}
     return model.model_copy(update={name: float(np.clip(width, 1, 10)) for name, width in widths.items()})
+
+
+def _error_sizes(program: KnownProgram, model: ErrorModel, seeds: int) -> Floats:
+    """For each GPU, the root mean square of error / standard error. Empty if plans leave nothing out."""
+    table, squares = program.table_with(model), []
+    for plan in make_plans(table, Path(), "gcl", SamplingSettings(), range(seeds)):
+        if not plan.takes_every_launch:
+            sampled = program.cycles[:, table.rows(plan.launches)]
+            errors = sampled @ [sample.weight for sample in plan.samples] - program.cycles.sum(axis=1)
+            squares.append(errors**2 / [sample_variances(plan.samples, values).sum() for values in sampled])
+    return np.sqrt(np.mean(squares, axis=0)) if squares else np.zeros(0)

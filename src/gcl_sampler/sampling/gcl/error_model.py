@@ -2,7 +2,7 @@
 
 Let e_i = log(true cycles / predicted cycles) of launch i, and x_i its signature. The model is
 
-    Var(e_i - e_j) = |x_i - x_j| ^ roughness + noise_i + noise_j
+    Var(e_i - e_j) = widening² |x_i - x_j| ^ roughness + noise_i + noise_j
 
 A signature is the launch's axes, each multiplied by its scale. The noise is the variance among launches with
 one signature, which differ in their addresses and in the state that they find the GPU in.
@@ -39,9 +39,10 @@ class ErrorModel(BaseModel):
     roughness: Annotated[float, Field(ge=0.5, le=2)] = 1.2
     # The weights of the sources of noise, which `sign.noise_sources` defines.
     base_noise: _Constant = 4e-6
+    issue_noise: _Constant = 0.002
     l2_noise: _Constant = 0.05
     dram_noise: _Constant = 0.05
-    # What a standard error is multiplied by, so that 95% of intervals hold on validation programs.
+    # The prediction misses more on programs that it was not trained on, by this factor.
     widening: Annotated[float, Field(ge=0.01, le=100)] = 1.0
     # The further factor for a plan that is carried to the traces of another GPU.
     carried_widening: Annotated[float, Field(ge=1, le=100)] = 1.5

@@ -50,7 +50,7 @@ def sign_launches(table: LaunchTable, settings: GclSettings, apart: Integers | N
         counts=np.bincount(group),
         shares=shares,
         points=np.hstack(scaled),
-        noise=model.widening**2 * np.asarray(noise),
+        noise=np.asarray(noise),
         loads=_known_totals(table, counts, group, settings) / shares[:, None],
     )
 
@@ -72,10 +72,11 @@ def axes(table: LaunchTable, rows: Integers, settings: GclSettings) -> dict[str,
 
 
 def noise_sources(table: LaunchTable, rows: Integers) -> dict[str, Floats]:
-    """Each access queues for a random time, so it adds a fixed variance to the cycles."""
+    """Each instruction and access queues for a random time, so it adds a fixed variance to the cycles."""
     counts, squared_cycles = predicted_counts(table), table.prediction.cycles[rows] ** 2
     return {
         "base_noise": np.ones(len(rows)),
+        "issue_noise": counts["warp_instructions"][rows] / squared_cycles,
         "l2_noise": counts["l2_accesses"][rows] / squared_cycles,
         "dram_noise": (counts["dram_reads"][rows] + counts["dram_writes"][rows]) / squared_cycles,
     }
