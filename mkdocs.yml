@@ -15,8 +15,6 @@ exclude_docs: |
   /pipeline.md
   /proxy.md
   /report.md
-  /results.md
-  /sampling.md
   /simulation.md
 
 validation:

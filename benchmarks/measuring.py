@@ -39,7 +39,3 @@ def measure_sample(
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "gcl_sampler", "sample", traces, "-o", plan or Path(scratch, "plan")]
         return measure([*command, *options], XDG_CACHE_HOME=cache or Path(scratch, "cache"))
-
-
-def show(what: str, figure: str, detail: str) -> None:
-    print(f"{what:<44}{figure:>12}   {detail}", flush=True)

@@ -1,6 +1,6 @@
 """How the time and memory of `sample` grow with the launches, and with the blocks of one launch.
 
-    python -m benchmarks.scale [--launches N] [--distinct N] [--gigabytes N] [PART…]
+    python -m benchmarks scale [--launches N] [--distinct N] [--gigabytes N] [PART…]
 
 launches    a million launches, of which a tenth have code of their own
 distinct    20,000 launches that all differ, at --target-error 0.01, so that nearly all are samples
@@ -18,10 +18,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measuring import measure_sample, show
+from benchmarks.measuring import measure_sample
+from benchmarks.tables import publish_table
 from gcl_sampler.plans import Plan
 from gcl_sampler.traces import Header
 
+CAPTION = """`sample` on generated traces with an empty cache, and how its CPU time grows from an input a
+tenth of the size. Each launch has a file, and among repeated launches a tenth have code of their own."""
 BASE = 0x7F10_0000_0000
 BLOCK_WARPS = 8
 TRIPS = 40
@@ -115,24 +118,19 @@ def write_distinct_launches(working_set_mib: float, directory: Path, launches: f
         (directory / name).write_text(header.text() + "".join(body))
 
 
-def grow(what: str, write: Callable[[Path, float], None], size: float, *options: object) -> None:
-    usages, plans = [], []
+def grow(what: str, write: Callable[[Path, float], None], size: float, *options: object) -> list[str]:
+    """A row of the table."""
+    usages = []
     for part in (size / 10, size):
         with tempfile.TemporaryDirectory() as directory:
-            traces = Path(directory, "traces")
+            traces, plan = Path(directory, "traces"), Path(directory, "plan")
             traces.mkdir()
             write(traces, part)
-            plan = Path(directory, "plan")
             usages.append(measure_sample(traces, *options, plan=plan))
-            written = sum(path.lstat().st_size for path in plan.rglob("*") if not path.is_dir())
-            plans.append(f"{written / 2**20:,.1f} MiB for {len(Plan.load(plan).samples):,} samples")
+            samples = len(Plan.load(plan).samples)
     small, large = usages
-    seconds = f"{small.wall_s:.1f} s, {large.wall_s:.1f} s"
-    cpu_seconds = f"{small.cpu_s:.1f} s, {large.cpu_s:.1f} s"
-    show(f"{what}: time / that of a tenth", f"{large.wall_s / small.wall_s:.1f}", seconds)
-    show(f"{what}: CPU time / that of a tenth", f"{large.cpu_s / small.cpu_s:.1f}", cpu_seconds)
-    show(f"{what}: plan on disk", plans[1], f"a tenth: {plans[0]}")
-    show(f"{what}: peak memory", f"{large.peak_mib:,.0f} MiB", f"a tenth: {small.peak_mib:,.0f} MiB")
+    growth = f"{large.cpu_s / small.cpu_s:.1f}×"
+    return [what, f"{samples:,}", f"{large.cpu_s:.0f} s", growth, f"{large.peak_mib:,.0f} MiB"]
 
 
 def main() -> None:
@@ -155,8 +153,10 @@ def main() -> None:
         "grouped": (f"{gigabytes:g} GB, grouped", partial(write_one_launch, grouped_blocks), gigabytes * 1e9),
         "raw": (f"{gigabytes:g} GB, raw", partial(write_one_launch, raw_blocks), gigabytes * 1e9),
     }
-    for name in arguments.parts or parts:
-        grow(*parts[name])
+    rows = [grow(*parts[name]) for name in arguments.parts or parts]
+    publish_table(
+        "sample_scale", CAPTION, ["Input", "Samples", "CPU time", "Against a tenth", "Peak memory"], rows
+    )
 
 
 if __name__ == "__main__":
