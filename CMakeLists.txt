@@ -27,6 +27,9 @@ file(GLOB tracer_core tracer/core/*.cpp)
 target_sources(_tracer PRIVATE ${tracer_core})
 target_include_directories(_tracer PRIVATE tracer)
 
+# Priming places lines in L2 as the timing model does.
+target_sources(_cache PRIVATE ${native_root}/timing/addresses.cpp)
+
 # The timing model's hot loop spans many files.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_optimise_across_files)

@@ -133,7 +133,7 @@ def test_a_plan_that_moves_with_its_traces_keeps_its_reduced_list(home, monkeypa
     monkeypatch.setattr(reduced_list, "MAX_COPIED_BYTES", copied_bytes)
     run("sample", home.traces, "-o", home.path / "app" / "plan", *EXACT)
     plan = (home.path / "app").rename(home.path / "moved") / "plan"
-    listed = [plan / name for name in (plan / "kernelslist.g").read_text().split()]
+    listed = [plan / name for name in (plan / "kernelslist.g").read_text().split() if "Memcpy" not in name]
     assert all(path.is_file() for path in listed)
     assert sum(path.is_symlink() for path in listed) == (0 if copied_bytes else 3)
     assert run("simulate", plan, *home.stand_in.arguments, "--json").json["estimated_cycles"] == TOTAL

@@ -2,6 +2,7 @@
 
 It reads `behaviour.json` beside itself, and appends each run's list to `calls`. Launch N takes `cycles[N]`,
 or 10 cycles for each line of its trace, times 30 / the config's SM count, plus the launch latency.
+A primer takes 13 cycles and the latency.
 It aborts on the launches that the config lists under `-abort_on`, and knows no option that ends in `_typo`.
 With `-release 2.0` it takes Hopper's code too, and stops where that release's source does.
 With `-release 1.2.0` it lacks an option of that release's own Turing config.
@@ -15,6 +16,7 @@ import time
 from pathlib import Path
 
 HOME = Path(sys.argv[0]).parent
+PRIMER_CYCLES = 13
 EXIT_LINE = "GPGPU-Sim: *** exit detected ***"
 
 
@@ -47,6 +49,7 @@ def main():
     behaviour = json.loads((HOME / "behaviour.json").read_text())
     kernel_list = Path(sys.argv[sys.argv.index("-trace") + 1])
     options = dict(re.findall(r"-(\S+) (\S+)", Path(sys.argv[sys.argv.index("-config") + 1]).read_text()))
+    options |= dict(re.findall(r"-(gpgpu\S+) (\S+)", " ".join(sys.argv[5:])))
     names = [line for line in kernel_list.read_text().split() if line.startswith("kernel")]
     with (HOME / "calls").open("a") as calls:
         print(*names, file=calls)
@@ -55,6 +58,7 @@ def main():
     if options.get("release") == "1.2.0" and "gpgpu_shmem_option" in options:
         sys.exit("GPGPU-Sim ** ERROR: Unknown Option: '-gpgpu_shmem_option' ")
     print("Accel-Sim [build stand-in]")
+    print(f"-gpgpu_kernel_launch_latency {options.get('gpgpu_kernel_launch_latency', 0)}")
     for count, name in enumerate(names, 1):
         print(f"Processing kernel {kernel_list.parent}/{name}")
         text, launch = (kernel_list.parent / name).read_text(), re.search(r"\d+", name)[0]
@@ -70,6 +74,7 @@ def main():
         cycles = (
             behaviour["cycles"].get(launch, 10 * text.count("\n")) * 30 // int(options["gpgpu_n_clusters"])
         )
+        cycles = PRIMER_CYCLES if "primer" in name else cycles
         kernel = re.search(r"kernel name = (.*)", text)[1]
         cycles += int(options.get("gpgpu_kernel_launch_latency", 0))
         print(f"kernel_name = {kernel}\ngpu_sim_cycle = {cycles}")

@@ -1,153 +1,65 @@
-"""What a primer holds, and that a primed sample runs as it did in the program."""
+"""What L2 is taken to hold, and that a primed sample runs as it did in the program."""
 
 import json
 import lzma
 import subprocess
-from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.gpu.l2 import Footprint, L2Model
+from gcl_sampler.gpu.l2 import Footprint, L2Layout
 from gcl_sampler.plans import Plan, Results
-from gcl_sampler.simulation import priming
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.priming import interleaved, primers_for_one_process, primers_in_order
+from gcl_sampler.simulation.priming import interleaved, states_before
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Launch, open_workload, summarise
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
-from tests.simulation.workloads import cycles_of, kernels, real_binary, stand_in_cycles
+from tests.simulation.workloads import cycles_of, kernels, real_binary, rows, stand_in_cycles, touching
 from tests.traces import synthetic
 
-LINES = 64
-L2_BYTES = LINES * 128
+# Even lines go to one set, and odd lines to the other.
+TWO_SETS = L2Layout(slices=1, sets=2, ways=4, hashed_sets=False)
 
 
-def touching(lines, read=15, written=0, filled=None):
-    lines = np.array(lines, np.uint64)
-    bits = (
-        np.full(len(lines), value, np.uint8)
-        for value in (read, written, written if filled is None else filled)
-    )
-    return Footprint.from_lines(lines, *bits)
+def state_after(*launches):
+    last = len(launches) + 1
+    return rows(dict(states_before(enumerate([*launches, touching([])], 1), {last}, TWO_SETS))[last])
 
 
-def rows(footprint):
-    """Each line, with its read, written and filled sectors."""
-    return list(zip(*(column.tolist() for column in (*footprint.lines(), footprint.filled())), strict=True))
+def test_the_first_launch_finds_nothing():
+    assert state_after() == []
 
 
-def primer_after(*launches):
-    return rows(dict(primers_in_order(enumerate(launches, 1), {len(launches)}, L2_BYTES))[len(launches)])
+def test_a_full_set_loses_its_oldest_line_although_the_other_has_room():
+    assert [row[0] for row in state_after(touching([1, 0, 2, 4, 6]), touching([0, 8]))] == [1, 4, 6, 0, 8]
 
 
-def test_the_first_launch_has_nothing_to_be_primed_with():
-    assert primer_after(touching([1, 2])) == []
+def test_a_line_that_was_evicted_comes_back_clean():
+    written = touching([0], read=0, written=0b0011, filled=0b0001)
+    assert state_after(written) == [(0, 0b0001, 0b0011, 0b0001)]
+    assert state_after(written, touching([2, 4, 6, 8]), touching([0], read=0b1000))[-1] == (0, 0b1000, 0, 0)
 
 
-def test_a_primer_loads_only_the_sectors_that_are_both_resident_and_used():
-    earlier, own = touching([1, 2, 3], read=0b0011), touching([2, 3, 4], read=0b0110)
-    assert primer_after(earlier, own) == [(2, 0b0010, 0, 0), (3, 0b0010, 0, 0)]
+def test_lines_are_mixed_within_a_wave_of_blocks_and_written_after_they_are_read():
+    mixed = rows(interleaved(touching(range(2048), read=1, written=2), waves=2, write_lag=1, seed=0))
+    loaded = [line for line, read, _, _ in mixed if read]
+    assert loaded[:1024] != sorted(loaded[:1024]) == list(range(1024))
+    assert [line for line, _, written, _ in mixed if written] == loaded
+    assert not any(written for _, _, written, _ in mixed[:1024])
 
 
-def test_a_sector_written_in_part_is_written_in_part_again_and_a_whole_one_is_loaded():
-    earlier = touching([1], read=0, written=0b0011, filled=0b0001)
-    assert primer_after(earlier, touching([1])) == [(1, 0b0001, 0b0010, 0)]
-
-
-def test_lines_long_evicted_are_not_primed():
-    assert primer_after(touching([1]), touching(range(100, 100 + 2 * LINES)), touching([1])) == []
-
-
-def test_a_line_near_eviction_is_followed_by_the_lines_that_may_push_it_out():
-    later = range(100, 100 + LINES - 4)
-    assert [row[0] for row in primer_after(touching([1]), touching(later), touching([1]))] == [1, *later]
-
-
-def test_dirty_lines_that_the_sample_will_write_back_are_stored():
-    primer = primer_after(touching(range(LINES), read=0, written=15), touching(range(100, 132)))
-    assert primer == [(line, 0, 15, 15) for line in range(LINES)]
-
-
-def test_lines_are_mixed_within_a_wave_of_blocks_but_the_last_l2s_worth_stays_last():
-    mixed = rows(interleaved(touching(range(2560), read=1, written=2), waves=2.5, l2_bytes=320 * 128, seed=0))
-    for start, end in ((0, 1024), (1024, 2048), (2048, 2240), (2240, 2560)):
-        assert mixed[start:end] != sorted(mixed[start:end]) == [(line, 1, 2, 2) for line in range(start, end)]
-
-
-def sweeping(count):
-    """Launches that each read 8 lines and write 8 others, round a working set a quarter larger than L2."""
-    starts = (16 * launch % 80 for launch in range(count))
-    written = np.repeat(np.array([0, 15], np.uint8), 8)
-    return [
-        Footprint.from_lines(np.arange(at, at + 16, dtype=np.uint64), ~written & 15, written) for at in starts
-    ]
-
-
-def primers_of_list(program, samples):
-    return dict(primers_for_one_process(lambda: enumerate(program, 1), samples, L2_BYTES))
-
-
-def test_a_primer_is_made_only_when_it_is_asked_for():
-    footprints = enumerate(sweeping(100), 1)
-    assert next(primers_in_order(footprints, {10, 90}, L2_BYTES))[0] == 10
+def test_a_state_is_made_only_when_it_is_asked_for():
+    footprints = ((launch, touching([launch])) for launch in range(1, 100))
+    assert next(states_before(footprints, {10, 90}, TWO_SETS))[0] == 10
     assert next(footprints)[0] == 11
 
 
-def test_bridges_leave_out_launches_that_touch_only_what_the_simulator_holds(monkeypatch):
-    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", 0)
-    read, written = touching(range(8)), touching(range(8), written=15)
-    program = [read, read, read, read, written, read, written, read, touching(range(8, 16)), read]
-    primers = primers_of_list(program, {2, 4, 6, 8, 10})
-    # The first read, the first write and the new lines are all that the samples do not leave behind.
-    assert {launch: primer.line_count for launch, primer in primers.items()} == {
-        2: 8,
-        4: 0,
-        6: 8,
-        8: 0,
-        10: 8,
-    }
-
-
-def test_dense_samples_in_one_list_are_primed_with_only_the_launches_between_them(monkeypatch):
-    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", 100)
-    program, samples = sweeping(100), {launch for launch in range(1, 101) if launch % 3}
-    primers = primers_of_list(program, samples)
-    assert sum(primer.line_count for primer in primers.values()) == 33 * 16
-    whole, reduced = L2Model(L2_BYTES), L2Model(L2_BYTES)
-    for launch, footprint in enumerate(program, 1):
-        if launch in samples:
-            reduced.touch(primers[launch])
-            assert rows(reduced.contents()) == rows(whole.contents())
-            reduced.touch(footprint)
-        whole.touch(footprint)
-
-
-def test_the_history_is_searched_no_more_often_for_ten_times_the_samples(monkeypatch):
-    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", 10 * priming.CHOOSING_LINES)
-    searches = []
-    for count in (50, 500):
-        with patch.object(priming, "choose_primer", wraps=priming.choose_primer) as choose:
-            primers_of_list([touching([line]) for line in range(count)], set(range(1, count, 2)))
-        searches.append(choose.call_count)
-    assert searches == [11, 11]
-
-
-@pytest.mark.parametrize("few_lines", [0, 1000])
-def test_sparse_samples_in_one_list_keep_the_primers_that_they_have_alone(monkeypatch, few_lines):
-    monkeypatch.setattr(priming, "FEW_PRIMER_LINES", few_lines)
-    monkeypatch.setattr(priming, "CHOOSING_LINES", 1)
-    program = [touching([launch % 10]) for launch in range(100)]
-    primers = primers_of_list(program, {31, 62, 93})
-    assert [rows(primer) for primer in primers.values()] == [[(line, 15, 0, 0)] for line in range(3)]
-
-
-@pytest.mark.parametrize("line_count", [1, 9, 300])
+@pytest.mark.parametrize("line_count", [0, 1, 9, 3000])
 def test_the_primers_kernel_touches_exactly_the_sectors_asked_for(tmp_path, line_count):
     random = np.random.default_rng(line_count)
     lines = (synthetic.GLOBAL_BASE >> 7) + np.sort(random.choice(9999, line_count, replace=False))
@@ -177,14 +89,15 @@ def run_by_hand(binary, config, kernel_list, log):
     return log
 
 
-def test_the_reduced_list_has_primers_and_estimate_reads_its_log(plan, traces, stand_in, tmp_path):
-    launches = Plan.load(plan).launches
-    listed = [
-        f"kernels/kernel-{kind}-{launch}.traceg" for launch in launches for kind in ("primer", "sample")
-    ]
-    assert (plan / "kernelslist.g").read_text().split() == [
-        name for name in listed if "primer-1." not in name
-    ]
+def test_the_reduced_list_is_primed_by_copies_and_estimate_reads_its_log(plan, traces, stand_in, tmp_path):
+    listed = (plan / "kernelslist.g").read_text().split()
+    samples = [f"kernels/kernel-sample-{launch}.traceg" for launch in Plan.load(plan).launches]
+    assert [name for name in listed if "sample" in name] == samples
+    assert sum("primer" in name for name in listed) == 1
+    copied = [line.split(",") for line in listed if line.startswith("MemcpyHtoD")]
+    lines, read, _ = summarise(Launch.from_file(plan / samples[-1])).footprint.lines()
+    for address in (lines[read != 0] * 128).tolist():
+        assert any(0 <= address - int(start, 16) < int(size) for _, start, size in copied)
     log = run_by_hand(stand_in.binary, stand_in.config, plan / "kernelslist.g", tmp_path / "run.log")
     assert estimate(plan, log)["cycles"].estimate == sum(map(stand_in_cycles, traces.glob("kernel-*")))
 

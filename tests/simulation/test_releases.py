@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.plans import Plan
 from gcl_sampler.proxy import shorten_sample
 from gcl_sampler.simulation.accel_sim.adapter import open_simulator
 from gcl_sampler.simulation.accel_sim.files import drop_line_numbers
@@ -133,12 +132,13 @@ def test_a_build_that_takes_an_incomplete_sample_gives_a_result_and_a_warning(re
 @pytest.mark.parametrize("layout", ["trace", "traceg", "tracez"])
 def test_version_6_survives_staging_and_priming_to_the_letter(tmp_path, layout):
     kernels = [pipeline(2), replace(pipeline(3), name="second")]
-    traces = synthetic.write_workload(tmp_path / "traces", kernels, replace(VERSION_6, layout=layout))
-    sample(traces, tmp_path / "plan", method="exact", jobs=1)
-    assert list(Plan.load(tmp_path / "plan").launches) == [1, 2]
-    first, primer, second = (
-        tmp_path / "plan" / name for name in (tmp_path / "plan" / "kernelslist.g").read_text().split()
+    traces = synthetic.write_workload(tmp_path / "traces", kernels * 3, replace(VERSION_6, layout=layout))
+    launches = sample(traces, tmp_path / "plan", method="exact", jobs=1).launches
+    staged = tmp_path / "plan" / "kernels"
+    second, first = (
+        staged / f"kernel-sample-{launch}.traceg" for launch in sorted(launches, key=lambda n: n % 2)
     )
+    primer = min(staged.glob("kernel-primer-*"))
     for kernel, staged in zip(kernels, (first, second), strict=True):
         assert body_of(staged.read_text()) == body_of(synthetic.trace_text(kernel, VERSION_6))
     # The simulator reads each file by its own version, and a primer needs none of version 6's fields.

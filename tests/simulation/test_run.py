@@ -7,6 +7,7 @@ from gcl_sampler.plans import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.run import run
 from gcl_sampler.workflows.sample import sample
+from gcl_sampler.workflows.simulate import simulate
 from tests.simulation.workloads import CONFIG, kernels
 from tests.traces import synthetic
 
@@ -27,18 +28,23 @@ def alike(tmp_path):
     return synthetic.write_workload(tmp_path / "traces", kernels(1)[:1] * LAUNCHES)
 
 
-def test_results_that_disagree_bring_more_samples_until_the_target_is_met(alike, stand_in, tmp_path):
+def test_results_that_disagree_bring_more_samples_but_never_the_cost_of_a_full_run(
+    alike, stand_in, tmp_path, capsys
+):
     draw = random.Random(1)
     cycles = {launch: draw.randint(800, 1200) for launch in range(1, LAUNCHES + 1)}
     stand_in.behave(cycles=cycles)
-    # Tight enough that the warm launches get several samples: a single one cannot disagree with itself.
+    # No plan short of every launch could meet this target, and with their primers those would cost more.
     finished = run(alike, tmp_path / "plan", target_error=0.2, **stand_in.options)
+    full_cycles = sum(cycles.values())
     first, last = sample(alike, target_error=0.2).launches, Plan.load(tmp_path / "plan").launches
-    assert 2 < len(first) < LAUNCHES / 2
+    assert len(first) < LAUNCHES / 2 < len(last) < LAUNCHES
     assert set(first) < set(last)
     assert sorted(stand_in.simulated) == last
-    assert finished.estimates["cycles"].relative_half_width <= 0.002
-    assert finished.estimates["cycles"].estimate == pytest.approx(sum(cycles.values()), rel=0.03)
+    assert finished.estimates.simulated_cycles < full_cycles
+    assert finished.estimates["cycles"].estimate == pytest.approx(full_cycles, rel=0.03)
+    assert "misses the target" in capsys.readouterr().err
+    assert simulate(tmp_path / "plan", **stand_in.options).simulated == 0
 
 
 def test_a_method_without_intervals_is_simulated_once(alike, stand_in, tmp_path):

@@ -7,8 +7,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.plans import Results
 from tests.traces import synthetic
 
@@ -37,6 +39,20 @@ def kernels(rounds=ROUNDS, **fields):
 def contract_kernel():
     """In opcodes that every simulator knows. It reads 2 blocks × 64 threads × 3 trips × 4 bytes."""
     return synthetic.streaming(blocks=2, threads=64, trips=3, binary_version=70)
+
+
+def touching(lines, read=15, written=0, filled=None):
+    lines = np.array(lines, np.uint64)
+    bits = (
+        np.full(len(lines), value, np.uint8)
+        for value in (read, written, written if filled is None else filled)
+    )
+    return Footprint.from_lines(lines, *bits)
+
+
+def rows(footprint):
+    """Each line, with its read, written and filled sectors."""
+    return list(zip(*(column.tolist() for column in (*footprint.lines(), footprint.filled())), strict=True))
 
 
 def stand_in_cycles(trace):

@@ -1,9 +1,11 @@
-"""A cheap L2: which sectors are resident as launches follow one another.
+"""Cheap models of L2: which sectors are resident as launches follow one another.
 
-It is one fully associative LRU set of 128-byte lines with four 32-byte sectors each. As in Accel-Sim, a
-sector that was written only in part is dirty, but misses when it is read.
+Both are LRU caches of 128-byte lines with four 32-byte sectors each. `L2Model` is fully associative, and
+predicts traffic on any GPU of its size. `L2Sets` has the sets of one design, and gives the state to simulate
+from. As in Accel-Sim, a sector that was written only in part is dirty, but misses when it is read.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from gcl_sampler._native import _cache
 
 LINE_BYTES = 128
 SECTOR_BYTES = 32
+_USUAL_WAYS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +50,23 @@ class Footprint:
         counts = np.diff(starts, append=len(lines)).astype(np.uint64)
         return cls(np.column_stack([lines[starts], counts, bits[starts]]).astype(np.uint64))
 
+    @classmethod
+    def joined(cls, parts: Iterable["Footprint"]) -> "Footprint":
+        """One part after another. A line may then be listed several times."""
+        return cls(np.concatenate([np.zeros((0, 3), np.uint64), *(part.runs for part in parts)]))
+
     @property
     def line_count(self) -> int:
         return int(self.runs[:, 1].sum())
+
+    def merged(self) -> "Footprint":
+        """Each line once, in address order, with all that was done to it."""
+        lines, *sectors = (*self.lines(), self.filled())
+        distinct, places = np.unique(lines, return_inverse=True)
+        merged = np.zeros((len(sectors), len(distinct)), np.uint8)
+        for total, own in zip(merged, sectors, strict=True):
+            np.bitwise_or.at(total, places, own)
+        return Footprint.from_lines(distinct, *merged)
 
     def filled(self) -> NDArray[np.uint8]:
         """The sectors written in full in each of `lines()`."""
@@ -86,14 +103,50 @@ class L2Model:
         """All that is resident, oldest first: readable sectors as read, dirty ones as written."""
         return Footprint.from_bytes(self._cache.contents())
 
-    def resident(self, footprint: Footprint) -> Footprint:
-        """The part of `contents()` in the footprint's lines, in the footprint's order. Nothing is changed."""
-        return Footprint.from_bytes(self._cache.resident(footprint.runs))
 
-    def holds(self, footprint: Footprint) -> bool:
-        """Whether touching the footprint would change nothing but the order of the lines."""
-        resident = self.resident(footprint)
-        if resident.line_count < footprint.line_count:
-            return False
-        (_, readable, dirty), (_, read, written) = resident.lines(), footprint.lines()
-        return not (((read | footprint.filled()) & ~readable) | (written & ~dirty)).any()
+class L2Layout(NamedTuple):
+    """How a design spreads lines over its L2. Each of `slices` has `sets` sets of `ways` lines.
+
+    Pieces of 2 ** `channel_shift` bytes go to the DRAM channels in turn, and the lowest bits of `bank_mask`
+    choose among a channel's slices.
+    """
+
+    slices: int
+    sets: int
+    ways: int
+    hashed_sets: bool = True
+    hashed_slices: bool = False
+    channels: int = 1
+    channel_shift: int = 8
+    bank_mask: int = 0
+
+    @classmethod
+    def of_size(cls, capacity_bytes: int) -> "L2Layout":
+        """For an L2 of which nothing else is known."""
+        lines = max(1, capacity_bytes // LINE_BYTES)
+        ways = min(lines, _USUAL_WAYS)
+        return cls(1, lines // ways, ways, hashed_sets=False)
+
+    @property
+    def set_count(self) -> int:
+        return self.slices * self.sets
+
+    @property
+    def line_count(self) -> int:
+        return self.set_count * self.ways
+
+
+class L2Sets:
+    def __init__(self, layout: L2Layout) -> None:
+        self._cache = _cache.SetCache(layout)
+
+    def touch(self, footprint: Footprint) -> None:
+        self._cache.touch(footprint.runs)
+
+    def contents(self) -> Footprint:
+        """All that is resident, oldest first: readable sectors as read, dirty ones as written."""
+        return Footprint.from_bytes(self._cache.contents())
+
+    def sets_of(self, lines: NDArray[np.uint64]) -> NDArray[np.int64]:
+        """The set of each line, numbered across all slices."""
+        return np.frombuffer(self._cache.sets_of(np.ascontiguousarray(lines)), np.int64)

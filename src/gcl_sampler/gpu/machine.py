@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu.config import gpu_from_config, read_config
 from gcl_sampler.gpu.config_values import LARGEST_VALUE, ConfigValues
+from gcl_sampler.gpu.l2 import L2Layout
 from gcl_sampler.gpu.presets import PRESETS, WARP_LANES, Gpu, gpu_for_binary_version
 from gcl_sampler.gpu.timings import preset_options
 from gcl_sampler.support.errors import InputError
@@ -120,6 +121,12 @@ class Machine:
     def l2_slice_lines(self) -> int:
         return max(1, self.gpu.l2_bytes // LINE_BYTES // self.l2_slices)
 
+    @property
+    def l2_layout(self) -> L2Layout:
+        ways = max(1, self.l2_slice_lines // self.l2.sets)
+        placing = (self.hashed_slices, self.dram_channels, self.channel_shift, self.bank_mask)
+        return L2Layout(self.l2_slices, self.l2.sets, ways, self.l2.hashed_sets, *placing)
+
     def l1_lines(self, shared_bytes: int) -> int:
         """The L1 that is left when an SM's blocks need this much shared memory."""
         left = next((l1 for shared, l1 in self.l1_sizes if shared >= shared_bytes), self.l1_sizes[-1][1])
@@ -145,8 +152,11 @@ def machine_from_options(
 
 def machine_from_configs(configs: Sequence[Path], launch_latency: int | None = None) -> Machine:
     """The GPU that these files describe. Timing that they leave out is that of their generation."""
-    source = ", ".join(map(str, configs))
-    given = read_config(configs)
+    return machine_with_defaults(read_config(configs), ", ".join(map(str, configs)), launch_latency)
+
+
+def machine_with_defaults(given: dict[str, str], source: str, launch_latency: int | None = None) -> Machine:
+    """The same, from the options that were read from `source`."""
     gpu = gpu_from_config(given, source)
     capability = ConfigValues({_MAJOR: "7", _MINOR: "5"} | given, source)
     version = 10 * capability.whole(_MAJOR) + capability.whole(_MINOR, least=0)

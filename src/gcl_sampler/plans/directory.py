@@ -37,7 +37,7 @@ DEPLOYMENT_FILE = "deployment.json"
 EARLIER_DIRECTORY = "earlier"
 
 Inputs = Collection[Path | str | None]
-Stage = Callable[[Path], Sequence[Path]]
+Stage = Callable[[Path], Sequence[Path | str]]
 """Makes a reduced list's traces in the scratch directory that it is given, and returns them in order."""
 
 _is_deployment = document_with("format_version", "carried_from", "far_launches")

@@ -42,8 +42,9 @@ def remove_reduced_list(directory: Path) -> None:
         path.unlink()
 
 
-def install_reduced_list(directory: Path, staged: Sequence[Path]) -> None:
-    """Take these files, or links to traces, out of a scratch directory, and list them in order."""
+def install_reduced_list(directory: Path, entries: Sequence[Path | str]) -> None:
+    """List these files and commands in order, and take the files or links out of their scratch directory."""
+    staged = [entry for entry in entries if isinstance(entry, Path)]
     (traces := directory / REDUCED_DIRECTORY).mkdir(exist_ok=True)
     copying = sum(path.stat().st_size for path in staged if path.is_symlink()) <= MAX_COPIED_BYTES
     for path in staged:
@@ -54,7 +55,9 @@ def install_reduced_list(directory: Path, staged: Sequence[Path]) -> None:
         else:
             (traces / path.name).symlink_to(os.path.relpath(path.resolve(), traces.resolve()))
     with atomic_write(directory / KERNEL_LIST) as file:
-        file.writelines(f"{REDUCED_DIRECTORY}/{path.name}\n" for path in staged)
+        file.writelines(
+            f"{REDUCED_DIRECTORY}/{one.name}\n" if isinstance(one, Path) else f"{one}\n" for one in entries
+        )
 
 
 def _is_ours(kernel_list: Path) -> bool:

@@ -56,6 +56,7 @@ def refine(
     results: Results,
     failed: Collection[int] = (),
     costs: Floats | None = None,
+    max_cycles: float = math.inf,
 ) -> Plan | None:
     """The plan with more samples where the results show most spread, as `add_samples` adds them.
 
@@ -67,7 +68,7 @@ def refine(
     total = float(cycles @ [sample.weight for sample in plan.samples])
     goal = (plan.sampling_target / 100 * total / Z_95) ** 2
     variances = sample_variances(plan.samples, cycles)
-    return add_samples(plan, table, variances, goal=goal, costs=costs, failed=failed)
+    return add_samples(plan, table, variances, goal=goal, max_cycles=max_cycles, costs=costs, failed=failed)
 
 
 def add_samples(

@@ -48,7 +48,8 @@ def meet_target(workloads: Workloads) -> dict[str, Plan]:
     for name, runs in workloads.items():
         run = runs[BASELINE]
         results = Results.from_rows({launch: outcome.counters for launch, outcome in run.outcomes.items()})
-        if refined := refine(run.plan, run.table, results, run.failures.keys()):
+        costs = run.with_primers(run.table.prediction.cycles)
+        if refined := refine(run.plan, run.table, results, run.failures.keys(), costs, run.headroom):
             notice(f"The interval is wider than ±{run.plan.target_error:g}%.")
             grown[name] = refined
     return grown
@@ -59,7 +60,7 @@ def _choose_in_order(runs: Mapping[str, DesignRun]) -> None:
     baseline = runs[BASELINE]
     plan, settings = baseline.plan, baseline.design.settings
     share = sum(baseline.expected_costs(plan).values()) / predicted_total(plan.samples)
-    # A timeout is for single samples, and a lone long launch is better off with the shortener.
+    # A timeout is for single samples.
     is_possible = baseline.source.has_every_launch and baseline.design.primed and settings.timeout is None
     is_cheaper = is_possible and share >= IN_ORDER_SHARE and not settings.shrink
     if is_cheaper and not settings.full:
@@ -120,7 +121,8 @@ def _add_samples(workloads: Workloads, grow: Grow) -> bool:
     for name, larger in (grow(growing) if growing else {}).items():
         baseline = workloads[name][BASELINE]
         larger = baseline.sampled.with_samples_of(larger)
-        if _outgrows_full_run(baseline, larger):
+        costs = baseline.expected_costs(larger)
+        if sum(costs[launch] for launch in costs.keys() - baseline.attempts.keys()) > baseline.headroom:
             notice(f"No samples are added{baseline.place}: they would bring the cost above a full run's.")
             baseline.is_settled = True
             continue
@@ -131,10 +133,3 @@ def _add_samples(workloads: Workloads, grow: Grow) -> bool:
 
 def _can_grow(run: DesignRun) -> bool:
     return run.source.has_every_launch and not (run.in_order or run.is_settled or run.uncovered)
-
-
-def _outgrows_full_run(run: DesignRun, larger: Plan) -> bool:
-    """What is spent is known. What is to come is predicted, on the scale that the results have shown."""
-    added = sum(cost for launch, cost in run.expected_costs(larger).items() if launch not in run.attempts)
-    whole = run.estimated_cycles
-    return run.simulated_cycles + added * whole / predicted_total(run.plan.samples) > whole

@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Model
+from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Layout, L2Model
 from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.table import Integers
-from gcl_sampler.simulation.priming import interleaved, states_before
+from gcl_sampler.simulation.priming import NumberedFootprints, in_time_order, states_before
 from gcl_sampler.simulation.staging import stage_launch
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Workload
@@ -56,14 +56,14 @@ class ChosenTraces:
         ready = {launch for launch in launches if self.records[launch]["simulable"]}
         return dict(self.workload.map(partial(stage_launch, directory, ready), launches, self.jobs))
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
         warming_up = set(filter(self._is_warming_up, launches))
         with open_survey(self.workload, self.table.gpu.sm_count) as survey:
             traced = ((launch, self._footprint(survey, launch, gpu)) for launch in self.records)
             guessed = ((launch, self._footprint(survey, like, gpu)) for launch, like in self._replay())
             yield from heapq.merge(
-                states_before(traced, warming_up, gpu.l2_bytes),
-                states_before(guessed, set(launches) - warming_up, gpu.l2_bytes),
+                states_before(traced, warming_up, layout),
+                states_before(guessed, set(launches) - warming_up, layout),
                 key=lambda primed: primed[0],
             )
 
@@ -85,12 +85,7 @@ class ChosenTraces:
         ]
 
     def _footprint(self, survey: Survey, launch: int, gpu: Gpu) -> Footprint:
-        record = self.records[launch]
-        resident = gpu.resident_blocks(
-            int(record["block"].prod()), int(record["registers"]), int(record["shared_bytes"])
-        )
-        waves = int(record["grid"].prod()) / (resident * gpu.sm_count)
-        return interleaved(_facts(survey, launch).footprint, waves, gpu.l2_bytes, seed=launch)
+        return in_time_order(_facts(survey, launch).footprint, self.records[launch], gpu, seed=launch)
 
     def _replay(self) -> Iterator[tuple[int, int]]:
         """Launches in order, each with the launch whose trace is replayed for it."""

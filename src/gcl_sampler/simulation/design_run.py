@@ -1,5 +1,6 @@
 """One workload on one design: its samples, what came of them so far, and what to ask for next."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ import numpy as np
 from gcl_sampler.plans import LaunchTable, Plan, Results, Sample
 from gcl_sampler.plans.paired import SampleResults
 from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.table import Floats
 from gcl_sampler.sampling.methods import sample_identity
 from gcl_sampler.sampling.primer_cost import primer_cycles
 from gcl_sampler.sampling.revision import drop_sample, replace_sample
@@ -25,6 +27,8 @@ from gcl_sampler.support.errors import InputError
 # What stops one launch usually stops its whole cluster, which may have thousands.
 MAX_SUBSTITUTES = 3
 _SHOWN_FAILURES = 20
+# Of the full run's cycles. They are only an estimate, and so is the cost of the samples to come.
+_MOST_SHARE = 0.95
 
 
 @dataclass
@@ -123,9 +127,21 @@ class DesignRun:
             sample.predicted_cycles * (allowances[sample.launch].share if sample.launch in allowances else 1)
             for sample in plan.samples
         ]
-        if self.design.primed and self.design.simulator.identity.needs_primers and not self.in_order:
-            cycles += primer_cycles(self.table, cycles)
-        return dict(sorted(zip(plan.launches, cycles[rows].tolist(), strict=True)))
+        return dict(sorted(zip(plan.launches, self.with_primers(cycles)[rows].tolist(), strict=True)))
+
+    def with_primers(self, cycles: Floats) -> Floats:
+        """The cost of each of the table's launches, given the cycles to simulate of it."""
+        is_primed = self.design.primed and self.design.simulator.identity.needs_primers and not self.in_order
+        return cycles + primer_cycles(self.table, cycles) if is_primed else cycles
+
+    @property
+    def headroom(self) -> float:
+        """The predicted cycles that may still be spent before the run costs as much as a full one."""
+        if not any(outcome.primer_cycles for outcome in self.outcomes.values()):
+            # Even every launch would then cost no more.
+            return math.inf
+        left = _MOST_SHARE - self.simulated_cycles / max(self.estimated_cycles, 1)
+        return max(0, left) * predicted_total(self.plan.samples)
 
     def next_order(self) -> Order | None:
         """For the samples that have yet to run. A run in order gets one try."""

@@ -1,6 +1,10 @@
-"""The generated kernel that touches a list of L2 lines in order."""
+"""The primer: a generated kernel that runs just before a sample, and touches a list of L2 lines in order.
 
-from collections.abc import Iterator
+It also puts the SMs out of step. In a new process, all of Accel-Sim's SMs have their round-robin pointers in
+the same place, so they issue in lockstep and collide in L2, which slows a short launch by up to a tenth. Each
+of the primer's warps therefore starts with a few moves, a random number of them.
+"""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,80 +18,105 @@ from gcl_sampler.traces import Header, Instruction, Records, write_trace
 
 PRIMER_NAME = "gcl_sampler_primer"
 _SECTORS = LINE_BYTES // SECTOR_BYTES
-_WARP_LINES = WARP_LANES // _SECTORS
-_BLOCK_WARPS = 8
-_BATCH_WARPS = 512 * _BLOCK_WARPS
-# With these registers an SM holds one block, so few lines are in flight and their order survives.
-_REGISTERS = 160
+_STEP_LINES = WARP_LANES // _SECTORS
+_BLOCK_WARPS = 4
+_MOST_MOVES = 2
+# Loads take turns with this many registers, so that a warp need not wait for one before the next.
+_LOAD_REGISTERS = 16
 _STORE_BYTES = 16
 
 _PROGRAM = (
+    *(Instruction(0x10 * move, "MOV", (4 + move,)) for move in range(_MOST_MOVES)),
     # This scope bypasses L1, which the sample must find empty.
-    Instruction(0x00, "LDG.E.STRONG.GPU", (4,), (2,), 4),
-    # The two halves of a sector are neighbouring lanes, so each store covers four lines.
-    Instruction(0x10, "STG.E.128", (), (2, 8), _STORE_BYTES),
-    Instruction(0x20, "STG.E.128", (), (2, 8), _STORE_BYTES),
-    Instruction(0x30, "EXIT"),
+    *(
+        Instruction(0x100 + 0x10 * turn, "LDG.E.STRONG.GPU", (12 + turn,), (2,), 4)
+        for turn in range(_LOAD_REGISTERS)
+    ),
+    Instruction(0x200, "STG.E.128", (), (2, 8), _STORE_BYTES),
+    Instruction(0x210, "EXIT"),
 )
+_FIRST_LOAD, _STORE, _EXIT = _MOST_MOVES, len(_PROGRAM) - 2, len(_PROGRAM) - 1
 
 
-def write_primer(path: Path, sectors: Footprint, sample: Header) -> None:
-    """A kernel for the sample's GPU and stream that loads the read sectors and stores the written ones."""
-    warp_count = -(-sectors.line_count // _WARP_LINES)
-    block_warps = min(_BLOCK_WARPS, warp_count)
-    block_count = -(-warp_count // block_warps)
+def write_primer(path: Path, sectors: Footprint, sample: Header, sm_count: int = 32) -> None:
+    """A kernel for the sample's GPU and stream that loads the read sectors and stores the written ones.
+
+    Each SM gets one block. The warps take the lines in turn, a few at a step, so that their order survives.
+    """
     header = replace(
         sample,
         name=PRIMER_NAME,
-        grid=(block_count, 1, 1),
-        block=(block_warps * WARP_LANES, 1, 1),
+        grid=(sm_count, 1, 1),
+        block=(_BLOCK_WARPS * WARP_LANES, 1, 1),
         shared_bytes=0,
-        registers=_REGISTERS,
+        registers=32,
         tracer_version=5,
         line_info=False,
         extra={},
     )
-    write_trace(path, header, _batches(sectors, block_count * block_warps, block_warps))
-
-
-def _batches(sectors: Footprint, warp_count: int, block_warps: int) -> Iterator[Records]:
-    columns: list[NDArray[Any]] = [
-        np.pad(column, (0, warp_count * _WARP_LINES - len(column))).reshape(warp_count, _WARP_LINES)
+    warp_count = sm_count * _BLOCK_WARPS
+    steps = -(-sectors.line_count // (warp_count * _STEP_LINES))
+    # Each column is indexed by block, warp, step and line.
+    columns = [
+        np.pad(column, (0, steps * warp_count * _STEP_LINES - len(column)))
+        .reshape(steps, _BLOCK_WARPS, sm_count, _STEP_LINES)
+        .transpose(2, 1, 0, 3)
         for column in (*sectors.lines(), sectors.filled())
     ]
-    for start in range(0, warp_count, _BATCH_WARPS):
-        warps = np.arange(start, min(start + _BATCH_WARPS, warp_count))
-        yield _records(warps, block_warps, *(column[warps] for column in columns))
+    random = np.random.default_rng(abs(sample.kernel_id))
+    moves = random.integers(0, _MOST_MOVES + 1, (sm_count, _BLOCK_WARPS))
+    blocks = (
+        _block(block, moves[block], *(column[block] for column in columns)) for block in range(sm_count)
+    )
+    write_trace(path, header, blocks)
 
 
-def _records(
-    warps: NDArray[np.int64],
-    block_warps: int,
+def _block(
+    block: int,
+    moves: NDArray[np.int64],
     lines: NDArray[np.uint64],
     loads: NDArray[np.uint8],
     stores: NDArray[np.uint8],
     filled: NDArray[np.uint8],
 ) -> Records:
-    """`lines` and the sector bits have a row for each warp."""
-    shape = (len(warps), len(_PROGRAM), WARP_LANES)
-    active, addresses = np.ones(shape, dtype=bool), np.zeros(shape, dtype=np.uint64)
-    sector = np.arange(_SECTORS, dtype=np.uint8)
+    """`lines` and the sector bits are indexed by warp, step and line.
+
+    A step is a load with a lane for each sector, and two stores with a lane for each half of a sector.
+    """
+    steps, sector = lines.shape[1], np.arange(_SECTORS, dtype=np.uint8)
     loaded, stored, stored_in_full = (bits[..., None] >> sector & 1 for bits in (loads, stores, filled))
-    halves = np.stack([stored, stored_in_full], axis=-1)
-    for steps, lanes, stride in ((slice(0, 1), loaded, SECTOR_BYTES), (slice(1, 3), halves, _STORE_BYTES)):
-        offsets = np.arange(0, LINE_BYTES, stride, dtype=np.uint64)
-        active[:, steps] = lanes.reshape(len(warps), -1, WARP_LANES)
-        addresses[:, steps] = (lines[..., None] * LINE_BYTES + offsets).reshape(len(warps), -1, WARP_LANES)
+    starts = lines[..., None] * np.uint64(LINE_BYTES)
+
+    def by_record(of_loads: NDArray[Any], of_stores: NDArray[Any]) -> NDArray[Any]:
+        """Indexed by warp, record and lane. The records of the moves and the exit are zeros."""
+        shape = (_BLOCK_WARPS, steps)
+        lanes = [of_loads.reshape(*shape, WARP_LANES), of_stores.reshape(*shape, 2 * WARP_LANES)]
+        records = np.concatenate(lanes, axis=2).reshape(_BLOCK_WARPS, 3 * steps, WARP_LANES)
+        return np.pad(records, ((0, 0), (_MOST_MOVES, 1), (0, 0)))
+
+    accessing = by_record(loaded, np.stack([stored, stored_in_full], axis=-1)).astype(bool)
+    addresses = by_record(
+        *(
+            starts + np.arange(0, LINE_BYTES, stride, dtype=np.uint64)
+            for stride in (SECTOR_BYTES, _STORE_BYTES)
+        )
+    )
+    active = accessing.copy()
+    active[:, :_MOST_MOVES] = (np.arange(_MOST_MOVES) < moves[:, None])[..., None]
+    active[:, -1] = True
+    of_steps = [
+        place for step in range(steps) for place in (_FIRST_LOAD + step % _LOAD_REGISTERS, _STORE, _STORE)
+    ]
+    instructions = np.array([*range(_MOST_MOVES), *of_steps, _EXIT], np.uint32)
 
     executed = active.any(axis=2)
-    accessing = active & np.array([step.width > 0 for step in _PROGRAM])[:, None]
     masks = np.packbits(active, axis=2, bitorder="little").view("<u4")[..., 0]
     return Records(
         instructions=_PROGRAM,
-        warp_block=warps // block_warps,
-        warp_index=(warps % block_warps).astype(np.int32),
+        warp_block=np.full(_BLOCK_WARPS, block),
+        warp_index=np.arange(_BLOCK_WARPS, dtype=np.int32),
         warp_offsets=np.concatenate([[0], np.cumsum(executed.sum(axis=1))]),
-        instruction=np.nonzero(executed)[1].astype(np.uint32),
+        instruction=instructions[np.nonzero(executed)[1]],
         mask=masks[executed].astype(np.uint32),
         address_offsets=np.concatenate([[0], np.cumsum(accessing.sum(axis=2)[executed])]),
         addresses=addresses[accessing],

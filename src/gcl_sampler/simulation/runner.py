@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 
-from gcl_sampler.gpu import Gpu
 from gcl_sampler.simulation.cache import write_outcomes
 from gcl_sampler.simulation.orders import Order, StoredState, Stretch, stretches_of
 from gcl_sampler.simulation.simulator import Outcome
@@ -82,20 +81,22 @@ def _refusing(orders: Collection[Order], deliveries: Deliveries) -> Iterator[Non
 
 
 def _with_same_states(orders: Collection[Order]) -> list[list[Order]]:
-    """Designs of one size share a workload's L2 states, which take a replay of the program to find."""
-    groups: dict[tuple[Path, Gpu | None], list[Order]] = defaultdict(list)
+    """Designs with the same L2 and SMs share a workload's L2 states, which take a replay to find."""
+    groups: dict[tuple[object, ...], list[Order]] = defaultdict(list)
     for order in orders:
-        gpu = replace(order.design.simulator.identity.gpu, name="") if order.needs_states else None
-        groups[order.scratch, gpu].append(order)
+        identity = order.design.simulator.identity
+        hardware = (replace(identity.gpu, name=""), identity.l2_layout) if order.needs_states else ()
+        groups[order.scratch, *hardware].append(order)
     return list(groups.values())
 
 
 def _take_cached(alike: Sequence[Order], deliveries: Deliveries) -> list[Stretch]:
     """Deliver what the cache has for these orders, and return the rest."""
     first, states, missing = alike[0], {}, []
-    if first.needs_states:
+    identity = first.design.simulator.identity
+    if first.needs_states and identity.l2_layout:
         launches = {launch for order in alike for launch in order.costs}
-        found = first.source.l2_states(launches, first.design.simulator.identity.gpu)
+        found = first.source.l2_states(launches, identity.gpu, identity.l2_layout)
         states = {launch: StoredState.write(l2, first.scratch) for launch, l2 in found if len(l2.runs)}
     for order in alike:
         for stretch, outcomes in stretches_of(order, states):

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.gpu.l2 import Footprint, L2Layout
+from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.results import CYCLES
 
@@ -55,8 +56,10 @@ class Identity:
     configs: tuple[Path, ...] = ()
     launch_latency: int | None = None
     """The fixed cycles that each result includes."""
-    keeps_l2: bool = True
-    """Whether L2 carries over from one launch to the next, without which priming is useless."""
+    machine: Machine | None = None
+    """The same GPU in the built-in model, if the model can describe it."""
+    l2_layout: L2Layout | None = None
+    """None if L2 does not carry over from one launch to the next, which makes priming useless."""
     needs_primers: bool = False
     """Whether it takes simulated cycles to give L2 its dirty lines."""
     approximation: str | None = None
@@ -68,6 +71,10 @@ class Identity:
     """Of the modelled GPU alone, without the launch latency."""
     cacheable: bool = True
     """False if the simulator could change without `digest` changing."""
+
+    @property
+    def keeps_l2(self) -> bool:
+        return self.l2_layout is not None
 
 
 @dataclass(frozen=True)

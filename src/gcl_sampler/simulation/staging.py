@@ -1,6 +1,6 @@
 """Turn a plan's launches into files that a simulator can read, and know what came before each."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -8,16 +8,10 @@ from pathlib import Path
 from typing import Protocol
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.gpu.l2 import L2Layout
 from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.table import LaunchTable
-from gcl_sampler.sampling.cost import count_waves
-from gcl_sampler.simulation.priming import (
-    history_bytes,
-    interleaved,
-    primers_for_one_process,
-    states_before,
-)
+from gcl_sampler.simulation.priming import NumberedFootprints, history_bytes, in_time_order, states_before
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest
 from gcl_sampler.traces import Launch, Workload, open_workload, write_grouped
@@ -35,7 +29,7 @@ class Source(Protocol):
 
     def digest(self, launch: int) -> str: ...
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
         """The `Job.l2` of each launch, in order. One can take a megabyte, so they come one at a time."""
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
@@ -54,16 +48,15 @@ class WholeTraces:
     def digest(self, launch: int) -> str:
         return str(self.table.facts["digest"][self.table.rows(launch)].tobytes().hex())
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
-        return states_before(self._footprints_in_time(gpu), set(launches), gpu.l2_bytes)
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
+        return states_before(self._footprints_in_time(gpu), set(launches), layout)
 
-    def primers_for_one_process(self, launches: Collection[int], gpu: Gpu) -> Iterable[tuple[int, Footprint]]:
-        return primers_for_one_process(partial(self._footprints_in_time, gpu), set(launches), gpu.l2_bytes)
-
-    def _footprints_in_time(self, gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
-        waves = dict(zip(self.table.launches.tolist(), count_waves(self.table, gpu).tolist(), strict=True))
+    def _footprints_in_time(self, gpu: Gpu) -> NumberedFootprints:
+        rows = {launch: row for row, launch in enumerate(self.table.launches.tolist())}
         for launch, footprint in footprints(self.workload, self.table.gpu.sm_count):
-            yield launch, interleaved(footprint, waves.get(launch, 1), gpu.l2_bytes, seed=launch)
+            if launch in rows:
+                footprint = in_time_order(footprint, self.table.facts[rows[launch]], gpu, seed=launch)
+            yield launch, footprint
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         ready = {launch for launch in launches if self.table.facts["simulable"][self.table.rows(launch)]}
@@ -100,7 +93,7 @@ class SecondPassTraces:
     def digest(self, launch: int) -> str:
         return file_digest(self.recording.trace(launch))
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu) -> Iterator[tuple[int, Footprint]]:
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
         l2_bytes = gpu.l2_bytes
         if history_bytes(l2_bytes) > self.recording.history_bytes:
             raise InputError(

@@ -4,6 +4,7 @@ import re
 
 # Accel-Sim takes only list lines that start with `kernel`.
 REDUCED_DIRECTORY = "kernels"
+COPY_COMMAND = "MemcpyHtoD"
 
 _TRACE_NAME = re.compile(r"kernel-[\w.-]{0,200}\.trace[\w.]*")
 _STAGED_NAME = re.compile(r"kernel-(sample|primer)-(\d{1,12})\.traceg(?:\.xz)?")
@@ -30,7 +31,9 @@ def starts_with_staged_trace(text: str) -> bool:
 
 
 def is_reduced_list(text: str) -> bool:
-    """Whether a kernel list is as a plan writes it, with nothing but samples and primers."""
-    entries = (line[0].rpartition("/") for line in re.finditer(r"\S+", text))
-    ours = (place == REDUCED_DIRECTORY and parse_name(name) for place, _, name in entries)
-    return bool(text.strip()) and all(ours)
+    """Whether a kernel list is as a plan writes it, with nothing but samples, primers and their copies."""
+    words = (line[0] for line in re.finditer(r"\S+", text))
+    entries = [word.rpartition("/") for word in words if not word.startswith(f"{COPY_COMMAND},")]
+    return bool(entries) and all(
+        place == REDUCED_DIRECTORY and parse_name(name) for place, _, name in entries
+    )

@@ -9,11 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from gcl_sampler.gpu import gpu_from_config, read_config
+from gcl_sampler.gpu import PRESETS, Gpu, gpu_from_config, read_config
 from gcl_sampler.gpu.config import place_of
-from gcl_sampler.gpu.l2 import Footprint, L2Model
+from gcl_sampler.gpu.machine import Machine, machine_for_gpu, machine_with_defaults
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.accel_sim import files
 from gcl_sampler.simulation.accel_sim.configs import (
@@ -22,15 +20,15 @@ from gcl_sampler.simulation.accel_sim.configs import (
     stock_configs,
 )
 from gcl_sampler.simulation.accel_sim.log import Log, read_log
+from gcl_sampler.simulation.accel_sim.preparation import Samples, WriteBacks
+from gcl_sampler.simulation.accel_sim.recipe import recipe_with_copies, recipe_without_copies
 from gcl_sampler.simulation.config_files import LAUNCH_LATENCY, config_text, core_clock_mhz
-from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.priming import choose_primer, history_bytes
 from gcl_sampler.simulation.process import describe_exit, run_binary
 from gcl_sampler.simulation.simulator import Identity, Job, Outcome, SimulatorRequest
 from gcl_sampler.simulation.wrappers import find_build
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
-from gcl_sampler.traces import Launch, summarise, write_grouped
+from gcl_sampler.traces import Launch, write_grouped
 from gcl_sampler.traces.hopper import first_lack
 from gcl_sampler.traces.kernel_list import KERNEL_LIST
 from gcl_sampler.traces.reduced_list import primer_name, sample_name
@@ -54,6 +52,12 @@ _BAD_BARRIER_ID = "barrier id is 0~15"
 _STOCK_TRACER = (
     "Only Accel-Sim 2.0's own tracer records this. Run it with the settings in the plan's tracer.env, "
     "and give its traces to `gcl-sampler simulate PLAN --traces DIR`."
+)
+# A primer should not pay the launch latency. The GPU idles through it, so it is added to the results instead.
+_PRIMING_OPTIONS = ("-gpgpu_perf_sim_memcpy", "1", f"-{LAUNCH_LATENCY}", "0")
+_COPIES_IGNORED = (
+    "MemcpyHtoD does not fill this simulator's L2, so samples were run again after a primer that loads "
+    "their lines, which costs more."
 )
 _NO_LIBRARY = re.compile(r"error while loading shared libraries.*")
 
@@ -83,6 +87,7 @@ class AccelSim:
     options: Mapping[str, str]
     side_files: Mapping[str, Path]
     environment: Mapping[str, str]
+    machine: Machine  # which priming consults: `identity.machine`, or else a stock GPU with the same sizes
 
     def run(self, job: Job) -> Outcome:
         return next(self.run_in_order([job]))
@@ -105,75 +110,91 @@ class AccelSim:
             raise InputError(cause, hint=_STOCK_TRACER)
         raise SimulationError(failure)
 
-    def _simulate(self, jobs: Sequence[Job]) -> tuple[list[Outcome], str | None]:
+    def _simulate(self, jobs: Sequence[Job], *, copying: bool = True) -> tuple[list[Outcome], str | None]:
         """The outcomes of the jobs that finished, and why the next one did not.
 
         The process runs in the first job's scratch directory, and its log goes to that job's output.
         """
-        home = jobs[0]
-        names = self._lay_out(jobs)
-        ending = self._execute(jobs)
-        notices = self._config_notices()
-        if ending.status:
-            self._check_set_up(ending.last_words)
-        if _BAD_BARRIER_ID in ending.last_words:
-            # A plan from before barrier ids were checked may count such a trace as needing no repair.
-            for job in jobs:
-                staged = home.scratch / sample_name(job.launch)
-                write_grouped(Launch.from_file(staged), staged)
-            ending = self._execute(jobs)
-        refused = _UNSUPPORTED_VERSION.match(ending.log.fault or "")
-        if refused and (version := int(refused[1])) in files.STAND_IN_VERSIONS:
-            for name in names:
-                files.relabel(home.scratch / name, files.STAND_IN_VERSIONS[version])
-            ending = self._execute(jobs)
-            notices += (files.stand_in_notice(version),)
+        home, traces = jobs[0], self._lay_out(jobs)
+        if home.l2 is None or not home.l2.line_count:
+            return self._run_list(jobs, [], traces)
+        samples = Samples.read(traces, home.l2, self.machine.l2_layout, move=copying)
+        write_backs = WriteBacks(samples, self.machine)
+        if samples.moved:
+            recipe = recipe_with_copies(samples.stakes, write_backs.stored)
+        else:
+            recipe = recipe_without_copies(samples.stakes)
+        priming = samples.commands(recipe, home.scratch / primer_name(home.launch), self.machine.sm_count)
+        outcomes, failure = self._run_list(jobs, priming, traces)
+        if not samples.ran_cold(outcomes):
+            return write_backs.corrected(outcomes) if samples.moved else outcomes, failure
 
-        primers, logged = len(names) - len(jobs), ending.log.launches
+        wasted = sum(outcome.simulated_cycles for outcome in outcomes)
+        outcomes, failure = self._simulate(jobs, copying=False)
+        for first in outcomes[:1]:
+            notices = (*first.notices, _COPIES_IGNORED)
+            outcomes[0] = replace(first, primer_cycles=first.primer_cycles + wasted, notices=notices)
+        return outcomes, failure
+
+    def _lay_out(self, jobs: Sequence[Job]) -> list[Path]:
+        """Link the traces and the config's side files into the process's directory, and return the traces."""
+        home, traces = jobs[0], {sample_name(job.launch): job.trace for job in jobs}
+        for name, path in {**traces, **self.side_files}.items():
+            (home.scratch / name).unlink(missing_ok=True)
+            (home.scratch / name).symlink_to(path.absolute())
+        for name in traces:
+            files.drop_line_numbers(home.scratch / name)
+        (home.output / CONFIG).write_text(config_text(self.options), encoding="utf-8")
+        return [home.scratch / name for name in traces]
+
+    def _run_list(
+        self, jobs: Sequence[Job], priming: Sequence[str | Path], traces: Sequence[Path]
+    ) -> tuple[list[Outcome], str | None]:
+        home, entries = jobs[0], [*priming, *traces]
+        kernels = [entry for entry in entries if isinstance(entry, Path)]
+        files.write_kernel_list(home.scratch, (one.name if isinstance(one, Path) else one for one in entries))
+        ending, notices = self._execute_repairing(jobs, kernels, _PRIMING_OPTIONS if priming else ())
+
+        names, primers = [kernel.name for kernel in kernels], len(kernels) - len(traces)
         failure = ending.failure(names)
         # A process that goes wrong after its last launch has failed that launch.
-        finished = logged[: len(names) - (failure is not None)]
+        finished = ending.log.launches[: len(names) - (failure is not None)]
         if [launch.trace_name for launch in finished] != names[: len(finished)]:
             return [], failure
-        outcomes = [replace(launch.outcome, notices=notices) for launch in finished[primers:]]
-        if outcomes:
-            primer_cycles = sum(primer.outcome.counters[CYCLES] for primer in finished[:primers])
-            outcomes[0] = replace(outcomes[0], primer_cycles=primer_cycles)
+        left_out = (self.identity.launch_latency or 0) if ending.log.launch_latency == 0 else 0
+        outcomes = [_with_latency(launch.outcome, left_out, notices) for launch in finished[primers:]]
+        if outcomes and primers:
+            outcomes[0] = replace(outcomes[0], primer_cycles=finished[0].outcome.counters[CYCLES])
         for job in jobs[1 : len(outcomes)]:
             if job.detailed:
                 (job.output / _SHARED_LOG).write_text(f"Its log is that of launch {home.launch}.\n")
         return outcomes, failure
 
-    def _lay_out(self, jobs: Sequence[Job]) -> list[str]:
-        home, names = jobs[0], [sample_name(job.launch) for job in jobs]
-        for name, path in (*zip(names, (job.trace for job in jobs), strict=True), *self.side_files.items()):
-            (home.scratch / name).symlink_to(path.absolute())
-        for name in names:
-            files.drop_line_numbers(home.scratch / name)
-        if home.l2 is not None:
-            history, summary = (
-                L2Model(history_bytes(self.identity.gpu.l2_bytes)),
-                summarise(Launch.from_file(home.trace)),
-            )
-            history.touch(home.l2)
-            primer = choose_primer(history.contents(), summary.footprint, self.identity.gpu.l2_bytes)
-            if len(jobs) > 1:
-                touched = Footprint(
-                    np.concatenate([summarise(Launch.from_file(job.trace)).footprint.runs for job in jobs])
-                )
-                primer = choose_primer(history.contents(), touched, self.identity.gpu.l2_bytes)
-            if primer.line_count:
-                names.insert(0, primer_name(home.launch))
-                write_primer(home.scratch / names[0], primer, summary.header)
-        files.write_kernel_list(home.scratch, names)
-        (home.output / CONFIG).write_text(config_text(self.options), encoding="utf-8")
-        return names
+    def _execute_repairing(
+        self, jobs: Sequence[Job], kernels: Sequence[Path], options: Sequence[str]
+    ) -> tuple[_Ending, tuple[str, ...]]:
+        """Run the list, and run it again if the build refuses something that can be mended in the traces."""
+        ending, notices = self._execute(jobs, options), self._config_notices()
+        if ending.status:
+            self._check_set_up(ending.last_words)
+        if _BAD_BARRIER_ID in ending.last_words:
+            # A plan from before barrier ids were checked may count such a trace as needing no repair.
+            for kernel in kernels:
+                write_grouped(Launch.from_file(kernel), kernel)
+            ending = self._execute(jobs, options)
+        refused = _UNSUPPORTED_VERSION.match(ending.log.fault or "")
+        if refused and (version := int(refused[1])) in files.STAND_IN_VERSIONS:
+            for kernel in kernels:
+                files.relabel(kernel, files.STAND_IN_VERSIONS[version])
+            ending = self._execute(jobs, options)
+            notices += (files.stand_in_notice(version),)
+        return ending, notices
 
-    def _execute(self, jobs: Sequence[Job]) -> _Ending:
+    def _execute(self, jobs: Sequence[Job], options: Sequence[str]) -> _Ending:
         home = jobs[0]
         # The list's directory reaches a shell unquoted, so it is only ever `.`.
         command: list[str | Path] = [self.binary, "-trace", f"./{KERNEL_LIST}"]
-        command += ["-config", (home.output / CONFIG).absolute()]
+        command += ["-config", (home.output / CONFIG).absolute(), *options]
         log, errors = home.output / LOG, home.output / _ERRORS
         timeout_s = home.timeout_s and home.timeout_s * len(jobs)
         status = run_binary(command, home.scratch, log, errors, timeout_s, self.environment)
@@ -201,6 +222,11 @@ class AccelSim:
         return ("no trace.config was given, so Accel-Sim used its default instruction latencies.",)
 
 
+def _with_latency(outcome: Outcome, left_out: int, notices: tuple[str, ...]) -> Outcome:
+    counters = {**outcome.counters, CYCLES: outcome.counters[CYCLES] + left_out}
+    return replace(outcome, counters=counters, notices=notices)
+
+
 def open_simulator(request: SimulatorRequest) -> AccelSim:
     stock, stand_ins = stock_configs(request.binary, request.preset) if request.preset else ((), {})
     options = {**read_config(stock), **stand_ins, **read_config(request.configs)}
@@ -222,12 +248,16 @@ def open_accel_sim(
     build, libraries = find_build(binary), _simulator_libraries(binary)
     loaded = dict.fromkeys(library for program in build.programs for library in _simulator_libraries(program))
     build_digest = text_digest(build.digest, *map(file_digest, loaded))
+    modelled = _modelled(options, gpu)
+    machine = modelled or replace(machine_for_gpu(PRESETS["turing"]), gpu=gpu)
     identity = Identity(
         NAME,
         text_digest(NAME, build_digest, options_digest, latency),
         gpu,
         tuple(configs),
         int(latency) if latency.isdecimal() else None,
+        machine=modelled,
+        l2_layout=machine.l2_layout,
         needs_primers=True,
         clock_mhz=core_clock_mhz(options.get("gpgpu_clock_domains", "")),
         build_digest=build_digest,
@@ -236,7 +266,15 @@ def open_accel_sim(
     )
     search_path = [*(str(library.parent) for library in libraries), os.environ.get("LD_LIBRARY_PATH", "")]
     environment = {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, search_path))} if libraries else {}
-    return AccelSim(identity, binary, options, side_files, environment)
+    return AccelSim(identity, binary, options, side_files, environment, machine)
+
+
+def _modelled(options: dict[str, str], gpu: Gpu) -> Machine | None:
+    """None for the few options that Accel-Sim takes and the built-in model refuses."""
+    try:
+        return machine_with_defaults(options, gpu.name)
+    except InputError:
+        return None
 
 
 def _simulator_libraries(binary: Path) -> list[Path]:

@@ -78,6 +78,8 @@ def open_builtin(
         machine.gpu,
         tuple(configs),
         machine.launch_latency,
+        machine=machine,
+        l2_layout=machine.l2_layout,
         clock_mhz=machine.clock_mhz,
         approximation=APPROXIMATION_NOTICE,
         build_digest=build_digest,

@@ -122,7 +122,6 @@ def open_simulator(request: SimulatorRequest) -> Hyfiss:
         _gpu(options, configs[0]),
         configs,
         latency,
-        keeps_l2=False,
         clock_mhz=core_clock_mhz(options.get("gpgpu_core_clock_mhz", "")),
         build_digest=build.digest,
         options_digest=options_digest,

@@ -1,0 +1,80 @@
+"""Launches that share a simulator's process, and runs of every launch in order."""
+
+import json
+
+import pytest
+
+from gcl_sampler.plans import Plan
+from gcl_sampler.support.errors import InputError, SimulationError
+from gcl_sampler.workflows.estimate import estimate
+from gcl_sampler.workflows.sample import sample
+from gcl_sampler.workflows.simulate import simulate
+from tests.simulation.stand_in import PRIMER_CYCLES
+from tests.simulation.workloads import KINDS, ROUNDS, cycles_of, kernels
+from tests.traces import synthetic
+
+ALL = list(range(1, KINDS * ROUNDS + 1))
+CYCLES = {launch: 1000 + launch for launch in ALL}
+
+
+def choose(plan, launches):
+    """Make these the plan's samples. They must be of its three kinds, in order."""
+    loaded = Plan.load(plan)
+    by_cluster = {one.cluster: one for one in loaded.samples}
+    samples = tuple(
+        by_cluster[loaded.clusters[launch - 1]].model_copy(
+            update={"launch": launch, "predicted_cycles": 1000}
+        )
+        for launch in launches
+    )
+    loaded.model_copy(update={"samples": samples}).save(plan)
+
+
+def test_neighbours_share_a_process_and_a_primer_and_the_cache_knows_what_each_ran_after(plan, stand_in):
+    choose(plan, [4, 5, 9])
+    stand_in.behave(cycles=CYCLES)
+    record = simulate(plan, **stand_in.options, launch_latency=5000).baseline.provenance
+    assert sorted(stand_in.processes) == [[4, 5], [9]]
+    assert record.primer_cycles == {4: PRIMER_CYCLES, 9: PRIMER_CYCLES}
+    assert record.cycles == {4: 6004, 5: 6005, 9: 6009}
+
+    choose(plan, [1, 5, 9])
+    stand_in.behave(cycles=CYCLES)
+    simulate(plan, **stand_in.options, launch_latency=5000)
+    assert sorted(stand_in.processes) == [[1], [5]]
+
+
+def test_a_failure_in_a_shared_process_is_that_launchs_alone(plan, stand_in):
+    choose(plan, [4, 5, 9])
+    stand_in.behave({4: "abort"}, CYCLES)
+    assert simulate(plan, **stand_in.options).failures.keys() == {4}
+    assert cycles_of(plan / "results.csv")[5] == CYCLES[5]
+
+
+def test_full_simulates_every_launch_in_one_process_and_leaves_the_plan(cli, plan, stand_in):
+    before = Plan.load(plan)
+    stand_in.behave(cycles=CYCLES)
+    printed = json.loads(cli("simulate", plan, *stand_in.arguments, "--full", "--json").stdout)
+    assert (stand_in.processes, printed["speedup"], printed["notes"]) == ([ALL], 1, [])
+    assert cycles_of(plan / "results.csv") == CYCLES and Plan.load(plan) == before
+    total = estimate(plan)["cycles"]
+    assert total.low == total.high == sum(CYCLES.values())
+    assert simulate(plan, **stand_in.options, full=True).simulated == 0
+    with pytest.raises(InputError, match="cannot go with --shrink"):
+        simulate(plan, full=True, shrink=True)
+
+
+def test_full_names_the_launch_that_failed_and_keeps_those_before_it(plan, stand_in):
+    stand_in.behave({6: "deadlock"}, CYCLES)
+    with pytest.raises(SimulationError, match=r"19 of 24 launches have no result. Launch 6: .*deadlock"):
+        simulate(plan, **stand_in.options, full=True)
+    assert list(cycles_of(plan / "results.csv")) == ALL[:5]
+
+
+def test_a_plan_that_would_save_nothing_runs_in_order_and_says_so_and_what_it_repaired(stand_in, tmp_path):
+    traces = synthetic.write_workload(tmp_path / "traces", kernels(1), synthetic.Form(layout="trace"))
+    sample(traces, tmp_path / "plan", jobs=1)
+    simulation = simulate(tmp_path / "plan", **stand_in.options)
+    assert (stand_in.processes, simulation.baseline.speedup) == ([[1, 2, 3]], 1)
+    in_order, repaired = estimate(tmp_path / "plan").notes
+    assert "every launch was simulated in order" in in_order and "3 of 3 traces were repaired" in repaired
