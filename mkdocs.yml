@@ -15,7 +15,6 @@ exclude_docs: |
   /pipeline.md
   /proxy.md
   /report.md
-  /simulation.md
 
 validation:
   omitted_files: info

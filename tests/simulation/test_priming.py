@@ -13,7 +13,7 @@ from gcl_sampler.plans import Plan, Results
 from gcl_sampler.simulation.accel_sim.adapter import CONFIG
 from gcl_sampler.simulation.builtin import open_builtin, run_workload
 from gcl_sampler.simulation.primer import write_primer
-from gcl_sampler.simulation.priming import interleaved, states_before
+from gcl_sampler.simulation.priming import Touches, interleaved, states_before
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Launch, open_workload, summarise
 from gcl_sampler.workflows.estimate import estimate
@@ -26,9 +26,13 @@ from tests.traces import synthetic
 TWO_SETS = L2Layout(slices=1, sets=2, ways=4, hashed_sets=False)
 
 
+def as_listed(footprints):
+    return (Touches(launch, one, one) for launch, one in enumerate(footprints, 1))
+
+
 def state_after(*launches):
-    last = len(launches) + 1
-    return rows(dict(states_before(enumerate([*launches, touching([])], 1), {last}, TWO_SETS))[last])
+    (state,) = states_before(as_listed([*launches, touching([])]), {len(launches) + 1}, TWO_SETS)
+    return rows(state.l2)
 
 
 def test_the_first_launch_finds_nothing():
@@ -53,8 +57,16 @@ def test_lines_are_mixed_within_a_wave_of_blocks_and_written_after_they_are_read
     assert not any(written for _, _, written, _ in mixed[:1024])
 
 
+@pytest.mark.parametrize(("earlier", "doubtful_sectors"), [(range(8), 0), (range(10), 8)])
+def test_there_is_doubt_only_where_the_order_within_a_launch_decides_what_survives(earlier, doubtful_sectors):
+    sample = touching([0, 1])
+    program = [Touches(1, touching(earlier), touching(earlier[::-1])), Touches(2, sample, sample)]
+    (state,) = states_before(program, {2}, TWO_SETS)
+    assert state.doubt.read_misses == doubtful_sectors
+
+
 def test_a_state_is_made_only_when_it_is_asked_for():
-    footprints = ((launch, touching([launch])) for launch in range(1, 100))
+    footprints = as_listed(touching([line]) for line in range(100))
     assert next(states_before(footprints, {10, 90}, TWO_SETS))[0] == 10
     assert next(footprints)[0] == 11
 

@@ -70,7 +70,7 @@ def test_the_primer_keeps_to_its_cycles_and_a_stream_needs_few_commands():
     full = TURING.line_count
     stakes = Stakes.of(touching(range(full), read=0, written=15), touching(range(full, full + 6144)), TURING)
     assert lines_to_store(stakes, 10_000).sum() == 6144
-    assert not lines_to_store(stakes, 200).any()
+    assert not lines_to_store(stakes, 500).any()
     recipe = recipe_with_copies(stakes, lines_to_store(stakes, 900))
     assert recipe.cycles(TURING) == pytest.approx(900, rel=0.02)
     assert len(list(copy_commands(recipe_with_copies(stakes, stakes.written_back).after))) < 100

@@ -137,11 +137,15 @@ class L2Layout(NamedTuple):
 
 
 class L2Sets:
-    def __init__(self, layout: L2Layout) -> None:
-        self._cache = _cache.SetCache(layout)
+    """It starts as the touches of `state` leave it, or else empty."""
 
-    def touch(self, footprint: Footprint) -> None:
-        self._cache.touch(footprint.runs)
+    def __init__(self, layout: L2Layout, state: Footprint | None = None) -> None:
+        self._cache = _cache.SetCache(layout)
+        if state is not None:
+            self.touch(state)
+
+    def touch(self, footprint: Footprint) -> Traffic:
+        return Traffic(*self._cache.touch(footprint.runs))
 
     def contents(self) -> Footprint:
         """All that is resident, oldest first: readable sectors as read, dirty ones as written."""

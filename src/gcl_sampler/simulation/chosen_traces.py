@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Layout, L2Model
+from gcl_sampler.gpu.l2 import LINE_BYTES, L2Layout, L2Model
 from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.table import Integers
-from gcl_sampler.simulation.priming import NumberedFootprints, in_time_order, states_before
+from gcl_sampler.simulation.priming import StartState, Touches, states_before, touches_of
 from gcl_sampler.simulation.staging import stage_launch
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Workload
@@ -56,15 +56,17 @@ class ChosenTraces:
         ready = {launch for launch in launches if self.records[launch]["simulable"]}
         return dict(self.workload.map(partial(stage_launch, directory, ready), launches, self.jobs))
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> Iterator[StartState]:
         warming_up = set(filter(self._is_warming_up, launches))
         with open_survey(self.workload, self.table.gpu.sm_count) as survey:
-            traced = ((launch, self._footprint(survey, launch, gpu)) for launch in self.records)
-            guessed = ((launch, self._footprint(survey, like, gpu)) for launch, like in self._replay())
+            traced = (self._touches(survey, launch, gpu) for launch in self.records)
+            guessed = (
+                self._touches(survey, like, gpu)._replace(launch=launch) for launch, like in self._replay()
+            )
             yield from heapq.merge(
                 states_before(traced, warming_up, layout),
                 states_before(guessed, set(launches) - warming_up, layout),
-                key=lambda primed: primed[0],
+                key=lambda state: state.launch,
             )
 
     def priming_notes(self, gpu: Gpu) -> list[str]:
@@ -84,8 +86,8 @@ class ChosenTraces:
             "a traced one of its kernel does. `sample --lead-in N` has more launches traced before each."
         ]
 
-    def _footprint(self, survey: Survey, launch: int, gpu: Gpu) -> Footprint:
-        return in_time_order(_facts(survey, launch).footprint, self.records[launch], gpu, seed=launch)
+    def _touches(self, survey: Survey, launch: int, gpu: Gpu) -> Touches:
+        return touches_of(launch, _facts(survey, launch).footprint, self.records[launch], gpu)
 
     def _replay(self) -> Iterator[tuple[int, int]]:
         """Launches in order, each with the launch whose trace is replayed for it."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Layout, L2Sets
+from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Layout, L2Sets, Traffic
 
 # Sets fill unevenly, so a line may outlive one capacity of later lines. It does not outlive this many.
 SURELY_EVICTED_AGE = 1.5
@@ -16,8 +17,26 @@ NOTABLE_WRITE_BACKS = 1 / 64
 NOTABLE_FOOTPRINT = 1 / 16
 # About the lines that a block, or a scattering warp, touches at once.
 BURST_LINES = 32
+NO_DOUBT = Traffic(0, 0, 0, 0, 0)
 
-NumberedFootprints = Iterable[tuple[int, Footprint]]
+
+class Touches(NamedTuple):
+    """One launch's footprint: block after block as it was recorded, and in its likely order in time."""
+
+    launch: int
+    listed: Footprint
+    timed: Footprint
+
+
+class StartState(NamedTuple):
+    """What L2 holds when a launch starts, oldest first.
+
+    `doubt` is how far the launch's traffic changes if earlier launches touched their lines in another order.
+    """
+
+    launch: int
+    l2: Footprint
+    doubt: Traffic = NO_DOUBT
 
 
 def history_bytes(l2_bytes: int) -> int:
@@ -25,15 +44,15 @@ def history_bytes(l2_bytes: int) -> int:
     return int(l2_bytes * SURELY_EVICTED_AGE)
 
 
-def in_time_order(footprint: Footprint, facts: np.void, gpu: Gpu, seed: int) -> Footprint:
-    """The launch's touches in the order in which they are likely to reach L2. `facts` is its FACTS record."""
+def touches_of(launch: int, footprint: Footprint, facts: np.void, gpu: Gpu) -> Touches:
+    """`facts` is the FACTS record of the trace that the footprint is from."""
     if footprint.line_count < NOTABLE_FOOTPRINT * gpu.l2_bytes / LINE_BYTES:
-        return footprint
+        return Touches(launch, footprint, footprint)
     shape = int(facts["block"].prod()), int(facts["registers"]), int(facts["shared_bytes"])
     waves = int(facts["grid"].prod()) / (gpu.resident_blocks(*shape) * gpu.sm_count)
     trips = facts["counters"]["block_trips"] / max(1, facts["counters"]["blocks"])
     # A store follows its load by one of the block's trips to memory.
-    return interleaved(footprint, waves, 1 / max(1, trips), seed)
+    return Touches(launch, footprint, interleaved(footprint, waves, 1 / max(1, trips), seed=launch))
 
 
 def interleaved(footprint: Footprint, waves: float, write_lag: float, seed: int) -> Footprint:
@@ -60,14 +79,22 @@ def interleaved(footprint: Footprint, waves: float, write_lag: float, seed: int)
 
 
 def states_before(
-    footprints: NumberedFootprints, launches: Collection[int], layout: L2Layout
-) -> Iterator[tuple[int, Footprint]]:
-    """Replay the program, and yield each of `launches` with what L2 holds at its start, oldest first.
+    program: Iterable[Touches], launches: Collection[int], layout: L2Layout
+) -> Iterator[StartState]:
+    """Replay the program, and yield the state of each of `launches`.
 
     A state can take a megabyte, so a caller should use each one and let it go.
     """
     l2, last = L2Sets(layout), max(launches, default=0)
-    for launch, footprint in takewhile(lambda numbered: numbered[0] <= last, footprints):
-        if launch in launches:
-            yield launch, l2.contents()
-        l2.touch(footprint)
+    as_listed = None  # a second replay, from where the two orders first differ
+    for launch, listed, timed in takewhile(lambda touches: touches.launch <= last, program):
+        state = l2.contents() if launch in launches else None
+        parting = L2Sets(layout, l2.contents()) if as_listed is None and listed is not timed else None
+        traffic = l2.touch(timed)
+        if state is not None:
+            other = L2Sets(layout, as_listed.contents()).touch(timed) if as_listed else traffic
+            yield StartState(
+                launch, state, Traffic(*(abs(a - b) for a, b in zip(traffic, other, strict=True)))
+            )
+        if as_listed := as_listed or parting:
+            as_listed.touch(listed)

@@ -12,9 +12,11 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 
+from gcl_sampler.gpu.l2 import Traffic
 from gcl_sampler.simulation.cache import write_outcomes
 from gcl_sampler.simulation.orders import Order, StoredState, Stretch, stretches_of
-from gcl_sampler.simulation.simulator import Outcome
+from gcl_sampler.simulation.priming_error import with_priming_margins
+from gcl_sampler.simulation.simulator import Identity, Outcome
 from gcl_sampler.simulation.tasks import SimulationTask, TaskResult, perform
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
@@ -36,16 +38,20 @@ class Delivery:
     """What came of an order. Launches that came after a failed one in its process have no attempt.
 
     `refusal` says why the order cannot be run at all, as when the simulator rejects a misspelt option.
-    `simulated` and `cached` count launches.
+    `doubts` has the `StartState.doubt` of each primed launch. `simulated` and `cached` count launches.
     """
 
+    identity: Identity
     attempts: dict[int, Attempt] = field(default_factory=dict)
+    doubts: Mapping[int, Traffic] = field(default_factory=dict)
     refusal: InputError | None = None
     simulated: int = 0
     cached: int = 0
 
     def add(self, launches: Sequence[int], result: TaskResult, logs: Path) -> None:
         for launch, outcome in zip(launches, result.outcomes, strict=False):
+            if launch in self.doubts:
+                outcome = with_priming_margins(outcome, self.doubts[launch], self.identity)
             self.attempts[launch] = Attempt(outcome, None, logs / str(launch))
         if result.failure is not None:
             failed = launches[len(result.outcomes)]
@@ -57,7 +63,7 @@ Deliveries = dict[Order, Delivery]
 
 def run_orders(orders: Collection[Order], executor: Callable[[], Executor]) -> Deliveries:
     """`executor` is called only when there is work, so that a cached run starts no cluster."""
-    deliveries, missing = {order: Delivery() for order in orders}, []
+    deliveries, missing = {order: Delivery(order.design.simulator.identity) for order in orders}, []
     for alike in _with_same_states(orders):
         with _refusing(alike, deliveries):
             missing += _take_cached(alike, deliveries)
@@ -92,13 +98,15 @@ def _with_same_states(orders: Collection[Order]) -> list[list[Order]]:
 
 def _take_cached(alike: Sequence[Order], deliveries: Deliveries) -> list[Stretch]:
     """Deliver what the cache has for these orders, and return the rest."""
-    first, states, missing = alike[0], {}, []
+    first, states, doubts, missing = alike[0], {}, {}, []
     identity = first.design.simulator.identity
     if first.needs_states and identity.l2_layout:
         launches = {launch for order in alike for launch in order.costs}
-        found = first.source.l2_states(launches, identity.gpu, identity.l2_layout)
-        states = {launch: StoredState.write(l2, first.scratch) for launch, l2 in found if len(l2.runs)}
+        for launch, l2, doubt in first.source.l2_states(launches, identity.gpu, identity.l2_layout):
+            if len(l2.runs):
+                states[launch], doubts[launch] = StoredState.write(l2, first.scratch), doubt
     for order in alike:
+        deliveries[order].doubts = doubts
         for stretch, outcomes in stretches_of(order, states):
             if outcomes is None:
                 missing.append(stretch)

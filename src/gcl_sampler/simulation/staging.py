@@ -1,6 +1,6 @@
 """Turn a plan's launches into files that a simulator can read, and know what came before each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import L2Layout
 from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.table import LaunchTable
-from gcl_sampler.simulation.priming import NumberedFootprints, history_bytes, in_time_order, states_before
+from gcl_sampler.simulation.priming import StartState, Touches, history_bytes, states_before, touches_of
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest
 from gcl_sampler.traces import Launch, Workload, open_workload, write_grouped
@@ -29,8 +29,8 @@ class Source(Protocol):
 
     def digest(self, launch: int) -> str: ...
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
-        """The `Job.l2` of each launch, in order. One can take a megabyte, so they come one at a time."""
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> Iterator[StartState]:
+        """Each launch's state, in launch order. One can take a megabyte, so they come one at a time."""
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         """Grouped text with repaired EXIT masks, under plain names."""
@@ -48,15 +48,16 @@ class WholeTraces:
     def digest(self, launch: int) -> str:
         return str(self.table.facts["digest"][self.table.rows(launch)].tobytes().hex())
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
-        return states_before(self._footprints_in_time(gpu), set(launches), layout)
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> Iterator[StartState]:
+        return states_before(self._touches(gpu), set(launches), layout)
 
-    def _footprints_in_time(self, gpu: Gpu) -> NumberedFootprints:
+    def _touches(self, gpu: Gpu) -> Iterator[Touches]:
         rows = {launch: row for row, launch in enumerate(self.table.launches.tolist())}
         for launch, footprint in footprints(self.workload, self.table.gpu.sm_count):
             if launch in rows:
-                footprint = in_time_order(footprint, self.table.facts[rows[launch]], gpu, seed=launch)
-            yield launch, footprint
+                yield touches_of(launch, footprint, self.table.facts[rows[launch]], gpu)
+            else:
+                yield Touches(launch, footprint, footprint)
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         ready = {launch for launch in launches if self.table.facts["simulable"][self.table.rows(launch)]}
@@ -93,7 +94,7 @@ class SecondPassTraces:
     def digest(self, launch: int) -> str:
         return file_digest(self.recording.trace(launch))
 
-    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> NumberedFootprints:
+    def l2_states(self, launches: Collection[int], gpu: Gpu, layout: L2Layout) -> Iterator[StartState]:
         l2_bytes = gpu.l2_bytes
         if history_bytes(l2_bytes) > self.recording.history_bytes:
             raise InputError(
@@ -101,7 +102,7 @@ class SecondPassTraces:
                 self.recording.path,
                 hint="Trace it again with this GPU as --gpu, or give --no-prime.",
             )
-        return ((launch, self.recording.history(launch)) for launch in sorted(launches))
+        return (StartState(launch, self.recording.history(launch)) for launch in sorted(launches))
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         return {launch: stage_launch(directory, (), self._launch(launch)) for launch in launches}

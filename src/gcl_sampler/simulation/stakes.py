@@ -29,8 +29,7 @@ class Stakes:
     @classmethod
     def of(cls, state: Footprint, launch: Footprint, layout: L2Layout) -> "Stakes":
         """`state` and `launch` are touches in order, and may list a line more than once."""
-        l2 = L2Sets(layout)
-        l2.touch(state)
+        l2 = L2Sets(layout, state)
         lines, readable, dirty = l2.contents().lines()
         sets = l2.sets_of(lines)
         order = np.argsort(sets[::-1], kind="stable")

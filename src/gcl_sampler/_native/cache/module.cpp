@@ -25,13 +25,25 @@ void for_each_line(const Runs& runs, Visit visit) {
         for (uint64_t offset = 0; offset < runs(run, 1); ++offset) visit(runs(run, 0) + offset, runs(run, 2));
 }
 
+// Sectors, in the order of gpu.l2.Traffic.
+struct Traffic {
+    uint64_t read_hits = 0, read_misses = 0, write_hits = 0, write_misses = 0, write_backs = 0;
+
+    auto as_tuple() const { return std::tuple(read_hits, read_misses, write_hits, write_misses, write_backs); }
+};
+
 struct Line {
     uint64_t number, readable, dirty;
 
-    // A write fetches nothing, so a sector written in part must still come from DRAM to be read.
-    void touch(uint64_t bits) {
-        readable |= (bits | bits >> 8) & 15;
-        dirty |= bits >> 4 & 15;
+    void touch(uint64_t bits, Traffic& traffic) {
+        const uint64_t read = bits & 15, written = bits >> 4 & 15, filled = bits >> 8 & 15;
+        traffic.read_hits += sectors(read & readable);
+        traffic.read_misses += sectors(read & ~readable);
+        traffic.write_hits += sectors(written & (readable | dirty | read));
+        traffic.write_misses += sectors(written & ~(readable | dirty | read));
+        // A write fetches nothing, so a sector written in part must still come from DRAM to be read.
+        readable |= read | filled;
+        dirty |= written;
     }
 };
 
@@ -48,28 +60,22 @@ class Cache {
 public:
     explicit Cache(size_t capacity_lines) : capacity_(capacity_lines) {}
 
-    std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, uint64_t> touch(const Runs& runs) {
-        uint64_t read_hits = 0, read_misses = 0, write_hits = 0, write_misses = 0, write_backs = 0;
+    auto touch(const Runs& runs) {
+        Traffic traffic;
         for_each_line(runs, [&](uint64_t number, uint64_t bits) {
             const auto [entry, is_new] = index_.try_emplace(number);
             if (is_new)
                 entry->second = lines_.insert(lines_.end(), Line{number, 0, 0});
             else
                 lines_.splice(lines_.end(), lines_, entry->second);
-            Line& line = lines_.back();
-            const uint64_t read = bits & 15, written = bits >> 4 & 15;
-            read_hits += sectors(read & line.readable);
-            read_misses += sectors(read & ~line.readable);
-            write_hits += sectors(written & (line.readable | line.dirty | read));
-            write_misses += sectors(written & ~(line.readable | line.dirty | read));
-            line.touch(bits);
+            lines_.back().touch(bits, traffic);
             if (lines_.size() > capacity_) {
-                write_backs += sectors(lines_.front().dirty);
+                traffic.write_backs += sectors(lines_.front().dirty);
                 index_.erase(lines_.front().number);
                 lines_.pop_front();
             }
         });
-        return {read_hits, read_misses, write_hits, write_misses, write_backs};
+        return traffic.as_tuple();
     }
 
     nb::bytes contents() const {
@@ -106,17 +112,20 @@ public:
           sets_(size_t(machine_.l2_slices) * machine_.l2.sets) {}
     SetCache(const SetCache&) = delete;
 
-    void touch(const Runs& runs) {
+    auto touch(const Runs& runs) {
+        Traffic traffic;
         for_each_line(runs, [&](uint64_t number, uint64_t bits) {
             std::vector<Way>& set = sets_[set_of(number)];
             auto way = std::find_if(set.begin(), set.end(), [&](const Way& each) { return each.line.number == number; });
             if (way == set.end()) {
                 way = set.size() < ways_ ? set.emplace(set.end()) : std::min_element(set.begin(), set.end());
+                traffic.write_backs += sectors(way->line.dirty);
                 way->line = {number, 0, 0};
             }
             way->used = ++uses_;
-            way->line.touch(bits);
+            way->line.touch(bits, traffic);
         });
+        return traffic.as_tuple();
     }
 
     nb::bytes contents() const {

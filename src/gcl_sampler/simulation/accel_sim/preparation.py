@@ -21,7 +21,7 @@ from gcl_sampler.traces.header import VERSION_WITH_VALUES
 # The primer's cycles and the sample's are both predicted, so the aim is below the limit.
 _AIMED_SHARE = 0.85 * MAX_PRIMER_SHARE
 # How far the built-in model may be wrong about the cost of write-backs, relative to that cost.
-_CORRECTION_ERROR = 0.25
+_CORRECTION_ERROR = 0.1
 _WRITE_BACKS = "dram_writes"
 # Reads of global memory that missed, by Accel-Sim's names.
 _READ_MISSES = tuple(f"L2_cache_stats_breakdown[GLOBAL_ACC_R][{kind}]" for kind in ("MISS", "SECTOR_MISS"))

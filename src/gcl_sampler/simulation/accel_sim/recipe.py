@@ -19,6 +19,8 @@ from gcl_sampler.simulation.stakes import Flags, Sectors, Stakes, count_sectors
 SLICE_ACCESSES_PER_CYCLE = 0.85
 # The spare lines are looked for in this many capacities, which holds enough for every set.
 SPARE_CAPACITIES = 2
+# To store fewer of the dirty lines than this is not worth the primer's trip to L2.
+_LEAST_SHARE = 1 / 3
 _WHOLE_LINE = 15
 _GOLDEN_FRACTION = 0.6180339887
 
@@ -44,6 +46,8 @@ def lines_to_store(stakes: Stakes, most_cycles: float) -> Flags:
     if cycles <= max(most_cycles, IDLE_PRIMER_CYCLES):
         return stakes.written_back
     share = (most_cycles - PRIMER_TRIP_CYCLES) / (cycles - PRIMER_TRIP_CYCLES)
+    if share < _LEAST_SHARE:
+        return np.zeros_like(stakes.written_back)
     # Multiples of the golden ratio spread the chosen sets evenly over the slices.
     stored: Flags = stakes.written_back & (stakes.sets * _GOLDEN_FRACTION % 1 < share)
     return stored
