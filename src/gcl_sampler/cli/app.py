@@ -63,7 +63,8 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            # Without this, the list of commands cuts each summary to one line.
+            app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return app
 
 
