@@ -1,3 +1,4 @@
+import sys
 from textwrap import dedent
 
 import pytest
@@ -22,6 +23,7 @@ def home(tmp_path, suite, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for variable in (*BINARY_VARIABLES.values(), "ACCELSIM_ROOT"):
         monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setitem(sys.modules, "mlflow", None)  # as without the registry extra
     (tmp_path / "traces").symlink_to(suite)
     (tmp_path / "half.config").write_text("-gpgpu_n_clusters 15\n")
     return tmp_path

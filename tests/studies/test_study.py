@@ -1,6 +1,7 @@
 """Whole studies, on a stand-in for Accel-Sim whose true results are known, and on the built-in model."""
 
 import csv
+import sys
 
 import pytest
 
@@ -114,3 +115,15 @@ def test_a_file_of_the_users_is_not_replaced(write, home, stand_in, name):
     (home / name).write_text("-" * 100 + ",\nAccel-Sim-build,\n")
     assert name in refusal("study", write(STUDY), "-o", home)
     assert stand_in.simulated == [] and "Accel-Sim-build" in (home / name).read_text()
+
+
+def test_a_study_is_one_mlflow_run_however_often_it_is_repeated(write, home, stand_in, monkeypatch):
+    monkeypatch.delitem(sys.modules, "mlflow")
+    uri = f"sqlite:///{home}/mlflow.db"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    client = pytest.importorskip("mlflow").MlflowClient
+    for _ in range(2):
+        gcl_sampler.study(write(STUDY.replace("three: traces/three, ", "")), home / "out")
+    (logged,) = client(uri).search_runs([client(uri).get_experiment_by_name("studies").experiment_id])
+    assert logged.data.metrics["ratio/half"] == pytest.approx(2)
+    assert "study.csv" in [file.path for file in client(uri).list_artifacts(logged.info.run_id)]

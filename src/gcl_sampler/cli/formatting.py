@@ -30,6 +30,9 @@ def plan_summary(plan: "Plan", directory: Path) -> dict[str, object]:
         "cluster_count": plan.cluster_count,
         "sample_count": len(plan.samples),
         "predicted_speedup": plan.predicted_speedup,
+        "expected_cycles": plan.outlook and plan.outlook.cycles,
+        "expected_share": plan.outlook and plan.outlook.cycles / plan.outlook.full_cycles,
+        "expected_error_percent": plan.expected_error,
         "notes": plan.notes,
     }
 
@@ -37,14 +40,16 @@ def plan_summary(plan: "Plan", directory: Path) -> dict[str, object]:
 def print_plan(plan: "Plan", directory: Path) -> None:
     whole = plan.launch_count - len(plan.skipped)
     outlook = f"Predicted speedup: {times(plan.predicted_speedup)}."
-    if len(plan.samples) == whole:
-        outlook = "Nothing can be merged, so the speedup is 1×."
+    if plan.takes_every_launch:
+        outlook = "Sampling would save nothing, so the speedup is 1×."
     counts = f"{len(plan.samples):,} of {whole:,} launches to simulate, from {plan.cluster_count:,} clusters"
     basis = plan.method if plan.profile else f"{plan.method}, {plan.gpu.name}"
     print(printable(f"{counts} ({basis}). {outlook}\nThe plan is in {directory}."))
+    for note in plan.notes:
+        print(printable(note))
     if plan.profile:
-        sequel = f"Next, trace the program with {directory / 'tracer.env'}, and run `simulate --traces`."
-        print(printable("\n".join([*plan.notes, sequel])))
+        settings = directory / "tracer.env"
+        print(printable(f"Next, trace the program with {settings}, and run `simulate --traces`."))
 
 
 def simulation_summary(simulation: "Simulation") -> dict[str, object]:

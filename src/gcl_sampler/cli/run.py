@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING, Any
 
 from gcl_sampler.cli import options
+from gcl_sampler.cli.budget_option import BudgetOption
 from gcl_sampler.cli.formatting import print_estimates, print_simulation, simulation_notes, simulation_summary
 from gcl_sampler.cli.simulation_options import with_simulation_options
 from gcl_sampler.support import defaults
@@ -20,6 +21,7 @@ def command(
     seed: options.Seed = defaults.SEED,
     profile: options.Profile = None,
     skip_damaged: options.SkipDamaged = False,
+    budget: BudgetOption = None,
     json: options.Json = False,
     **simulation_options: Any,
 ) -> None:
@@ -37,6 +39,7 @@ def command(
             seed=seed,
             profile=profile,
             skip_damaged=skip_damaged,
+            budget=budget,
             **simulation_options,
         )
     except SweepError as error:

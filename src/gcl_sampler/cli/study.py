@@ -26,6 +26,10 @@ def command(
     target_error: options.TargetError = defaults.TARGET_ERROR_PERCENT,
     seed: options.Seed = defaults.SEED,
     skip_damaged: options.SkipDamaged = False,
+    mlflow: Annotated[
+        bool,
+        typer.Option("--mlflow/--no-mlflow", help="Log an MLflow run, if the registry extra is installed."),
+    ] = True,
     json: options.Json = False,
     **simulation_options: Any,
 ) -> None:
@@ -33,7 +37,7 @@ def command(
     from gcl_sampler.workflows.study import IncompleteStudyError, study
 
     own = {"budget": budget, "encoder": encoder, "method": method, "target_error": target_error}
-    values = own | {"seed": seed, "skip_damaged": skip_damaged} | simulation_options
+    values = own | {"seed": seed, "skip_damaged": skip_damaged, "mlflow": mlflow} | simulation_options
     sources = {name: context.get_parameter_source(name) for name in values}
     given = {name: values[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
     try:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.plans.ratios import counters_named
-from gcl_sampler.sampling import Settings as SamplingSettings
+from gcl_sampler.sampling import SamplingSettings
 from gcl_sampler.sampling.methods import METHODS
 from gcl_sampler.simulation.registry import SIMULATORS
 from gcl_sampler.simulation.settings import SimulationSettings
@@ -24,15 +24,14 @@ SAMPLING_TYPES: dict[str, Any] = {
     "encoder": str,
     "method": str,
     "target_error": float,
-    "budget": str,
     "seed": int,
     "skip_damaged": bool,
 }
-STUDY_KEYS = (*SIMULATION_TYPES, *SAMPLING_TYPES)
+_TYPES = SIMULATION_TYPES | SAMPLING_TYPES | {"budget": str, "mlflow": bool}
+STUDY_KEYS = tuple(_TYPES)
 DESIGN_KEYS = ("gpu", "configs", "binary", "simulator", "launch_latency")
 WORKLOAD_KEYS = ("traces", "profile", "target_error", "skip_damaged")
 
-_TYPES = SIMULATION_TYPES | SAMPLING_TYPES
 _SPELLINGS = {"config": "configs", "counter": "counters"}
 _CHOICES: dict[str, Collection[str]] = {"simulator": SIMULATORS, "method": METHODS}
 _TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number"}

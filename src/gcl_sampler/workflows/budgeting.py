@@ -6,7 +6,6 @@ from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.simulation.pace import expected_pace
 from gcl_sampler.simulation.registry import choose_simulator
 from gcl_sampler.support.budget import Budget, cpu_time_text
-from gcl_sampler.support.errors import InputError
 
 
 def plan_within(budget: Budget, table: LaunchTable, make: Callable[[float, float], Plan]) -> Plan:
@@ -18,11 +17,6 @@ def plan_within(budget: Budget, table: LaunchTable, make: Callable[[float, float
         return make(budget.amount * float(table.prediction.cycles.sum()), 0)
     pace = expected_pace(choose_simulator(None, None).name, table)
     return make(budget.amount / pace.seconds_per_cycle, pace.overhead_cycles)
-
-
-def require_costs(plan: Plan) -> None:
-    if plan.outlook is None:
-        raise InputError(f"the method {plan.method} cannot keep to a budget.", hint="Use --method gcl.")
 
 
 def outlook(plan: Plan, table: LaunchTable) -> str:

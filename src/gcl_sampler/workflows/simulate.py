@@ -35,6 +35,7 @@ from gcl_sampler.workflows.chosen_traces import (
     trace_places,
     with_notes_on_traces,
 )
+from gcl_sampler.workflows.deciding import decide_changes
 
 
 class Assignment(NamedTuple):
@@ -110,7 +111,7 @@ def simulate(plan: Path | str, *, traces: TracePlaces = None, **options: Any) ->
     directory.check_results_output(designs)
     source = chosen or open_source(loaded, table, moved, settings.jobs)
     return raise_failed_sweeps(
-        simulate_plan(Assignment(loaded, table, source, designs, directory)), directory
+        simulate_plan(Assignment(loaded, table, source, designs, directory), grow=decide_changes), directory
     )
 
 
@@ -138,7 +139,12 @@ def with_shortener(design: Design) -> Design:
 
 def simulate_plan(assignment: Assignment, *, grow: Grow | None = None) -> Simulation:
     """Simulate one plan, and save all that worked before any failure is raised."""
-    (finished,) = simulate_plans({"": assignment}, grow=grow).values()
+    return only_simulation(simulate_plans({"": assignment}, grow=grow))
+
+
+def only_simulation(outcomes: Mapping[str, Simulation | GclError]) -> Simulation:
+    """The outcome of a single workload, which is raised if it is an error."""
+    (finished,) = outcomes.values()
     if isinstance(finished, GclError):
         raise finished
     return finished

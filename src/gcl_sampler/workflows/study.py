@@ -8,7 +8,6 @@ from typing import Any
 from gcl_sampler.plans.paired import SampleResults
 from gcl_sampler.plans.plan import Hardware
 from gcl_sampler.plans.question import BASELINE
-from gcl_sampler.simulation.campaign import meet_target
 from gcl_sampler.simulation.designs import Design
 from gcl_sampler.studies.design_settings import StudyDesigns
 from gcl_sampler.studies.directory import StudyDirectory
@@ -16,14 +15,25 @@ from gcl_sampler.studies.file import NamedEntry, StudyFile, read_study_file
 from gcl_sampler.studies.options import SAMPLING_TYPES, STUDY_KEYS
 from gcl_sampler.studies.result import StudyCost, StudyFailure, StudyResult
 from gcl_sampler.studies.summary import DesignFindings, WorkloadFindings, summarise
+from gcl_sampler.studies.tracking import track, tracking_seconds
+from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError, SimulationError
 from gcl_sampler.support.located_yaml import nearest_hint
 from gcl_sampler.support.outputs import output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.assigning import CheckedWorkload, check_workload, with_earlier_samples
+from gcl_sampler.workflows.deciding import meet_target_and_decide
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.simulate import Assignment, Simulation, simulate_plans, with_shortener
+from gcl_sampler.workflows.spending import (
+    announce_cost,
+    check_budget,
+    cpu_seconds_of,
+    own_cpu_seconds,
+    share_simulated,
+    simulate_within,
+)
 
 
 class IncompleteStudyError(SimulationError):
@@ -40,26 +50,41 @@ def study(file: Path | str, output: Path | str, **options: Any) -> StudyResult:
     before are run. `options` are those of `run`, and replace those at the file's top level.
     If some workloads or designs fail, the rest is written and SimulationError is raised.
     """
-    directory = StudyDirectory(output_path(output))
+    started_s, directory = own_cpu_seconds(), StudyDirectory(output_path(output))
     described = _overridden(read_study_file(Path(file)), options)
-    designs = StudyDesigns(described)
+    designs, is_tracked = StudyDesigns(described), described.options.get("mlflow", True)
+    method = described.options.get("method", defaults.METHOD)
+    budget = check_budget(described.options.get("budget"), method, designs.baseline)
     directory.check_output([described.path, *(one.options["traces"] for one in described.workloads)])
-    checked = [(entry, _check(entry, designs, directory)) for entry in described.workloads]
+    assignments = _sample(described, designs, directory)
 
+    if budget:
+        finished = simulate_within(budget, assignments, started_s - is_tracked * tracking_seconds())
+    else:
+        assignments = {name: with_earlier_samples(one) for name, one in assignments.items()}
+        announce_cost(assignments)
+        finished = simulate_plans(assignments, grow=meet_target_and_decide)
+
+    result = _result(described, designs, assignments, finished, directory)
+    directory.save(result)
+    if is_tracked:
+        track(result, [described.path, *directory.files])
+    if result.failures:
+        raise _incomplete(result, directory)
+    return result
+
+
+def _sample(described: StudyFile, designs: StudyDesigns, directory: StudyDirectory) -> dict[str, Assignment]:
+    """Every workload and design is checked before the first workload is analysed."""
+    checked = [(entry, _check(entry, designs, directory)) for entry in described.workloads]
     assignments = {}
     for number, (entry, workload) in enumerate(checked, 1):
         notice(f"Sampling {entry.name} ({number:,} of {len(checked):,}).")
         given = {**described.options, **entry.options}
-        sampling = {name: given[name] for name in SAMPLING_TYPES.keys() & given.keys() - {"budget"}}
-        assignments[entry.name] = workload.assign(**sampling)
-    assignments = {name: with_earlier_samples(one) for name, one in assignments.items()}
-    finished = simulate_plans(assignments, grow=meet_target)
-
-    result = _result(described, designs, assignments, finished, directory)
-    directory.save(result)
-    if result.failures:
-        raise _incomplete(result, directory)
-    return result
+        assignments[entry.name] = workload.assign(
+            **{key: given[key] for key in SAMPLING_TYPES if key in given}
+        )
+    return assignments
 
 
 def _overridden(described: StudyFile, options: Mapping[str, Any]) -> StudyFile:
@@ -106,12 +131,10 @@ def _result(
     findings = [
         _findings(name, assignments[name], one, designs, directory) for name, one in simulations.items()
     ]
-    records = [found.record for workload in findings for found in workload.designs.values()]
-    estimated = sum(found.metrics["cycles"].estimate for one in findings for found in one.designs.values())
     cost = StudyCost(
         budget=described.options.get("budget"),
-        cpu_seconds=sum(sum(record.cpu_seconds.values()) for record in records),
-        share=sum(record.simulated_cycles(record.cycles) for record in records) / (estimated or 1),
+        cpu_seconds=sum(map(cpu_seconds_of, simulations.values())),
+        share=share_simulated(list(simulations.values())),
         simulated_jobs=sum(one.simulated for one in simulations.values()),
         cached_jobs=sum(one.cached for one in simulations.values()),
     )

@@ -1,0 +1,316 @@
+"""Keep a simulation to its budget, and spend that on the samples that narrow the intervals most.
+
+A share of the full run applies to each workload. CPU time is divided among the workloads in proportion to
+what each would cost at the target error, which gives them similar intervals, and our own work counts too.
+
+Costs are only predicted, so the budget is spent in steps. A small probe measures the simulator's pace, the
+main plan takes most of what is left, and further samples use up the rest as the real costs become known.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gcl_sampler.plans import Plan, PlanDirectory
+from gcl_sampler.plans.interval import sample_variances
+from gcl_sampler.plans.paired import paired_variances
+from gcl_sampler.plans.question import BASELINE
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.table import Floats
+from gcl_sampler.sampling.methods import find_method
+from gcl_sampler.sampling.revision import add_samples
+from gcl_sampler.simulation.campaign import Workloads
+from gcl_sampler.simulation.design_run import DesignRun
+from gcl_sampler.simulation.pace import Pace, expected_pace, remember_pace
+from gcl_sampler.simulation.settings import SimulationSettings
+from gcl_sampler.support.budget import Budget, cpu_time_text, parse_budget
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import GclError, InputError
+from gcl_sampler.support.files import text_digest
+from gcl_sampler.support.store import open_store
+from gcl_sampler.workflows.budgeting import expectation
+from gcl_sampler.workflows.deciding import comparable_runs, replan
+from gcl_sampler.workflows.simulate import Assignment, Simulation, simulate_plans
+
+# As fractions of the budget.
+PROBE_SHARE = 0.05
+MAIN_SHARE = 0.7
+LEFT_UNSPENT = 0.06  # too little for another round, and needed to write the results
+TOLERANCE = 0.25
+
+
+def own_cpu_seconds() -> float:
+    """Of this process, and of the children that have ended."""
+    return sum(os.times()[:4])
+
+
+@dataclass
+class _Account:
+    """One workload's costs on all its designs, in the budget's unit: CPU seconds, or cycles for a share."""
+
+    assignment: Assignment
+    pace: Pace
+    spent: float = 0
+    allowed: float = 0
+    is_settled: bool = False
+
+    def cost(self, plan: Plan) -> float:
+        assert plan.outlook is not None
+        return self.pace.seconds(plan.outlook.cycles, len(plan.samples))
+
+    @property
+    def full_cost(self) -> float:
+        table, identity = self.assignment.table, self.assignment.designs[BASELINE].simulator.identity
+        return self.pace.seconds(
+            table.prediction.cycles.sum() + len(table) * (identity.launch_latency or 0), 1
+        )
+
+    def plan_for(self, max_cycles: float) -> Plan:
+        plan, table, _, designs, _ = self.assignment
+        return replan(plan, table, designs[BASELINE], max_cycles, self.pace.overhead_cycles)
+
+    def correct_pace(self, plan: Plan, spent: float) -> float:
+        """Returns the factor by which the plan cost more than expected."""
+        factor = spent / self.cost(plan) if spent > 0 else 1.0
+        self.pace = self.pace._replace(seconds_per_cycle=self.pace.seconds_per_cycle * factor)
+        return factor
+
+
+def _pace(assignment: Assignment, is_share: bool) -> Pace:
+    """Of all the designs together."""
+    identities = [design.simulator.identity for design in assignment.designs.values()]
+    paces = [Pace(1, 0) if is_share else expected_pace(one.name, assignment.table) for one in identities]
+    overhead = paces[0].overhead_cycles + (identities[0].launch_latency or 0)
+    return Pace(sum(pace.seconds_per_cycle for pace in paces), overhead)
+
+
+def announce_cost(assignments: Mapping[str, Assignment]) -> None:
+    """Say what simulating these plans on all their designs should cost, and what intervals to expect."""
+    if not all(one.plan.outlook for one in assignments.values()):
+        return
+    cycles = full_cycles = seconds = 0.0
+    errors = []
+    for one in assignments.values():
+        is_full = one.designs[BASELINE].settings.full
+        in_cycles, in_seconds = (_Account(one, _pace(one, is_share)) for is_share in (True, False))
+        full_cycles += in_cycles.full_cost
+        cycles += in_cycles.full_cost if is_full else min(in_cycles.cost(one.plan), in_cycles.full_cost)
+        seconds += in_seconds.full_cost if is_full else in_seconds.cost(one.plan)
+        errors.append(0 if is_full else one.plan.expected_error or 0)
+    notice(expectation(cycles / full_cycles, f"{cpu_time_text(seconds)} if nothing is cached", errors))
+
+
+def check_budget(given: object, method: str, settings: SimulationSettings) -> Budget | None:
+    """The budget that the user gave, if any. Called before the work starts."""
+    if given is None:
+        return None
+    if settings.full:
+        raise InputError("--full simulates every launch, so it cannot keep to a budget.")
+    if not find_method(method).minds_costs:
+        raise InputError(f"the method {method} cannot keep to a budget.", hint="Use --method gcl.")
+    return parse_budget(given)
+
+
+def simulate_within(
+    budget: Budget, assignments: Mapping[str, Assignment], started_s: float
+) -> dict[str, Simulation | GclError]:
+    """`simulate_plans` for the budget, in place of the plans' own samples.
+
+    `started_s` is `own_cpu_seconds` when the command began.
+    """
+    return _Spending(budget, assignments, started_s).simulate()
+
+
+class _Spending:
+    """The cache keeps a note of each workload's cap and final plan, so that a rerun simulates nothing new."""
+
+    def __init__(self, budget: Budget, assignments: Mapping[str, Assignment], started_s: float) -> None:
+        self._budget, self._started_s = budget, started_s
+        self._accounts = {
+            name: _Account(one, _pace(one, budget.is_share)) for name, one in assignments.items()
+        }
+        self._notes = {name: self._read_note(name) for name in assignments}
+        self._before_jobs_s = started_s
+
+    def simulate(self) -> dict[str, Simulation | GclError]:
+        if not self._budget.is_share:
+            self._probe([name for name, note in self._notes.items() if not note])
+        self._divide(self._budget.amount - (own_cpu_seconds() - self._started_s))
+        announce_cost({name: self._assignment(name, 1) for name in self._accounts})
+        assignments = {name: self._assignment(name, MAIN_SHARE) for name in self._accounts}
+        for name, assignment in assignments.items():
+            account = self._accounts[name]
+            account.spent = min(account.cost(assignment.plan), account.allowed)
+            self._write_note(name, {"cap": self._cap(name), **self._notes[name]})
+        self._before_jobs_s = own_cpu_seconds()
+        finished = simulate_plans(assignments, grow=self._top_up)
+        for name, simulation in finished.items():
+            if isinstance(simulation, Simulation):
+                self._write_note(name, {"cap": self._cap(name), "final": simulation.plan.samples_digest})
+        self._warn_if_missed([one for one in finished.values() if isinstance(one, Simulation)])
+        return finished
+
+    def _divide(self, seconds: float) -> None:
+        """A workload whose full run costs less than its part takes only that, and leaves the rest."""
+        accounts = sorted(
+            self._accounts.values(), key=lambda one: one.full_cost / one.cost(one.assignment.plan)
+        )
+        weights = [account.cost(account.assignment.plan) for account in accounts]
+        for place, account in enumerate(accounts):
+            part = max(seconds, 0) * weights[place] / sum(weights[place:])
+            account.allowed = self._budget.amount * account.full_cost if self._budget.is_share else part
+            account.allowed = min(account.allowed, account.full_cost)
+            seconds -= account.allowed
+
+    def _cap(self, name: str) -> float | None:
+        """The workload's whole allowance in predicted cycles, or None if that pays for the full run."""
+        account = self._accounts[name]
+        if "cap" not in self._notes[name]:
+            is_whole = account.allowed >= account.full_cost
+            return None if is_whole else account.allowed / account.pace.seconds_per_cycle
+        cap = self._notes[name]["cap"]
+        return cap if isinstance(cap, float) else None
+
+    def _assignment(self, name: str, share: float) -> Assignment:
+        account = self._accounts[name]
+        assignment = account.assignment
+        if (cap := self._cap(name)) is None:
+            designs = {
+                key: replace(design, settings=replace(design.settings, full=True, shrink=None))
+                for key, design in assignment.designs.items()
+            }
+            return assignment._replace(designs=designs)
+        stored = assignment.directory.stored_plan()
+        if stored and stored.samples_digest == self._notes[name].get("final"):
+            account.is_settled = True
+            return assignment._replace(plan=stored.model_copy(update={"traces": assignment.plan.traces}))
+        return assignment._replace(plan=account.plan_for(max(share * cap, 1)))
+
+    def _probe(self, names: list[str]) -> None:
+        """Run a few samples of each workload on every design, to measure what they take."""
+        if not names:
+            return
+        notice("Measuring the simulator's pace on a few samples.")
+        self._divide(self._budget.amount)
+        with ExitStack() as stack:
+            probes = {}
+            for name in names:
+                account = self._accounts[name]
+                cost = min(PROBE_SHARE * account.allowed, account.cost(account.assignment.plan))
+                scratch = stack.enter_context(account.assignment.directory.scratch())
+                plan = account.plan_for(cost / account.pace.seconds_per_cycle)
+                probes[name] = account.assignment._replace(
+                    plan=plan, directory=PlanDirectory(scratch / "probe")
+                )
+            factors = [
+                self._accounts[name].correct_pace(probes[name].plan, cpu_seconds_of(simulation))
+                for name, simulation in simulate_plans(probes).items()
+                if isinstance(simulation, Simulation) and not simulation.baseline.provenance.full
+            ]
+        if factors:
+            baseline = self._accounts[names[0]].assignment.designs[BASELINE]
+            remember_pace(baseline.simulator.identity.name, float(np.median(factors)))
+
+    def _top_up(self, workloads: Workloads) -> dict[str, Plan]:
+        """A `Grow` that spends what the real costs so far have left."""
+        for name, runs in workloads.items():
+            account = self._accounts[name]
+            account.spent = sum(map(self._spent_on, runs.values()))
+            account.correct_pace(runs[BASELINE].plan, account.spent)
+        growing = {name: runs for name, runs in workloads.items() if not self._accounts[name].is_settled}
+        grown = {}
+        for name, runs in growing.items():
+            account, baseline = self._accounts[name], runs[BASELINE]
+            if self._budget.is_share:
+                allowed = self._budget.amount * sum(run.estimated_cycles for run in runs.values())
+                left = allowed - account.spent if account.spent < (1 - LEFT_UNSPENT) * allowed else 0
+            else:
+                left = (
+                    self._seconds_left() * account.spent / sum(self._accounts[one].spent for one in growing)
+                )
+            larger = left > 0 and add_samples(
+                baseline.plan,
+                baseline.table,
+                _variances(runs),
+                max_cycles=left / account.pace.seconds_per_cycle,
+                overhead_cycles=account.pace.overhead_cycles,
+                failed=baseline.failures.keys(),
+            )
+            if larger:
+                grown[name] = larger
+        return grown
+
+    def _spent_on(self, run: DesignRun) -> float:
+        if self._budget.is_share:
+            return run.simulated_cycles
+        return sum(one.outcome.cpu_seconds for one in run.attempts.values() if one.outcome) or 1e-9
+
+    def _seconds_left(self) -> float:
+        """For further jobs alone. Handing jobs out takes time too, in the proportion that it has so far."""
+        now, jobs = own_cpu_seconds(), sum(account.spent for account in self._accounts.values())
+        left = self._budget.amount - jobs - (now - self._started_s)
+        if left < 2 * LEFT_UNSPENT * self._budget.amount:
+            return 0
+        return (left - LEFT_UNSPENT * self._budget.amount) * jobs / (jobs + now - self._before_jobs_s)
+
+    def _warn_if_missed(self, simulations: list[Simulation]) -> None:
+        if not simulations:
+            return
+        if self._budget.is_share:
+            spent = Budget(share_simulated(simulations), is_share=True)
+        else:
+            spent = Budget(
+                sum(map(cpu_seconds_of, simulations)) + self._before_jobs_s - self._started_s, False
+            )
+        if any(account.is_settled for account in self._accounts.values()):
+            notice("note: the budget chose these samples in an earlier run. Designs added since cost extra.")
+        elif spent.amount > (1 + TOLERANCE) * self._budget.amount:
+            notice(
+                f"warning: this took {spent}, for a budget of {self._budget}, which is too small to keep to."
+            )
+        elif all(one.baseline.provenance.full for one in simulations):
+            notice(f"note: the budget of {self._budget} pays for simulating every launch.")
+
+    def _note_key(self, name: str) -> str:
+        plan, _, _, designs, directory = self._accounts[name].assignment
+        baseline = designs[BASELINE].simulator.identity.digest
+        return text_digest(
+            repr(self._budget), directory.path.resolve(), baseline, plan.traces_digest, plan.samples_digest
+        )
+
+    def _read_note(self, name: str) -> dict[str, object]:
+        with open_store("pace", "budgets") as store:
+            return dict(json.loads(store.get(self._note_key(name)) or "{}"))
+
+    def _write_note(self, name: str, note: dict[str, object]) -> None:
+        self._notes[name] = note
+        with open_store("pace", "budgets") as store:
+            store.put(self._note_key(name), json.dumps(note).encode())
+
+
+def _variances(runs: Mapping[str, DesignRun]) -> Floats:
+    """Of the ratios to the baseline if any design responds, and otherwise of the baseline's cycles."""
+    baseline = runs[BASELINE].sample_results
+    paired = [paired_variances(run.sample_results, baseline) for run in comparable_runs(runs).values()]
+    if np.any(paired):
+        summed: Floats = np.sum(paired, axis=0)
+        return summed
+    return sample_variances(baseline.plan.samples, baseline.counters[CYCLES])
+
+
+def cpu_seconds_of(simulation: Simulation) -> float:
+    """What the jobs behind the results took, whenever they ran."""
+    designs = (simulation.baseline, *simulation.sweeps.values())
+    return sum(sum(design.provenance.cpu_seconds.values()) for design in designs)
+
+
+def share_simulated(simulations: list[Simulation]) -> float:
+    """The cycles simulated, over those of full runs of the same workloads and designs."""
+    designs = [design for one in simulations for design in (one.baseline, *one.sweeps.values())]
+    return sum(design.cycles / design.speedup for design in designs) / (
+        sum(one.cycles for one in designs) or 1
+    )
