@@ -161,8 +161,8 @@ def check(arguments: argparse.Namespace) -> None:
     names = [", ".join(dict.fromkeys(case.workload for case in cases)) for cases in (builtin, accel_sim)]
     caption = f"""Ratios of cycles to the stock Turing GPU from one study with whole samples, against the same
         simulator's full runs at launch latency 0. Small changes are under 3% and leave L2 and DRAM alone. The
-        workloads, none of which the intervals were fitted on, are {names[0]} on the built-in model, and {names[1]}
-        on Accel-Sim; opacus-387 was traced on a GPU and the others were emulated."""
+        workloads, none of which the intervals were fitted on, are {names[0]} on the built-in model,
+        and {names[1]} on Accel-Sim; opacus-387 was traced on a GPU and the others were emulated."""
     columns = ["Simulator", "Designs", "Intervals that hold", "Median half-width", "Median error"]
     rows = [[*group, *summary(cases)] for group, cases in groups.items() if cases]
     publish_table("paired_intervals", caption, columns, rows, text_columns=2)
