@@ -56,10 +56,15 @@ nav:
   - How to:
       - how-to/trace-on-a-gpu.md
       - how-to/trace-without-a-gpu.md
+      - how-to/sample.md
       - how-to/plan-from-a-profile.md
+      - how-to/simulate.md
+      - how-to/study.md
       - how-to/compare.md
   - Method:
       - method/index.md
+      - method/sampling.md
+      - method/priming.md
       - method/profile-plans.md
       - method/timing-model.md
       - method/emulator.md
@@ -72,8 +77,11 @@ nav:
       - reference/commands.md
       - reference/python.md
       - reference/traces.md
-      - reference/plans.md
       - reference/profiles.md
+      - reference/plans.md
+      - reference/simulators.md
+      - reference/studies.md
+      - reference/evaluation.md
       - reference/tracer.md
       - reference/emulator.md
       - reference/timing-model.md
