@@ -168,3 +168,13 @@ def test_samples_are_added_only_in_the_clusters_that_vary():
     assert set(plan.launches) < set(grown.launches)
     assert set(codes[added]) == {1}
     assert 35_000 < table.prediction.cycles[added].sum() <= 50_000
+
+
+def test_a_fixed_launch_latency_does_not_widen_the_interval():
+    table = table_of(0, SHRINKING)
+    plan = plan_of(table, target_error=0.3)
+    widths = [
+        estimate(plan, truth_of(table, latency + table.prediction.cycles))["cycles"].relative_half_width
+        for latency in (0, 5000)
+    ]
+    assert widths[1] == pytest.approx(widths[0], rel=0.1)
