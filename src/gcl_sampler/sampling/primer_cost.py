@@ -12,7 +12,7 @@ from gcl_sampler.plans.table import Floats, LaunchTable
 # The kernel never takes more than this share of its sample's cycles.
 MAX_PRIMER_SHARE = 0.15
 # What it takes with no accesses at all, and for the last one's trip to L2.
-IDLE_PRIMER_CYCLES = 15
+IDLE_PRIMER_CYCLES = 30
 PRIMER_TRIP_CYCLES = 300
 _STORED_SECTORS_PER_CYCLE = 20
 

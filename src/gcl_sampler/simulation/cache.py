@@ -16,7 +16,7 @@ from gcl_sampler.support.store import note_cache_trouble
 
 # Part of every key, so that releases share a cache without reading each other's entries. Raise it whenever
 # staging, priming, or the reading of a simulator's output changes.
-CACHE_VERSION = 5
+CACHE_VERSION = 6
 OUTCOME_FILE = "outcome.json"
 
 

@@ -5,6 +5,7 @@ the same place, so they issue in lockstep and collide in L2, which slows a short
 of the primer's warps therefore starts with a few moves, a random number of them.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.gpu import WARP_LANES
+from gcl_sampler.gpu import WARP_LANES, Gpu, gpu_for_binary_version
 from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, Footprint
 from gcl_sampler.traces import Header, Instruction, Records, write_trace
 
 PRIMER_NAME = "gcl_sampler_primer"
 _SECTORS = LINE_BYTES // SECTOR_BYTES
 _STEP_LINES = WARP_LANES // _SECTORS
-_BLOCK_WARPS = 4
+_TOUCHING_WARPS = 4
+_MOST_BLOCK_THREADS = 1024
+_REGISTERS = 32
 _MOST_MOVES = 2
 # Loads take turns with this many registers, so that a warp need not wait for one before the next.
 _LOAD_REGISTERS = 16
@@ -38,37 +41,45 @@ _PROGRAM = (
 _FIRST_LOAD, _STORE, _EXIT = _MOST_MOVES, len(_PROGRAM) - 2, len(_PROGRAM) - 1
 
 
-def write_primer(path: Path, sectors: Footprint, sample: Header, sm_count: int = 32) -> None:
-    """A kernel for the sample's GPU and stream that loads the read sectors and stores the written ones.
+def write_primer(path: Path, sectors: Footprint, sample: Header, gpu: Gpu | None = None) -> None:
+    """A kernel to run before the sample, which loads the read sectors and stores the written ones.
 
-    Each SM gets one block. The warps take the lines in turn, a few at a step, so that their order survives.
+    Each SM gets one block, with about as many warps as the sample will give it. A few of those take the lines
+    in turn, a few lines at a step, so that their order survives. `gpu` defaults to the sample's generation.
     """
+    gpu = gpu or gpu_for_binary_version(sample.binary_version)
+    sample_warps = -(-sample.block_count // gpu.sm_count) * sample.block_warps
+    slots = min(gpu.threads_per_sm, gpu.registers_per_sm // _REGISTERS, _MOST_BLOCK_THREADS) // WARP_LANES
+    block_warps = max(1, min(max(sample_warps, _TOUCHING_WARPS), slots))
     header = replace(
         sample,
         name=PRIMER_NAME,
-        grid=(sm_count, 1, 1),
-        block=(_BLOCK_WARPS * WARP_LANES, 1, 1),
+        grid=(gpu.sm_count, 1, 1),
+        block=(block_warps * WARP_LANES, 1, 1),
         shared_bytes=0,
-        registers=32,
+        registers=_REGISTERS,
         tracer_version=5,
         line_info=False,
         extra={},
     )
-    warp_count = sm_count * _BLOCK_WARPS
-    steps = -(-sectors.line_count // (warp_count * _STEP_LINES))
+    write_trace(path, header, _blocks(sectors, header))
+
+
+def _blocks(sectors: Footprint, header: Header) -> Iterator[Records]:
+    warps, blocks = header.block_warps, header.block_count
+    touching, random = min(warps, _TOUCHING_WARPS), np.random.default_rng(abs(header.kernel_id))
+    steps = -(-sectors.line_count // (touching * blocks * _STEP_LINES))
     # Each column is indexed by block, warp, step and line.
     columns = [
-        np.pad(column, (0, steps * warp_count * _STEP_LINES - len(column)))
-        .reshape(steps, _BLOCK_WARPS, sm_count, _STEP_LINES)
+        np.pad(column, (0, steps * touching * blocks * _STEP_LINES - len(column)))
+        .reshape(steps, touching, blocks, _STEP_LINES)
         .transpose(2, 1, 0, 3)
         for column in (*sectors.lines(), sectors.filled())
     ]
-    random = np.random.default_rng(abs(sample.kernel_id))
-    moves = random.integers(0, _MOST_MOVES + 1, (sm_count, _BLOCK_WARPS))
-    blocks = (
-        _block(block, moves[block], *(column[block] for column in columns)) for block in range(sm_count)
-    )
-    write_trace(path, header, blocks)
+    for block in range(blocks):
+        places, idle = random.permutation(warps), ((0, warps - touching), (0, 0), (0, 0))
+        moves = random.integers(0, _MOST_MOVES + 1, warps)
+        yield _block(block, moves, *(np.pad(column[block], idle)[places] for column in columns))
 
 
 def _block(
@@ -83,15 +94,15 @@ def _block(
 
     A step is a load with a lane for each sector, and two stores with a lane for each half of a sector.
     """
-    steps, sector = lines.shape[1], np.arange(_SECTORS, dtype=np.uint8)
+    (warps, steps, _), sector = lines.shape, np.arange(_SECTORS, dtype=np.uint8)
     loaded, stored, stored_in_full = (bits[..., None] >> sector & 1 for bits in (loads, stores, filled))
     starts = lines[..., None] * np.uint64(LINE_BYTES)
 
     def by_record(of_loads: NDArray[Any], of_stores: NDArray[Any]) -> NDArray[Any]:
         """Indexed by warp, record and lane. The records of the moves and the exit are zeros."""
-        shape = (_BLOCK_WARPS, steps)
+        shape = (warps, steps)
         lanes = [of_loads.reshape(*shape, WARP_LANES), of_stores.reshape(*shape, 2 * WARP_LANES)]
-        records = np.concatenate(lanes, axis=2).reshape(_BLOCK_WARPS, 3 * steps, WARP_LANES)
+        records = np.concatenate(lanes, axis=2).reshape(warps, 3 * steps, WARP_LANES)
         return np.pad(records, ((0, 0), (_MOST_MOVES, 1), (0, 0)))
 
     accessing = by_record(loaded, np.stack([stored, stored_in_full], axis=-1)).astype(bool)
@@ -113,8 +124,8 @@ def _block(
     masks = np.packbits(active, axis=2, bitorder="little").view("<u4")[..., 0]
     return Records(
         instructions=_PROGRAM,
-        warp_block=np.full(_BLOCK_WARPS, block),
-        warp_index=np.arange(_BLOCK_WARPS, dtype=np.int32),
+        warp_block=np.full(warps, block),
+        warp_index=np.arange(warps, dtype=np.int32),
         warp_offsets=np.concatenate([[0], np.cumsum(executed.sum(axis=1))]),
         instruction=instructions[np.nonzero(executed)[1]],
         mask=masks[executed].astype(np.uint32),

@@ -55,7 +55,7 @@ def stage_reduced_list(plan: Plan, source: WholeTraces, directory: Path) -> list
                 entries.append(_flush(layout, next(flushes)))
             # The first primer puts the SMs out of step for all samples.
             primer = directory / primer_name(first) if recipe.primer.line_count or not has_primer else None
-            entries += samples.commands(recipe, primer, plan.gpu.sm_count)
+            entries += samples.commands(recipe, primer, plan.gpu)
             has_primer = True
         entries += own
     return entries

@@ -124,7 +124,7 @@ class AccelSim:
             recipe = recipe_with_copies(samples.stakes, write_backs.stored)
         else:
             recipe = recipe_without_copies(samples.stakes)
-        priming = samples.commands(recipe, home.scratch / primer_name(home.launch), self.machine.sm_count)
+        priming = samples.commands(recipe, home.scratch / primer_name(home.launch), self.machine.gpu)
         outcomes, failure = self._run_list(jobs, priming, traces)
         if not samples.ran_cold(outcomes):
             return write_backs.corrected(outcomes) if samples.moved else outcomes, failure

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import Footprint, L2Layout
 from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.plans.results import CYCLES
@@ -57,10 +58,10 @@ class Samples:
         stakes, work = Stakes.of(state, footprint, layout), sum(one.warp_instructions for one in summaries)
         return cls(traces, summaries[0].header, work, footprint, stakes, relocation is not None)
 
-    def commands(self, recipe: Recipe, primer: Path | None, sm_count: int) -> list[str | Path]:
+    def commands(self, recipe: Recipe, primer: Path | None, gpu: Gpu) -> list[str | Path]:
         """The kernel list's entries before the samples. The primer is written, if it is given a path."""
         if primer is not None:
-            write_primer(primer, recipe.primer, self.header, sm_count)
+            write_primer(primer, recipe.primer, self.header, gpu)
         return [*copy_commands(recipe.before), *([primer] if primer else []), *copy_commands(recipe.after)]
 
     def ran_cold(self, outcomes: Sequence[Outcome]) -> bool:
