@@ -47,8 +47,8 @@ TRAINING = ("bfs", "gaussian", "sort", "tensor_mlp", "wavefront")
 SMALL_CHANGE = 0.03
 FIT_SEEDS = 8
 FIT_COVERAGE = 0.95
-ALPHAS = (0, 1, 2, 3, 4, 6, 8)
-BETAS = (0, 0.02, 0.05, 0.1, 0.2, 0.3)
+ALPHAS = (0.5, 1, 2, 4, 8)
+BETAS = (2, 4, 6, 8, 12, 16)
 
 
 class Case(NamedTuple):
@@ -186,7 +186,7 @@ def fit(arguments: argparse.Namespace) -> None:
 
     fits = []
     for alpha, beta in itertools.product(ALPHAS, BETAS):
-        with patch.multiple(paired, RESPONSE_PER_SPREAD=alpha, RESPONSE_FLOOR=beta):
+        with patch.multiple(paired, VARIANCE_PER_CHANGE=alpha, VARIANCE_PER_DISAGREEMENT=beta):
             cases = [
                 Case(name, one, paired_ratio(ours, stock), true)
                 for name, one, ours, stock, true in comparisons

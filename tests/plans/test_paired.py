@@ -17,8 +17,9 @@ def table():
     return table_of(np.arange(600) % 6, random.integers(50, 400, 600))
 
 
-def results_of(plan, table, cycles, margins=None, **counters):
-    return SampleResults.of(plan, truth_of(table, cycles, **counters), margins or {})
+def results_of(plan, table, cycles, margins=(), **counters):
+    """Launches with margins count as shortened."""
+    return SampleResults.of(plan, truth_of(table, cycles, **counters), dict(margins), margins)
 
 
 def test_a_design_against_itself_is_exactly_1_whatever_its_results_margins(table):

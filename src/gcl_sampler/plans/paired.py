@@ -5,15 +5,18 @@ baseline's total and b_i of the design's, and let s_i be its spread, the relativ
 of a total. What is left of the error has two sources:
 
     mix:       the cluster is larger or smaller than estimated     s_i² (b_i − a_i)²
-    response:  the sample responds unlike the rest of its cluster  m_i² (α² s_i² + β²) (ρ_i² + ρ̄²) / 2
+    response:  the sample responds unlike the rest of its cluster  s_i² m_i² (α size_i(ρ) + β size_i(ρ − ρ̄))
 
-Here m_i = (a_i + b_i) / 2, ρ_i is the sample's relative change, and ρ̄² is the mean of ρ² weighted by m.
-The variance of the ratio's logarithm is the sum of both over the samples. So the interval grows with the size
-of the change, and has no width if no sample changes. `benchmarks/paired_intervals.py` fits α and β.
+Here m_i = (a_i + b_i) / 2, ρ_i is the sample's relative change, and ρ̄ is the mean of ρ weighted by m. One
+sample says little about its cluster, so size_i(x) = √((x_i² + Σ m x²) / 2) blends it with all the others.
+
+The variance of the ratio's logarithm is the sum of both sources over the samples. It is zero if no sample
+changes. It grows in proportion to the change, and not to its square, which fits full runs much better: even a
+small change reorders events throughout a launch. `benchmarks/paired_intervals.py` fits α and β.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,8 +30,12 @@ from gcl_sampler.plans.results import CYCLES, OCCUPANCY, Results
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.support.tables import column_key
 
-RESPONSE_PER_SPREAD = 3.0  # α
-RESPONSE_FLOOR = 0.1  # β
+VARIANCE_PER_CHANGE = 2.0  # α
+VARIANCE_PER_DISAGREEMENT = 6.0  # β
+# Designs that differ by this much no longer share the error that priming leaves in a sample.
+_UNRELATED_CHANGE = 0.25
+# Each design shortens a sample in its own way, so all of the change that it shows may be error.
+_SHORTENED_DOUBT = 1.5
 
 
 @dataclass(frozen=True)
@@ -65,14 +72,21 @@ class SampleResults:
     plan: Plan
     counters: Mapping[str, Floats]
     margins: Mapping[str, Floats] = field(default_factory=dict)
+    shortened: frozenset[int] = frozenset()  # launches
 
     @classmethod
-    def of(cls, plan: Plan, results: Results, margins: Mapping[int, Mapping[str, float]]) -> "SampleResults":
+    def of(
+        cls,
+        plan: Plan,
+        results: Results,
+        margins: Mapping[int, Mapping[str, float]],
+        shortened: Iterable[int] = (),
+    ) -> "SampleResults":
         """`margins` are by launch, and then by counter."""
         rows = [margins.get(launch, {}) for launch in plan.launches]
         names = {name for row in rows for name in row}
         columns = {column_key(name): np.array([row.get(name, 0.0) for row in rows]) for name in names}
-        return cls(plan, results.take(plan.launches), columns)
+        return cls(plan, results.take(plan.launches), columns, frozenset(shortened))
 
     @property
     def weights(self) -> Floats:
@@ -107,7 +121,9 @@ def paired_ratio(
     if design.plan.samples != baseline.plan.samples:
         return Ratio.within(ratio, math.hypot(_own_margin(design, ours), _own_margin(baseline, theirs)))
     sampling = Z_95 * math.sqrt(_variances(design, ours, theirs).sum())
-    results = (_result_margin(design.weights, *pair) for pair in zip(ours, theirs, strict=True))
+    shortened = design.shortened | baseline.shortened
+    is_shortened = [launch in shortened for launch in design.plan.launches]
+    results = (_result_margin(design.weights, *pair, is_shortened) for pair in zip(ours, theirs, strict=True))
     return Ratio.within(ratio, math.hypot(sampling, *results))
 
 
@@ -178,24 +194,33 @@ def _changes(ours: _Series, theirs: _Series) -> Floats:
     return changes
 
 
+def _size(changes: Floats, shares: Floats) -> Floats:
+    sizes: Floats = np.sqrt((np.square(changes) + np.abs(shares) @ np.square(changes)) / 2)
+    return sizes
+
+
 def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[_Series]) -> Floats:
-    weights, samples = design.weights, design.plan.samples
-    spreads = np.array([sample.spread or 0 for sample in samples])
-    unlike = np.where(spreads > 0, np.square(RESPONSE_PER_SPREAD * spreads) + RESPONSE_FLOOR**2, 0)
-    shift, response = np.zeros(len(samples)), np.zeros(len(samples))
+    weights, spreads = design.weights, np.array([sample.spread or 0 for sample in design.plan.samples])
+    shift, response = np.zeros(len(weights)), np.zeros(len(weights))
     for sign, own, other in zip((1, -1), ours, theirs, strict=False):
         own_shares, other_shares = _shares(weights, own), _shares(weights, other)
-        shares, squares = (own_shares + other_shares) / 2, np.square(_changes(own, other))
+        shares, changes = (own_shares + other_shares) / 2, _changes(own, other)
         shift += sign * (own_shares - other_shares)
-        response += np.square(shares) * unlike * (squares + shares @ squares) / 2
-    variances: Floats = np.square(spreads * shift) + response
+        response += np.square(shares) * (
+            VARIANCE_PER_CHANGE * _size(changes, shares)
+            + VARIANCE_PER_DISAGREEMENT * _size(changes - shares @ changes, shares)
+        )
+    variances: Floats = np.square(spreads) * (np.square(shift) + response)
     return variances
 
 
-def _result_margin(weights: Floats, ours: _Series, theirs: _Series) -> float:
+def _result_margin(weights: Floats, ours: _Series, theirs: _Series, is_shortened: Sequence[bool]) -> float:
     """What priming and shortening leave in the ratio. Their errors may all lean one way, so they add up."""
-    own, other = (weights * one.margins / (weights @ one.values) for one in (ours, theirs))
-    return float(np.maximum(own, other) @ np.minimum(1, 4 * np.abs(_changes(ours, theirs))))
+    margins = [weights * one.margins / (weights @ one.values) for one in (ours, theirs)]
+    smaller, larger, changes = np.minimum(*margins), np.maximum(*margins), np.abs(_changes(ours, theirs))
+    primed = larger - smaller + smaller * np.minimum(1, changes / _UNRELATED_CHANGE)
+    shortened = np.minimum(larger, _SHORTENED_DOUBT * changes * _shares(weights, theirs))
+    return float(np.where(is_shortened, np.maximum(primed, shortened), primed).sum())
 
 
 def _own_margin(results: SampleResults, parts: Sequence[_Series]) -> float:

@@ -88,7 +88,9 @@ class DesignRun:
         """For comparing with another design. Every sample must have worked."""
         outcomes = self.outcomes
         results = Results.from_rows({launch: outcome.counters for launch, outcome in outcomes.items()})
-        return SampleResults.of(self.plan, results, {launch: one.margins for launch, one in outcomes.items()})
+        margins = {launch: one.margins for launch, one in outcomes.items()}
+        shortened = (launch for launch, one in outcomes.items() if one.shrunk_cycles is not None)
+        return SampleResults.of(self.plan, results, margins, shortened)
 
     @property
     def simulated_cycles(self) -> float:

@@ -263,5 +263,10 @@ def _warnings(design: str, found: DesignFindings, baseline: DesignFindings) -> I
         one for one in differences(found.record, baseline.record) if one.aspect in _WARNED_ASPECTS
     ]:
         yield f"Warning: {design} differs from the baseline in its {listed(unasked)}, which moves the ratio."
+    if (
+        found.samples.shortened
+        and judge(paired_ratio(found.samples, baseline.samples) or Ratio(1)) == Verdict.UNDECIDED
+    ):
+        yield f"Note: shortened samples widen the interval of {design}. `shrink: false` keeps them whole."
     if found.samples.plan.samples != baseline.samples.plan.samples:
         yield f"Warning: samples failed on {design} and were replaced, so its ratio has a wider interval."
