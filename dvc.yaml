@@ -40,13 +40,30 @@ stages:
       outs:
         - outputs/graphs/${item.split}/${key}.npz
 
+  examples:
+    cmd: sh make/stage.sh examples
+    deps:
+      - data
+      - outputs/labels
+      - src/gcl_sampler/_native/graphs
+      - src/gcl_sampler/_native/scan
+      - src/gcl_sampler/graphs
+      - src/gcl_sampler/pipeline/examples.py
+    params: [examples, graph, workloads]
+    outs: [outputs/examples]
+
   train:
     cmd: sh make/stage.sh train
     deps:
+      - data
+      - workloads
+      - outputs/examples
       - outputs/graphs/train
       - outputs/graphs/validation
+      - outputs/labels
       - src/gcl_sampler/encoder
       - src/gcl_sampler/graphs
+      - src/gcl_sampler/pipeline/programs.py
       - src/gcl_sampler/pipeline/train.py
       - src/gcl_sampler/training
     params: [model, train, workloads]

@@ -40,37 +40,52 @@ workloads:
     traces: data/turing/transformer.tar.xz
 graph:
   max_kernels: 100
-  launches_per_kernel: 16
-  max_nodes: 20000
+  launches_per_kernel: 128
+  max_nodes: 1024
+  rounds: 3
 model:
   widths:
-  - 64
-  - 128
-  - 128
-  bases: 2
-  dropout: 0.1
-  head_widths: null
+  - 32
+  - 32
+  - 32
+  - 48
+  bases: 3
+  dropout: 0.0
+  projection_widths:
+  - 48
+  - 32
+  head:
+    width: 64
+    layers: 3
+    members: 3
 train:
+  start_from: null
   seed: 0
   epochs: 8
-  steps_per_epoch: 25
-  batch_size: 32
-  window_nodes: 64
-  learning_rate: 0.002
-  weight_decay: 0.01
-  temperature: 0.1
-  other_window: 0.25
-  other_launch: 0.5
-  other_coalescing: 0.22
-  other_lanes: 0.0
-  augmentation:
-    chance: 0.5
+  truth_epochs: 2
+  steps_per_epoch: 200
+  patience: null
+  programs_per_batch: 12
+  launches_per_program: 4
+  designs_per_launch: 4
+  view_nodes: 96
+  measured_share:
+  - 0.25
+  - 0.5
+  learning_rate: 0.004
+  weight_decay: 0.05
+  within_weight: 2.0
+  response_weight: 1.0
+  hide_tokens: 0.02
+  hide_embeddings: 0.03
+  contrastive:
+    weight: 0.01
+    temperature: 0.1
+    views: 4
+    alike_percent: 3.0
     node_drop: 0.15
     edge_drop: 0.15
     feature_noise: 0.01
-    change_lanes: 0.5
-    hide_values: 0.5
-    hide_tokens: 0.05
   accelerator: auto
   threads: 1
 sampling:
@@ -85,6 +100,8 @@ label:
   generated_kernels: 160
   designs_per_kernel: 3
   designs_per_workload: 2
+examples:
+  generations: []
 validation:
   seeds: 10
   least_gain_percent: 5
@@ -110,10 +127,3 @@ evaluation:
   - test
 study:
   seeds: 20
-  seeds_per_target: 4
-  target_errors_percent:
-  - 0.8
-  - 0.95
-  - 1.1
-  - 1.25
-  - 1.4

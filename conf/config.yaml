@@ -15,6 +15,9 @@ label:
   designs_per_kernel: 3
   designs_per_workload: 2  # for each training and validation workload
 
+examples:
+  generations: []  # such as [ampere, ada]: also train on the workloads' traces and truth under these directories
+
 # The gate, which compares a new encoder with the champion on the validation workloads.
 validation:
   seeds: 10  # plans made for each program
@@ -33,8 +36,6 @@ evaluation:
 
 study:
   seeds: 20  # for every method
-  seeds_per_target: 4  # for every embedder
-  target_errors_percent: [0.8, 0.95, 1.1, 1.25, 1.4]
 
 hydra:
   run:

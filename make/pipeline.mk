@@ -2,8 +2,6 @@
 
 STEP := $(PYTHON) -m gcl_sampler.pipeline
 DVC := PATH="$(abspath $(BIN)):$$PATH" $(BIN)/dvc
-STUDY := multirun/study
-SWEEP := $(STEP).sweep --multirun hydra.sweep.dir=$(STUDY) 'hydra.sweep.subdir=$${hydra.job.override_dirname}'
 PORT ?= 5000
 
 ## Run the whole pipeline: train, register, sample, simulate and evaluate. It is the default.
@@ -22,13 +20,10 @@ params: $(INSTALLED)
 ui: $(INSTALLED)
 	$(STEP) ui --port $(PORT)
 
-## Sweep the training, compare the encoders with baselines, and score every method over 20 seeds.
+## Compare the trained RGCN with baselines over three seeds, and score every method over 20 seeds.
 ablation: params.yaml $(INSTALLED)
 	$(DVC) repro export
-	$(SWEEP) train.seed=0
-	$(SWEEP) 'experiment=glob(*)'
-	$(STEP) study $(STUDY)/*=*
-	$(STEP) study --split train $(STUDY)/*=*
+	$(PYTHON) -m benchmarks ablation
 	$(STEP) rivals
 
 # The name that release 0.1.0 gave it.

@@ -1,12 +1,20 @@
 # @package _global_
-# The published objective: two augmented views of one window, a projection head, and the batch as negatives.
+# The encoder as published, for `--method gcl-paper`: InfoNCE on two augmented views, and no prediction.
+label:
+  generated_kernels: 0
 model:
-  head_widths: [128, 64]
+  widths: [64, 128, 128, 256]
+  bases: 2
+  dropout: 0.1
+  projection_widths: [128, 64]
+  head: null
 train:
-  temperature: 0.05
-  other_window: 0.0
-  other_launch: 0.0
-  other_coalescing: 0.0
-  augmentation:
-    change_lanes: 0.0
-    hide_tokens: 0.0
+  steps_per_epoch: 25
+  programs_per_batch: 8
+  learning_rate: 0.002
+  hide_tokens: 0.0
+  contrastive:
+    weight: 1.0
+    temperature: 0.05
+    views: 32
+    alike_percent: 0.0

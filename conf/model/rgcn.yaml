@@ -1,4 +1,8 @@
-widths: [64, 128, 128]  # each layer's input; the last layer gives the 256 numbers of an embedding
-bases: 2
-dropout: 0.1
-head_widths: null  # no projection head: the loss shapes the distances that the sampler uses
+widths: [32, 32, 32, 48]  # the nodes' inputs, then each layer's output; the last is the embedding's size
+bases: 3
+dropout: 0.0
+projection_widths: [48, 32]  # the contrastive loss acts on this projection of the embedding
+head:  # predicts cycles; with null, the released encoder predicts them instead
+  width: 64
+  layers: 3
+  members: 3  # heads that learn apart and predict together

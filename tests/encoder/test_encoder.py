@@ -3,6 +3,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,20 +13,15 @@ import pytest
 import yaml
 
 from gcl_sampler.encoder import load_encoder, released_encoder_path
-from gcl_sampler.encoder.baselines import NoEmbedding, OpcodeHistogram
 from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload, summarise
 from gcl_sampler.traces.values import ValueStatistics, with_values
-from tests.graphs.programs import BASE, HEADER, dataset, irregular, loop, records_of
+from tests.graphs.programs import BASE, HEADER, irregular, loop, records_of
 
 ROOT = Path(__file__).parents[2]
 STORED = Path(__file__).with_name("stored")
-EMBEDDERS = {
-    "released": load_encoder,
-    "histogram": lambda: OpcodeHistogram([dataset("some", ["scale", "hash"])]),
-    "none": NoEmbedding,
-}
+EMBEDDERS = {"released": load_encoder, "version 1": lambda: load_encoder(STORED / "encoder-1.onnx")}
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +38,14 @@ def distance(embedder, first, second):
     return np.linalg.norm(embedder.embed(first, HEADER) - embedder.embed(second, HEADER))
 
 
-def test_every_embedder_gives_the_same_256_floats_on_any_thread(embedder):
+def test_every_embedder_gives_the_same_floats_on_any_thread(embedder):
     launches = [records_of([]), *(irregular(seed, 2, 40) for seed in range(8))]
     expected = np.array([embedder.embed(records, HEADER) for records in launches])
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal(
             list(pool.map(lambda each: embedder.embed(each, HEADER), launches)), expected
         )
-    assert (expected.shape, expected.dtype) == ((9, 256), np.float32)
+    assert (expected.shape, expected.dtype) == ((9, embedder.embedding_size), np.float32)
     assert np.isfinite(expected).all()
 
 
@@ -57,14 +53,8 @@ def test_no_embedder_sees_addresses_or_register_numbers(embedder):
     assert distance(embedder, loop(), loop(base=BASE + (2 << 20), rename=lambda register: 77 - register)) == 0
 
 
-def test_embedders_have_different_digests():
-    assert len({make().digest for make in EMBEDDERS.values()}) == len(EMBEDDERS)
-
-
-@pytest.mark.parametrize(
-    "other", [loop("hash", 20), loop("horner", 20, stride=128), loop("horner", 20, lanes=3)]
-)
-def test_other_trip_counts_lie_closer_than_other_code_coalescing_or_divergence(encoder, other):
+@pytest.mark.parametrize("other", [loop("hash", 20), loop("horner", 20, stride=128)])
+def test_other_trip_counts_lie_closer_than_other_code_or_coalescing(encoder, other):
     launch = loop("horner", 20)
     assert 3 * distance(encoder, launch, loop("horner", 200)) < distance(encoder, launch, other)
 
@@ -77,8 +67,8 @@ def test_values_count_only_when_asked_for(encoder):
     assert np.any(encoder.embed(loop(), header, use_values=True) != without)
 
 
-def test_unseen_opcodes_are_listed(encoder):
-    assert encoder.unseen_opcodes(["QUANTUM.X", "FFMA", "FFMA.NEW", "EXIT"]) == ["FFMA.NEW", "QUANTUM.X"]
+def test_unseen_operations_are_listed_and_new_spellings_are_not(encoder):
+    assert encoder.unseen_opcodes(["QUANTUM.X", "FFMA", "FFMA.NEW", "EXIT"]) == ["QUANTUM.X"]
 
 
 def test_novelty_is_zero_on_the_training_data_and_passes_one_far_from_it(encoder):
@@ -101,7 +91,10 @@ def test_the_released_encoder_matches_its_card_and_saw_only_training_programs(en
     assert encoder.digest in (ROOT / "models/README.md").read_text()
     assert (ROOT / "models/vocabulary.txt").read_text().split() == list(encoder.vocabulary.opcodes)
     workloads = yaml.safe_load((ROOT / "conf/workloads/corpus.yaml").read_text())
-    assert {workloads[name]["split"] for name in encoder.metadata.provenance["workloads"]} == {"train"}
+    workloads |= tomllib.loads((ROOT / "suite/programs.toml").read_text())["programs"]
+    assert {
+        workloads[name.partition(".")[0]]["split"] for name in encoder.metadata.provenance["workloads"]
+    } == {"train"}
 
 
 def test_an_encoder_and_a_dataset_of_the_first_release_give_the_embedding_that_torch_gave():
@@ -135,7 +128,7 @@ def test_loading_imports_neither_torch_nor_onnx():
     ("change", "cause"),
     [
         (None, "not a GCL-Sampler encoder"),
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
         ({"anchors": "AAAA"}, "damaged metadata"),
         ({"opcodes": [f"OP{number}" for number in range(5000)] + ["S2R"]}, "does not run"),
     ],

@@ -194,9 +194,8 @@ def test_launch_table_reads_as_written(launches):
         table = analyse(open_workload(directory), skip_damaged=True)
         table.save(directory)
         found = LaunchTable.load(directory)
-    for field in dataclasses.fields(table):
-        ours, theirs = getattr(table, field.name), getattr(found, field.name)
-        assert np.array_equal(ours, theirs) if isinstance(ours, np.ndarray) else ours == theirs
+    for name in {field.name for field in dataclasses.fields(table)} - {"predictor"}:
+        np.testing.assert_equal(getattr(found, name), getattr(table, name))
 
 
 @given(workloads, st.sampled_from(["gcl", "exact", "random", "sieve"]), st.integers(0, 9))

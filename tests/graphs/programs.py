@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from gcl_sampler.graphs import build_graph
-from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.traces import Header, Instruction, Records, write_trace
 
 ALL_LANES = 0xFFFFFFFF
@@ -12,6 +10,7 @@ HEADER = Header("kernel", 1, (1, 1, 1), (32, 1, 1), binary_version=75)
 
 BODIES = {
     "scale": ["FMUL"],
+    "sum": ["FADD"],
     "horner": ["FFMA", "FFMA", "FFMA", "FADD"],
     "hash": ["LOP3.LUT", "SHF.L.U32", "IMAD", "LOP3.LUT"],
     "root": ["MUFU.RSQ", "FMUL", "FMNMX"],
@@ -87,12 +86,6 @@ def irregular(seed, warps, length):
         return instruction, (1 << lanes) - 1, addresses.tolist()
 
     return records_of([[step() for _ in range(length)] for _ in range(warps)])
-
-
-def dataset(name, bodies):
-    shapes = [(body, trips, stride) for body in bodies for trips in (2, 9) for stride in (4, 64)]
-    graphs = {number: build_graph(loop(*shape)) for number, shape in enumerate(shapes, 1)}
-    return Dataset(name, f"digest of {name}", len(graphs), graphs)
 
 
 def write_workload(directory, launches, blocks=2, binary_version=75):

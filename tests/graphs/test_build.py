@@ -127,3 +127,20 @@ def test_columns_that_point_past_each_other_are_refused(column):
     records = loop()
     with pytest.raises(ValueError, match="record"):
         build_graph(dataclasses.replace(records, **{column: getattr(records, column) + 1000}))
+
+
+def test_an_instruction_knows_how_far_back_its_operands_are_and_how_many_loads_it_waits_with():
+    loads = [(Instruction(16 * n, "LDG.E", (n,), (9,), 4), ALL_LANES, UNIT) for n in range(4)]
+    uses = [
+        (Instruction(64 + 16 * n, "FADD", (8,), sources), ALL_LANES, [])
+        for n, sources in enumerate([(0,), (1, 8), (7,)])
+    ]
+    features = build_graph(records_of([loads + uses])).features
+    last = features[features[:, Column.KIND] == Kind.INSTRUCTION][4:]
+    # Level 3 stands for three or four.
+    assert last[:, [Column.DISTANCE, Column.IN_FLIGHT]].tolist() == [[3, 3], [1, 0], [0, 0]]
+
+
+@pytest.mark.parametrize(("stride", "alignment"), [(4, 0), (128, 1), (384, 1), (1024, 4), (1 << 20, 6)])
+def test_an_access_knows_the_power_of_two_in_its_stride(stride, alignment):
+    assert build_graph(loop(stride=stride)).features[:, Column.ALIGNMENT].max() == alignment

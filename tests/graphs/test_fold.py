@@ -1,5 +1,7 @@
 from collections import Counter
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from gcl_sampler.graphs import build_graph, fold
@@ -34,3 +36,23 @@ def test_more_trips_of_a_loop_add_no_colours():
     assert len(fold(build_graph(loop(trips=500)), 3).weights) == len(
         fold(build_graph(loop(trips=5)), 3).weights
     )
+
+
+def test_giving_up_a_round_is_folding_with_one_fewer():
+    graph = build_graph(irregular(2, warps=2, length=80))
+    assert fold(fold(graph, 3), 2).weights == pytest.approx(fold(graph, 2).weights)
+
+
+def test_a_thinned_graph_has_a_few_of_the_colours_and_the_same_mean_on_average():
+    folded = fold(build_graph(irregular(3, warps=3, length=150)), 3)
+    weights = np.random.default_rng(0).pareto(1, len(folded))
+    folded = replace(folded, weights=weights / weights.sum())
+
+    def mean_kind(graph):
+        return (
+            graph.weights @ graph.features[graph.rounds[0][graph.rounds[1][graph.rounds[2][:, 0], 0], 0], 0]
+        )
+
+    samples = [folded.thinned(128, offset) for offset in np.linspace(0.01, 0.99, 50)]
+    assert {len(sample) for sample in samples} <= set(range(121, 129))
+    assert np.mean([mean_kind(sample) for sample in samples]) == pytest.approx(mean_kind(folded), rel=0.03)

@@ -17,7 +17,7 @@ TRIPS = [2, 30] * 10
 _FILES = ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore", "workloads/README.md")
 _TINY = {
     "label": {"generated_kernels": 4, "designs_per_kernel": 2, "designs_per_workload": 1},
-    "train": {"epochs": 2, "steps_per_epoch": 3, "batch_size": 4, "accelerator": "cpu"},
+    "train": {"epochs": 2, "steps_per_epoch": 3, "programs_per_batch": 2, "accelerator": "cpu"},
     "validation": {"seeds": 2},
     "evaluation": {"seeds": 2, "rivals": ["exact"], "rival_seeds": 1, "reports": ["test"]},
     "study": {"seeds": 2},

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gcl_sampler.sampling.cost import predict_cost, predicted_counts
+from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse
 from tests.traces.synthetic import GLOBAL_BASE, GROUPED, RAW, Step, kernel_of, streaming, write_workload
@@ -25,7 +25,7 @@ def test_first_launch_is_cold_and_its_repeat_warm(tmp_path):
     # 256 words are read, in sectors of 8.
     assert counts["dram_reads"].tolist() == [32, 0]
     assert counts["l2_accesses"].tolist() == [64, 64]
-    cold, warm = predict_cost(table).cycles
+    cold, warm = table.prediction.cycles
     assert cold > warm
 
 

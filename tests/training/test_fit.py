@@ -1,100 +1,105 @@
-import math
+import dataclasses
+import pickle
 
 import numpy as np
 import pytest
-import torch
 
-from gcl_sampler.encoder import load_encoder
-from gcl_sampler.encoder.inputs import Vocabulary
-from gcl_sampler.graphs import build_graph
-from gcl_sampler.graphs.dataset import Dataset
-from gcl_sampler.graphs.graph import Column
-from gcl_sampler.training.batches import Batches
+from gcl_sampler.encoder import load_encoder, released_encoder_path
+from gcl_sampler.encoder.prediction import spread
+from gcl_sampler.support.errors import InputError
 from gcl_sampler.training.fit import fit
-from gcl_sampler.training.loss import info_nce
-from gcl_sampler.training.views import Window, augmented_view, with_other_coalescing, with_other_lanes
-from tests.graphs.programs import HEADER, loop
-from tests.training.tiny import MODEL, TRAINING, VALIDATION, exported, settings, trained
-
-GRAPH = build_graph(loop("horner", trips=60))
-WINDOW = Window(GRAPH, GRAPH.features, GRAPH.sources)
-VOCABULARY = Vocabulary(GRAPH.opcodes)
+from gcl_sampler.training.reference import TorchEncoder
+from gcl_sampler.training.weights import Weights
+from tests.training.tiny import MODEL, TURING, exported, program, settings, trained, training, validation
 
 
-def test_the_loss_is_the_sum_worked_out_by_hand():
-    first, second = torch.tensor([[2.0, 0], [0, 1]]), torch.tensor([[1.0, 0], [3, 4]])
-    # The cosines are [[1, 0.6], [0, 0.8]], so the margins are 0.4 and 0.8 by row, 1 and 0.2 by column.
-    expected = sum(math.log(1 + math.exp(-margin / 0.5)) for margin in (0.4, 0.8, 1, 0.2)) / 4
-    assert info_nce(first, second, torch.eye(2, dtype=bool), 0.5).item() == pytest.approx(expected)
+def predicted(weights, one, embed=None):
+    encoder, dataset = TorchEncoder(weights), one.dataset
+    embeddings = np.array([(embed or encoder.embed_graph)(dataset.graphs[key]) for key in dataset.graph_keys])
+    return encoder.predict(dataset.counts, embeddings, np.arange(len(embeddings)), TURING).cycles
 
 
-def test_a_twin_is_never_a_negative():
-    same = torch.ones(3, 4)
-    assert info_nce(same, same, torch.ones(3, 3, dtype=bool), 0.05).item() == 0
-    repeats = Dataset("repeats", "", 2, {1: build_graph(loop()), 2: build_graph(loop(base=1 << 21))})
-    whole = settings(window_nodes=1000, other_coalescing=0, other_lanes=0)
-    assert Batches([repeats], VOCABULARY, whole)[0].twins.all()
-    assert not Batches(TRAINING, VOCABULARY, whole)[0].twins.all()
+def held_out_spread(weights, embed=None):
+    (one,) = validation()
+    return spread(predicted(weights, one, embed), one.labels[0].cycles)
 
 
-def view(**strengths):
-    none = dict.fromkeys(
-        ["node_drop", "edge_drop", "feature_noise", "change_lanes", "hide_values", "hide_tokens"], 0
-    )
-    chosen = settings(augmentation={"chance": 1, **none, **strengths}).augmentation
-    return augmented_view(WINDOW, VOCABULARY, chosen, np.random.default_rng(0))
+def test_the_rgcn_learns_through_the_head_what_no_count_shows(tmp_path):
+    def nothing(_graph):
+        return np.zeros(MODEL.widths[-1], np.float32)
 
-
-def test_each_augmentation_takes_its_share():
-    plain, fewer = view(), view(node_drop=0.15)
-    assert len(fewer.tokens) / len(plain.tokens) == pytest.approx(0.85, abs=0.002)
-    assert fewer.edges.shape[1] / plain.edges.shape[1] == pytest.approx(0.85**2, abs=0.04)
-    assert view(edge_drop=0.15).edges.shape[1] / plain.edges.shape[1] == pytest.approx(0.85, abs=0.03)
-    assert view(feature_noise=0.01).noise == pytest.approx(0.01)
-
-
-def test_with_every_token_hidden_a_view_has_only_the_tokens_of_unseen_opcodes():
-    assert view(hide_tokens=1).tokens.max() < len(Vocabulary([])) <= view().tokens.max()
-
-
-@pytest.mark.parametrize(
-    ("alter", "columns"),
-    [(with_other_lanes, {Column.LANES}), (with_other_coalescing, {Column.SECTORS, Column.LINES})],
-)
-def test_an_altered_window_keeps_its_code_and_changes_lanes_or_coalescing(alter, columns):
-    random = np.random.default_rng(0)
-    changed = np.any([alter(WINDOW, random).features != GRAPH.features for _ in range(20)], axis=(0, 1))
-    assert set(np.flatnonzero(changed)) == columns
-
-
-def test_training_lowers_the_loss():
-    first, *_, last = trained()[1]
-    assert (first["step"], last["step"]) == (10, 30)
-    assert last["train_loss"] < first["train_loss"]
+    blind = fit(training(), validation(), MODEL, settings(), tmp_path, fixed_embedding=nothing)[0]
+    # Half of the launches take 1.5 times as long as their counts say, which is a spread of 20%.
+    assert held_out_spread(blind, nothing) > 0.17
+    assert held_out_spread(trained()[0]) < 0.1
+    assert [epoch["step"] for epoch in trained()[1]] == [20, 40, 60]
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
-    arguments = (TRAINING, VALIDATION, MODEL, settings(), tmp_path / "run.ckpt")
+    def interrupt(epoch):
+        if epoch["step"] == 40:
+            raise RuntimeError("interrupted")
 
-    def fail_in_the_last_epoch(epoch):
-        if epoch["step"] == 30:
-            raise TimeoutError
-
-    with pytest.raises(TimeoutError):
-        fit(*arguments, fail_in_the_last_epoch)
-    repeated = []
-    weights, curve = fit(*arguments, repeated.append)
-    assert [epoch["step"] for epoch in repeated] == [30]
-    assert curve == trained()[1]
-    for name, array in trained()[0].arrays.items():
-        np.testing.assert_array_equal(weights.arrays[name], array)
+    with pytest.raises(RuntimeError, match="interrupted"):
+        fit(training(), validation(), MODEL, settings(), tmp_path, on_epoch=interrupt)
+    seen = []
+    weights, curve = fit(training(), validation(), MODEL, settings(), tmp_path, on_epoch=seen.append)
+    assert (curve, seen) == (trained()[1], trained()[1][1:])
+    np.testing.assert_equal(weights.arrays, trained()[0].arrays)
 
 
-def test_training_makes_coalescing_count_for_more_beside_trip_count(tmp_path):
-    def contrast(path):
-        plain, longer, strided = (
-            load_encoder(path).embed(loop("root", *shape), HEADER) for shape in [(4, 4), (40, 4), (4, 128)]
-        )
-        return np.linalg.norm(plain - strided) / np.linalg.norm(plain - longer)
+def test_training_stops_when_validation_gets_worse_and_keeps_its_best_epoch(tmp_path):
+    (held_out,) = validation()
+    contrary = dataclasses.replace(
+        held_out, labels=[one._replace(cycles=one.cycles[[2, 3, 0, 1]] / 9) for one in held_out.labels]
+    )
+    weights, curve = fit(
+        training(), [contrary], MODEL, settings(epochs=50, steps_per_epoch=4, patience=2), tmp_path
+    )
+    losses = [epoch["validation_loss"] for epoch in curve]
+    assert len(losses) == np.argmin(losses) + 3 < 50
+    errors = np.log(predicted(weights, contrary) / contrary.labels[0].cycles)
+    assert 100 * errors.std() == pytest.approx(curve[-3]["validation_spread_percent"], rel=1e-3)
 
-    assert contrast(exported(tmp_path / "trained.onnx")) > contrast(exported(tmp_path / "not.onnx", epochs=0))
+
+def test_a_checkpoint_that_would_run_code_is_refused(tmp_path):
+    class Planted:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    (tmp_path / "latest.ckpt").write_bytes(pickle.dumps(Planted(), 2))
+    with pytest.raises(InputError, match=r"latest\.ckpt: is not a checkpoint"):
+        fit(training(), validation(), MODEL, settings(), tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_traces_that_are_also_held_out_are_refused_under_any_name(tmp_path):
+    with pytest.raises(InputError, match="integers has the traces of renamed"):
+        fit(training(), [program("renamed", ("hash",))], MODEL, settings(), tmp_path)
+
+
+def test_a_grown_vocabulary_changes_no_prediction_until_it_is_trained(tmp_path):
+    start, new = trained()[0], program("new", ("future", "root"))
+    grown = fit([new], validation(), MODEL, settings(epochs=0), tmp_path, start=start)[0]
+    assert set(grown.opcodes) - set(start.opcodes) == {"QUANTUM", "MUFU", "FMNMX"}
+    assert set(grown.provenance["workloads"]) == {"floats", "integers", "new"}
+    np.testing.assert_allclose(predicted(grown, new), predicted(start, new), rtol=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1, 1000], ids=["simulated cycles", "a profile's own unit"])
+def test_fine_tuning_the_released_encoder_learns_a_users_measurements(tmp_path, unit):
+    own = training()[0]
+    label = own.labels[0]._replace(cycles=own.labels[0].cycles * unit, measured=True, relative=unit != 1)
+    start, gently = Weights.load(released_encoder_path()), settings(epochs=2, learning_rate=0.002)
+    tuned = fit(
+        [dataclasses.replace(own, labels=[label])], validation(), MODEL, gently, tmp_path, start=start
+    )[0]
+    assert held_out_spread(tuned) < held_out_spread(start) / 2
+    assert 0.5 < np.median(predicted(tuned, own) / own.labels[0].cycles) < 2
+
+
+def test_with_no_labels_at_all_an_encoder_learns_to_embed_and_predicts_nothing(tmp_path):
+    unlabelled = [dataclasses.replace(one, labels=()) for one in training()]
+    weights, curve = fit(unlabelled, validation(), MODEL, settings(epochs=2, steps_per_epoch=10), tmp_path)
+    assert curve[1]["train_loss"] < curve[0]["train_loss"]
+    assert not load_encoder(exported(tmp_path / "encoder.onnx", weights)).predicts

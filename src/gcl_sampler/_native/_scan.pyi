@@ -6,6 +6,10 @@ from numpy.typing import NDArray
 _Array = NDArray[Any]
 _Columns = tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]
 
+LATENCIES: list[int]
+SLICE_COUNTS: list[int]
+EVEN_SKEW: int
+
 class Damage(Exception): ...
 
 class Shape:

@@ -1,4 +1,4 @@
-"""Embed launches with an exported encoder, through onnxruntime alone."""
+"""Embed launches and predict their cycles with an exported encoder, through onnxruntime alone."""
 
 from gcl_sampler.encoder.onnx_encoder import Encoder, load_encoder, released_encoder_path
 from gcl_sampler.encoder.protocol import Embedder

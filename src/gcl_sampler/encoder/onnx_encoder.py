@@ -1,24 +1,31 @@
-"""The exported encoder: one ONNX file with its vocabulary and a sketch of its training data."""
+"""The exported encoder: one ONNX file with its networks, its vocabulary and a sketch of its training data."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
 import xxhash
 from numpy.typing import NDArray
 
+from gcl_sampler.encoder.bounds import Bounds
 from gcl_sampler.encoder.inputs import Vocabulary, node_numbers
-from gcl_sampler.encoder.metadata import METADATA_KEY, parse_metadata
-from gcl_sampler.encoder.protocol import EMBEDDING_SIZE
+from gcl_sampler.encoder.metadata import METADATA_KEY, Metadata, parse_metadata
+from gcl_sampler.encoder.prediction import Prediction, predict
+from gcl_sampler.gpu.parameters import Parameters
+from gcl_sampler.gpu.spellings import canonical_opcode
 from gcl_sampler.graphs import FoldedGraph, Graph, build_graph, fold
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Records
+from gcl_sampler.traces.counts import LaunchCounts
 from gcl_sampler.traces.values import read_values
 
 MAX_ENCODER_BYTES = 256 << 20
 OUTPUT_NAME = "embedding"
+HEAD_INPUTS = ("shares", "ratios", "launch_embeddings")
+HEAD_OUTPUTS = ("log_correction", "deviation")
+_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
 _COLOURS_PER_RUN = 1024
 _ROWS_PER_BATCH = 1 << 14
 _HINT = "Use a file from the pipeline's export stage, or leave the encoder out to get the released one."
@@ -29,7 +36,7 @@ def input_names(layers: int) -> list[str]:
 
 
 class Encoder:
-    """An `Embedder` that also knows what its training data did not cover."""
+    """An `Embedder` that knows what its training did not cover and, if it has a head, predicts cycles."""
 
     def __init__(self, model: bytes, path: Path) -> None:
         self.path = path
@@ -39,12 +46,25 @@ class Encoder:
         if METADATA_KEY not in properties:
             raise InputError("is an ONNX model, but not a GCL-Sampler encoder.", path, hint=_HINT)
         self.metadata = parse_metadata(properties[METADATA_KEY], path)
-        self.vocabulary = Vocabulary(self.metadata.opcodes)
-        self._inputs = [entry.name for entry in self._session.get_inputs()]
-        self._layers = len(self._inputs) - len(input_names(0))
-        outputs = [(entry.name, entry.shape) for entry in self._session.get_outputs()]
-        if self._inputs != input_names(self._layers) or outputs != [(OUTPUT_NAME, [EMBEDDING_SIZE])]:
+        self.embedding_digest = _embedding_digest(model, properties[METADATA_KEY], self.metadata)
+        self.vocabulary = Vocabulary(self.metadata.opcodes, self.metadata.canonical_opcodes)
+        self.embedding_size = self.metadata.embedding_size
+        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
+        self.predicts = len(outputs) > 1
+        head_inputs, head_outputs = (HEAD_INPUTS, HEAD_OUTPUTS) if self.predicts else ((), ())
+        self._layers = len(inputs) - len(head_inputs) - len(input_names(0))
+        if (
+            [entry.name for entry in inputs] != [*input_names(self._layers), *head_inputs]
+            or [entry.name for entry in outputs] != [OUTPUT_NAME, *head_outputs]
+            or outputs[0].shape != [self.embedding_size]
+            or not all(isinstance(size, int) for entry in inputs for size in entry.shape[1:])
+        ):
             raise InputError("does not have an encoder's inputs and output.", path, hint=_HINT)
+        # A run feeds one of the model's two parts, and gives the other no rows.
+        self._no_rows = {
+            entry.name: np.zeros([0, *entry.shape[1:]], _TYPES.get(entry.type, np.float32))
+            for entry in inputs
+        }
 
     def __reduce__(self) -> tuple[Callable[[Path, str], "Encoder"], tuple[Path, str]]:
         """A worker loads the file itself, once, so that a task stays small."""
@@ -53,33 +73,82 @@ class Encoder:
     def embed(self, records: Records, header: Header, use_values: bool = False) -> NDArray[np.float32]:
         return self.embed_graph(build_graph(records, read_values(header) if use_values else None))
 
-    def embed_graph(self, graph: Graph) -> NDArray[np.float32]:
-        return self.embed_folded(graph, fold(graph, self._layers))
-
-    def embed_folded(self, graph: Graph, folded: FoldedGraph) -> NDArray[np.float32]:
-        embedding = np.zeros(EMBEDDING_SIZE, np.float32)
-        for piece in folded.pieces(_COLOURS_PER_RUN) if len(graph) else ():
+    def embed_graph(self, graph: Graph | FoldedGraph) -> NDArray[np.float32]:
+        embedding = np.zeros(self.embedding_size, np.float32)
+        for piece in fold(graph, self._layers).pieces(_COLOURS_PER_RUN) if len(graph) else ():
             arrays = (
-                self.vocabulary.node_tokens(graph, piece.features),
-                node_numbers(graph, piece.features),
+                self.vocabulary.node_tokens(piece.opcodes, piece.features),
+                node_numbers(piece.values, piece.features)[:, : self._no_rows["numbers"].shape[-1]],
                 *piece.rounds,
                 piece.weights.astype(np.float32),
             )
-            try:
-                embedding += self._session.run(None, dict(zip(self._inputs, arrays, strict=True)))[0]
-            except Exception as error:  # onnxruntime's errors share no other base class
-                raise InputError(f"the encoder does not run: {error}", self.path, hint=_HINT) from error
-        if not np.isfinite(embedding).all():
-            raise InputError("the encoder gives numbers that are not finite.", self.path, hint=_HINT)
+            embedding += self._run([OUTPUT_NAME], dict(zip(input_names(self._layers), arrays, strict=True)))[
+                0
+            ]
         return embedding
 
+    def predict(
+        self,
+        counts: LaunchCounts,
+        embeddings: NDArray[np.float32],
+        behaviour: NDArray[np.int64],
+        gpu: Parameters,
+        with_response: bool = True,
+    ) -> Prediction:
+        """The launches on `gpu`. Launch i has our embedding `embeddings[behaviour[i]]`, or zeros for none."""
+        return predict(
+            self._head, counts, embeddings, behaviour, gpu, self.metadata.probes if with_response else {}
+        )
+
+    def _head(
+        self, bounds: Bounds, embeddings: NDArray[np.float32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+        inputs = dict(zip(HEAD_INPUTS, (bounds.shares, bounds.ratios, embeddings), strict=True))
+        correction, deviation = self._run(list(HEAD_OUTPUTS), inputs)
+        return np.log(bounds.cycles) + correction, deviation
+
+    def _run(self, outputs: list[str], inputs: dict[str, NDArray[Any]]) -> list[NDArray[np.float32]]:
+        try:
+            arrays: list[NDArray[np.float32]] = self._session.run(outputs, self._no_rows | inputs)
+        except Exception as error:  # onnxruntime's errors share no other base class
+            raise InputError(f"the encoder does not run: {error}", self.path, hint=_HINT) from error
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise InputError("the encoder gives numbers that are not finite.", self.path, hint=_HINT)
+        return arrays
+
     def unseen_opcodes(self, opcodes: Iterable[str]) -> list[str]:
-        """Those of `opcodes` that no training launch executed, in order."""
-        return sorted(set(opcodes).difference(self.vocabulary.opcodes))
+        """Those of `opcodes`, sorted, whose operation no training launch executed in any spelling."""
+        seen = set(map(canonical_opcode, self.vocabulary.opcodes))
+        return sorted({opcode for opcode in opcodes if canonical_opcode(opcode) not in seen})
+
+    def nearest(
+        self, embeddings: NDArray[np.float32], count: int
+    ) -> tuple[list[list[str]], NDArray[np.float32]]:
+        """The nearest training kernels of each embedding, as `workload/kernel`, and their distances.
+
+        A version 1 encoder keeps no names, and so gives none.
+        """
+        names, owners = np.unique(np.array(self.metadata.anchor_names, str), return_inverse=True)
+        anchors = self.metadata.anchor_embeddings
+        distances = np.zeros((len(embeddings), len(names)), np.float32)
+        for kernel in range(len(names)):
+            distances[:, kernel] = nearest_distances(embeddings, anchors[owners == kernel])
+        order = np.argsort(distances, axis=1, kind="stable")[:, :count]
+        return names[order].tolist(), np.take_along_axis(distances, order, axis=1)
 
     def novelty(self, embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each embedding's distance from the training data, in a unit such that above 1 is far."""
         return nearest_distances(embeddings, self.metadata.anchor_embeddings) / self.metadata.far_distance
+
+
+def _embedding_digest(model: bytes, metadata_text: str, metadata: Metadata) -> str:
+    """Of all that decides the embeddings. Adding the sampler's constants does not change it."""
+    before, _, after = model.rpartition(metadata_text.encode())
+    # Protocol Buffers put the text's length before it, and the entry's length before the key.
+    network = before.rpartition(METADATA_KEY.encode())[0][:-3].rstrip(bytes(range(128, 256)))
+    return xxhash.xxh3_128_hexdigest(
+        network + after + metadata.model_dump_json(exclude={"sampler_constants"}).encode()
+    )
 
 
 def nearest_distances(points: NDArray[np.float32], anchors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -91,7 +160,10 @@ def nearest_distances(points: NDArray[np.float32], anchors: NDArray[np.float32])
     return distances
 
 
-def _open_session(model: bytes, path: Path) -> onnxruntime.InferenceSession:
+def _open_session(model: bytes, path: Path) -> Any:
+    # Commands that only read a plan never need it.
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     # Callers embed a launch per thread, which scales better and gives the same bits on any core count.
     options.intra_op_num_threads = 1
@@ -108,6 +180,12 @@ def released_encoder_path() -> Path:
     packaged = Path(__file__).with_name("encoder.onnx")
     in_checkout = packaged.parents[min(3, len(packaged.parents) - 1)] / "models" / packaged.name
     return in_checkout if not packaged.exists() and in_checkout.exists() else packaged
+
+
+@lru_cache(maxsize=1)
+def released_encoder() -> Encoder:
+    """It predicts for the embedders that cannot."""
+    return load_encoder()
 
 
 def load_encoder(path: Path | None = None) -> Encoder:

@@ -1,4 +1,4 @@
-"""What a sampler needs of an encoder, or of a baseline that stands in for one."""
+"""What a sampler needs of an encoder."""
 
 from typing import Protocol
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gcl_sampler.traces import Header, Records
 
-EMBEDDING_SIZE = 256
+EMBEDDING_SIZE = 256  # as published, and of every version 1 encoder
 
 
 class Embedder(Protocol):
@@ -15,7 +15,11 @@ class Embedder(Protocol):
 
     @property
     def digest(self) -> str:
+        """Identifies it."""
+
+    @property
+    def embedding_digest(self) -> str:
         """Changes whenever the embeddings may."""
 
     def embed(self, records: Records, header: Header, use_values: bool = False) -> NDArray[np.float32]:
-        """EMBEDDING_SIZE numbers for a launch's representative warps. Several threads may call it at once."""
+        """The embedding of a launch's representative warps. Several threads may call it at once."""

@@ -26,7 +26,8 @@ def save_arrays(
         )
 
 
-def load_arrays(path: Path, version: int, what: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def load_arrays(path: Path, version: int, what: str) -> tuple[int, dict[str, Any], dict[str, NDArray[Any]]]:
+    """The file's own version, which may be older than `version`, its manifest and its arrays."""
     try:
         with path.open("rb") as file:
             arrays = dict(np.load(file, allow_pickle=False))
@@ -35,5 +36,6 @@ def load_arrays(path: Path, version: int, what: str) -> tuple[dict[str, Any], di
         raise InputError(f"cannot read: {error.strerror or error}.", path) from error
     except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"is not {what}, or is damaged.", path) from error
-    require_version(manifest.pop("format_version", None), version, what, path)
-    return manifest, arrays
+    found = manifest.pop("format_version", None)
+    require_version(found, version, what, path)
+    return found, manifest, arrays

@@ -33,10 +33,14 @@ class Column(IntEnum):
     CONFLICTS = 7  # the most words that share a shared-memory bank
     PATTERN = 8
     VALUES = 9  # 1 + a row of Graph.values
+    DISTANCE = 10  # instructions back to the latest that wrote an operand: 1, 2, 3-4, 5-8, 9-16, more
+    IN_FLIGHT = 11  # loads that are under way when an instruction first needs one of them, likewise
+    ALIGNMENT = 12  # 1 + log2 of the greatest power of two that divides all gaps between an access's lines
 
 
 MAX_LANE_LEVEL = 7
 MAX_SIZE_LEVEL = 11
+MAX_OCTAVE_LEVEL = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,5 +95,9 @@ class Graph:
         return replace(self, features=features, values=self.values[:0])
 
     def executed_opcodes(self) -> frozenset[str]:
-        used = np.flatnonzero(np.bincount(self.features[:, Column.OPCODE], minlength=1)[1:])
-        return frozenset(self.opcodes[index] for index in used)
+        return executed_opcodes(self.opcodes, self.features)
+
+
+def executed_opcodes(opcodes: Sequence[str], features: NDArray[np.int32]) -> frozenset[str]:
+    used = np.flatnonzero(np.bincount(features[:, Column.OPCODE], minlength=1)[1:])
+    return frozenset(opcodes[index] for index in used)

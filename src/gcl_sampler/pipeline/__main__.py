@@ -2,7 +2,6 @@
 
 import importlib
 from argparse import ArgumentParser
-from pathlib import Path
 
 from gcl_sampler.pipeline.failures import reported
 from gcl_sampler.support.threads import limit_library_threads
@@ -12,6 +11,7 @@ _STAGES = (
     "check",
     "label",
     "graphs",
+    "examples",
     "train",
     "export",
     "validate",
@@ -20,7 +20,7 @@ _STAGES = (
     "simulate",
     "evaluate",
 )
-_STEPS = (*_STAGES, "study", "rivals", "release")
+_STEPS = (*_STAGES, "rivals", "release")
 
 
 def main() -> None:
@@ -33,8 +33,6 @@ def main() -> None:
     steps = parser.add_subparsers(dest="step", required=True)
     parsers = {step: steps.add_parser(step) for step in (*_STEPS, "params", "table", "ui")}
     parsers["graphs"].add_argument("name", help="the workload")
-    parsers["study"].add_argument("jobs", nargs="+", type=Path, help="directories of a sweep's jobs")
-    parsers["study"].add_argument("--split", choices=("train", "validation", "test"), default="validation")
     parsers["ui"].add_argument("--port", type=int, default=5000)
     arguments = vars(parser.parse_args())
     step = arguments.pop("step")

@@ -2,10 +2,12 @@
 
 from gcl_sampler.gpu import resolve_gpu
 from gcl_sampler.graphs.collect import collect
+from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.pipeline.outputs import Outputs
-from gcl_sampler.pipeline.params import Params
+from gcl_sampler.pipeline.params import Params, WorkloadEntry
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload
+from gcl_sampler.traces.survey import default_gpu
 
 
 def run(params: Params, outputs: Outputs, name: str) -> None:
@@ -13,6 +15,11 @@ def run(params: Params, outputs: Outputs, name: str) -> None:
         raise InputError(
             f"no workload is named {name!r}.", hint="Add it in conf/workloads/ and run `make params`."
         )
-    entry = params.workloads[name]
-    sm_count = resolve_gpu(entry.gpu).sm_count if entry.gpu else None
-    collect(name, open_workload(entry.traces), params.graph, sm_count).save(outputs.dataset(params, name))
+    dataset_of(params, name, params.workloads[name]).save(outputs.dataset(params, name))
+
+
+def dataset_of(params: Params, name: str, entry: WorkloadEntry) -> Dataset:
+    workload = open_workload(entry.traces)
+    return collect(
+        name, workload, params.graph, resolve_gpu(entry.gpu) if entry.gpu else default_gpu(workload)
+    )

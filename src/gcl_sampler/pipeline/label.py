@@ -19,7 +19,7 @@ def run(params: Params, outputs: Outputs) -> None:
         *_traced_lessons(params, settings.designs_per_workload),
         *(generated_lesson(seed, settings.designs_per_kernel) for seed in range(settings.generated_kernels)),
     ]
-    labelled = label_all(lessons, outputs.root / "labels")
+    labelled = label_all(lessons, outputs.labels)
     launches = sum(labels.cycles.shape[1] for labels in labelled)
     simulations = sum(labels.cycles.size for labels in labelled)
     outputs.write_metrics("label", {"programs": len(labelled), "launches": launches, "labels": simulations})

@@ -19,6 +19,15 @@ class Outputs:
         # Training depends on two of the splits' directories, and so cannot see a test workload.
         return self.graphs / params.workloads[name].split / f"{name}.npz"
 
+    @property
+    def labels(self) -> Path:
+        return self.graphs.with_name("labels")
+
+    @property
+    def examples(self) -> Path:
+        """The datasets of the generated kernels, and of the workloads' traces for other generations."""
+        return self.graphs.with_name("examples")
+
     def datasets(self, params: Params, split: Split) -> list[Dataset]:
         return [Dataset.load(self.dataset(params, name)) for name in sorted(params.of_split(split))]
 
@@ -55,8 +64,8 @@ class Outputs:
     def study(self) -> Path:
         return self.root / "study"
 
-    def checkpoint(self, key: str) -> Path:
-        return self.root / "checkpoints" / f"{key}.ckpt"
+    def checkpoints(self, key: str) -> Path:
+        return self.root / "checkpoints" / key
 
     def plot(self, name: str) -> Path:
         return self.root / "plots" / f"{name}.csv"

@@ -97,8 +97,6 @@ class EvaluationParams(ParamsSection):
 
 class StudyParams(ParamsSection):
     seeds: PositiveInt
-    seeds_per_target: PositiveInt
-    target_errors_percent: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 
 
 class Params(BaseModel):

@@ -9,12 +9,11 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from gcl_sampler.pipeline import export, graphs, train, validate
+from gcl_sampler.pipeline import examples, export, graphs, label, train, validate
 from gcl_sampler.pipeline.compose import CONF, to_params
 from gcl_sampler.pipeline.failures import reported
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
-from gcl_sampler.pipeline.tracking import training_key
 from gcl_sampler.support.files import atomic_write, text_digest
 from gcl_sampler.support.threads import limit_library_threads
 
@@ -24,13 +23,17 @@ _built: set[Path] = set()
 
 def run_job(params: Params, directory: Path) -> None:
     """A job whose directory has the weights of the same settings, data and code is not trained again."""
-    shared = directory.parent / ".graphs" / text_digest(params.sections("workloads", "graph"))
-    outputs = Outputs(directory, shared)
+    shared = (
+        directory.parent / ".data" / text_digest(params.sections("workloads", "label", "graph", "examples"))
+    )
+    outputs = Outputs(directory, shared / "graphs")
     if shared not in _built:
+        label.run(params, outputs)
         for name in params.of_split("train") | params.of_split("validation"):
             graphs.run(params, outputs, name)
+        examples.run(params, outputs)
         _built.add(shared)
-    key, key_file = training_key(params, outputs), directory / _KEY_FILE
+    key, key_file = train.training_key(params, outputs), directory / _KEY_FILE
     if not key_file.exists() or key_file.read_text() != key:
         key_file.unlink(missing_ok=True)
         train.run(params, outputs)

@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-import gcl_sampler
 from gcl_sampler.pipeline.compose import CONF, composed_params
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
@@ -18,9 +17,8 @@ from gcl_sampler.registry.runs import OVERRIDES_TAG, RunDataset, flatten, source
 from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.files import atomic_write, file_digest, text_digest
 
-_TRAINING_SECTIONS = ("label", "graph", "model", "train")
+_TRAINING_SECTIONS = ("label", "graph", "examples", "model", "train")
 _EVALUATION_SECTIONS = ("sampling", "simulator", "evaluation")
-_PACKAGES = ("encoder", "graphs", "training")
 _PROGRAM = "dvc.yaml"
 _RECORD_VERSION = 1
 _MAX_RECORD_BYTES = 1 << 24
@@ -41,15 +39,6 @@ class RunRecord(BaseModel):
     def load(cls, path: Path) -> "RunRecord":
         what = "a training run's record"
         return validated(cls, read_document(path, what, _RECORD_VERSION, _MAX_RECORD_BYTES), what, path)
-
-
-def training_key(params: Params, outputs: Outputs) -> str:
-    """A digest of the settings, data and code that decide the weights."""
-    package = Path(gcl_sampler.__file__).parent
-    code = [file_digest(path) for name in _PACKAGES for path in sorted((package / name).glob("*.py"))]
-    names = sorted(params.of_split("train") | params.of_split("validation"))
-    data = [file_digest(outputs.dataset(params, name)) for name in names]
-    return text_digest(params.sections(*_TRAINING_SECTIONS), *data, *code)
 
 
 @contextmanager

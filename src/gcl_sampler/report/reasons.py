@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from gcl_sampler.plans.table import Floats
-from gcl_sampler.sampling.cost import DRAM_SECTORS_PER_CYCLE, L2_SECTORS_PER_CYCLE
 from gcl_sampler.simulation.builtin.milestones import Reason
 
 _MEMORY = (Reason.L1, Reason.L2, Reason.DRAM)
@@ -19,13 +18,16 @@ _DIAGNOSES = {
 }
 _MAJORITY = 0.5
 _HEAVY_TRAFFIC = 1 / 3
+# What the Turing preset sustains.
+_DRAM_SECTORS_PER_CYCLE = 8
+_L2_SECTORS_PER_CYCLE = 24
 
 
 def memory_load(counters: Mapping[str, Floats], cycles: Floats) -> Floats:
     """Traffic to L2 or to DRAM, whichever is busier, as a share of what a small GPU sustains."""
     dram = np.nan_to_num(counters.get("dram_reads", 0) + counters.get("dram_writes", 0))
     l2 = np.nan_to_num(counters.get("l2_accesses", 0))
-    load: Floats = np.maximum(dram / DRAM_SECTORS_PER_CYCLE, l2 / L2_SECTORS_PER_CYCLE) / cycles
+    load: Floats = np.maximum(dram / _DRAM_SECTORS_PER_CYCLE, l2 / _L2_SECTORS_PER_CYCLE) / cycles
     return load
 
 

@@ -11,7 +11,6 @@ from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.plans.table import Floats, Integers, LaunchTable
-from gcl_sampler.sampling.cost import predict_cost
 from gcl_sampler.support.errors import InputError
 
 MAX_CLUSTERS = 1500  # the smaller ones share one row
@@ -85,7 +84,7 @@ class Study:
     @cached_property
     def predicted_cycles(self) -> Floats:
         """From a profile these are its measurements, in its own unit."""
-        return self.table.measured if self.table.profiled else predict_cost(self.table).cycles
+        return self.table.measured if self.table.profiled else self.table.prediction.cycles
 
     @cached_property
     def true_cycles(self) -> Floats | None:

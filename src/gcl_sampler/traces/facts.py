@@ -1,18 +1,20 @@
 """What is kept of a launch after it has been read: small, and the same in memory and in the cache."""
 
 import struct
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Model, Traffic
+from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, Footprint, L2Model, Traffic
 from gcl_sampler.support.files import text_digest
 from gcl_sampler.traces.one_sm import touch_as_whole_launch
-from gcl_sampler.traces.summary import BASIC_BLOCK_VECTOR_SIZE, COUNTERS, Summary
+from gcl_sampler.traces.summary import BASIC_BLOCK_VECTOR_SIZE, COUNTERS, REFERENCE_LATENCIES, Summary
 from gcl_sampler.traces.values import VALUES_KEY
 
 # Part of every cache key. Raise it whenever the facts, or the scanner's way of counting them, change.
-FACTS_VERSION = 4
+FACTS_VERSION = 5
 
 # The two totals are of the whole launch; `counters` covers what the file holds, which may be one SM.
 FACTS = np.dtype(
@@ -83,13 +85,37 @@ class Facts(NamedTuple):
         record: np.void = np.frombuffer(self.row, FACTS)[0]
         return record
 
-    def touch(self, l2: L2Model, l2_bytes: int) -> Traffic:
-        """Run the launch through the L2. The traffic is the whole launch's, even from one SM's footprint."""
+    def touch(self, caches: Sequence[tuple[L2Model, int]]) -> list[Traffic]:
+        """Run the launch through each L2, which comes with its bytes.
+
+        The traffic is the whole launch's, even from one SM's footprint.
+        """
+        footprint = self.footprint
         if not self.footprint_of_one_sm:
-            return l2.touch(self.footprint)
+            return [l2.touch(footprint) for l2, _ in caches]
         scale = self.fields["warp_instructions"] / max(self.fields["counters"]["warp_instructions"], 1)
-        return touch_as_whole_launch(l2, self.footprint, scale, l2_bytes // LINE_BYTES)
+        return [touch_as_whole_launch(l2, footprint, scale, size // LINE_BYTES) for l2, size in caches]
 
     @property
     def footprint(self) -> Footprint:
         return Footprint.from_bytes(self.footprint_runs)
+
+
+def upgrade_facts(stored: NDArray[Any]) -> NDArray[Any]:
+    """Today's records for those of a version 1 table. What its scanner did not count is estimated."""
+    facts = np.zeros(len(stored), FACTS)
+    old, new = stored["counters"], facts["counters"]
+    for name in set(stored.dtype.names or ()) - {"counters"}:
+        facts[name] = stored[name]
+    for name in old.dtype.names:
+        new[name] = old[name]
+    # That scanner allowed two cycles to issue, one for each sector, and about twice today's for arithmetic.
+    new["busiest_issue_cycles"] //= 2
+    new["busiest_memory_cycles"] //= 2
+    sectors = old["global_load_sectors"] + old["global_store_sectors"] + old["global_atomic_sectors"]
+    new["memory_cycles"] = np.maximum(sectors // 2, new["busiest_memory_cycles"])
+    new["warp_read_misses"] = old["l1_read_fills"]
+    new["lines"] = old["l1_fills"] * SECTOR_BYTES // LINE_BYTES
+    on_trips = np.minimum(old["block_trips"] * REFERENCE_LATENCIES["l2"], old["block_cycles"])
+    new["block_waits"][:, 0], new["block_waits"][:, -1] = (old["block_cycles"] - on_trips) // 2, on_trips
+    return facts

@@ -10,18 +10,23 @@ from numpy.typing import NDArray
 from gcl_sampler._native import _scan
 from gcl_sampler.gpu import gpu_for_binary_version
 from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.gpu.opcodes import INSTRUCTION_KINDS
 from gcl_sampler.traces.header import THREAD_INSTRUCTIONS_KEY, WARP_INSTRUCTIONS_KEY, Header
 from gcl_sampler.traces.launch import Launch
 from gcl_sampler.traces.one_sm import listed_footprint
 from gcl_sampler.traces.reading import native_shape, open_text
 from gcl_sampler.traces.records import Instruction, Records
 
-INSTRUCTION_KINDS = (
-    *("integer", "float", "double", "special_function", "tensor", "uniform", "control", "barrier"),
-    *("global_load", "global_store", "global_atomic", "shared_load", "shared_store", "shared_atomic"),
-    *("local_load", "local_store", "other"),
-)
-# Cycles are a rough count for a block that has the SM to itself; a trip is a wait for L2.
+# What a warp can wait for, and the cycles that the scanner allows for it (_native/scan/warp_clock.hpp).
+_WAITS = ("arithmetic", "special", "double", "tensor", "shared", "l1", "l2")
+REFERENCE_LATENCIES = dict(zip(_WAITS, _scan.LATENCIES, strict=True))
+REFERENCE_SCHEDULERS = 4
+# A skew is the busiest L2 slice's requests over the mean slice's, times EVEN_SKEW, if these many slices take
+# lines in turn. It is measured over the whole launch, and step by step (_native/scan/crowding.hpp).
+SLICE_COUNTS = tuple(_scan.SLICE_COUNTS)
+EVEN_SKEW = _scan.EVEN_SKEW
+# A block's cycles are at those latencies, with the SM to itself; a trip is a wait for L2. Memory cycles are
+# passes through the banks of the L1 and of shared memory. The busiest counts are those of one SM.
 COUNTERS = np.dtype(
     [
         (name, np.int64)
@@ -32,9 +37,14 @@ COUNTERS = np.dtype(
             *("global_load_sectors", "global_store_sectors", "global_atomic_sectors", "local_load_sectors"),
             *("l1_fills", "l1_read_fills"),  # sectors that L1s of unbounded size would take in
             "forgotten_sectors",  # touched, but beyond what the footprint holds
+            *("lines", "memory_cycles"),
+            "warp_read_misses",  # sectors that a warp loaded and had not loaded in its last 64 lines
+            "distant_rereads",  # those that it had, but not in its last 8
         )
     ]
     + [("mix", np.int64, (len(INSTRUCTION_KINDS),))]
+    + [("block_waits", np.int64, (len(REFERENCE_LATENCIES),))]  # block_cycles, by what they waited for
+    + [(name, np.uint16, (len(SLICE_COUNTS),)) for name in ("launch_skews", "step_skews")]
 )
 BASIC_BLOCK_VECTOR_SIZE = 32
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+
+import numpy as np
 
 from gcl_sampler.gpu import Gpu, gpu_for_binary_version
 from gcl_sampler.gpu.l2 import Footprint
@@ -24,8 +26,16 @@ Derive = Callable[[Summary, Facts], dict[str, bytes]]
 _SHOWN_DAMAGE = 5
 
 
-def _open_store(workload: Workload) -> Store:
-    return open_store("launches", workload.path.resolve())
+class _Uncached:
+    """A store that lasts only as long as its survey."""
+
+    def __init__(self) -> None:
+        entries: dict[str, bytes] = {}
+        self.get, self.put = entries.get, entries.__setitem__
+
+
+def _open_store(workload: Workload, cache: bool) -> AbstractContextManager[Store | _Uncached]:
+    return open_store("launches", workload.path.resolve()) if cache else nullcontext(_Uncached())
 
 
 def _binary_version(launch: Launch) -> int | None:
@@ -35,10 +45,10 @@ def _binary_version(launch: Launch) -> int | None:
         return None
 
 
-def default_gpu(workload: Workload) -> Gpu:
+def default_gpu(workload: Workload, cache: bool = True) -> Gpu:
     """The generation of the first launch or, if that is damaged, of another."""
     first = workload.launch(1)
-    with _open_store(workload) as store:
+    with _open_store(workload, cache) as store:
         try:
             key = text_digest("binary version", first.file.identity())
             if (stored := store.get(key)) is None:
@@ -74,22 +84,25 @@ def _read(
 class Survey:
     workload: Workload
     sm_count: int
-    store: Store
+    store: Store | _Uncached
     damage: dict[int, InputError] = field(default_factory=dict)
-    _keys: dict[int, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Each launch's key in the store, once known. A million strings would take five times the memory.
+        self._keys = np.zeros(len(self.workload) + 1, f"S{len(text_digest())}")
 
     def cached(self, number: int) -> Facts | None:
         """The launch's facts, or None if it is unread or damaged."""
         if number in self.damage:
             return None
-        if number not in self._keys:
+        if not self._keys[number]:
             try:
                 identity = self.workload.launch(number).file.identity()
             except InputError as error:
                 self.damage[number] = error
                 return None
             self._keys[number] = text_digest(FACTS_VERSION, self.sm_count, identity)
-        stored = self.store.get(self._keys[number])
+        stored = self.store.get(self._keys[number].decode())
         return None if stored is None else Facts.from_bytes(stored)
 
     def __iter__(self) -> Iterator[tuple[int, Facts | None]]:
@@ -113,7 +126,7 @@ class Survey:
                 if isinstance(read, InputError):
                     self.damage[number] = read
                     continue
-                for key, value in {**read[1], self._keys[number]: read[0]}.items():
+                for key, value in {**read[1], self._keys[number].decode(): read[0]}.items():
                     self.store.put(key, value)
 
     def report_damage(self, skip_damaged: bool) -> dict[int, str]:
@@ -149,8 +162,8 @@ class Survey:
 
 
 @contextmanager
-def open_survey(workload: Workload, sm_count: int) -> Iterator[Survey]:
-    with _open_store(workload) as store:
+def open_survey(workload: Workload, sm_count: int, cache: bool = True) -> Iterator[Survey]:
+    with _open_store(workload, cache) as store:
         yield Survey(workload, sm_count, store)
 
 

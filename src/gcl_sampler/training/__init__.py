@@ -1,4 +1,4 @@
-"""Train the encoder by contrastive learning, and export it to ONNX.
+"""Train the encoder to predict cycles and to embed alike the launches that run alike, and export it to ONNX.
 
-Only model.py, loss.py and fit.py import torch, which takes seconds.
+Importing torch takes seconds, so settings.py, programs.py, weights.py and network.py do without it.
 """

@@ -1,7 +1,7 @@
-"""The training loop. It saves a checkpoint after each epoch, and resumes from it exactly."""
+"""Train an encoder, from nothing or from another's weights. It resumes exactly after an interruption."""
 
 import logging
-import math
+import pickle
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,141 +9,167 @@ from typing import Any
 
 import pytorch_lightning as lightning
 import torch
-from torch import Tensor
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+from pytorch_lightning.loggers import Logger, MLFlowLogger
 
 from gcl_sampler.encoder.inputs import Vocabulary
-from gcl_sampler.graphs.dataset import Dataset
+from gcl_sampler.graphs import FoldedGraph
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.training.batches import Batch, Batches
-from gcl_sampler.training.loss import info_nce
-from gcl_sampler.training.model import GraphEncoder, projection_head
+from gcl_sampler.training.batches import FixedEmbedding
+from gcl_sampler.training.data import ProgramData
+from gcl_sampler.training.model import EncoderNetwork
+from gcl_sampler.training.programs import Program
+from gcl_sampler.training.reference import state_of
 from gcl_sampler.training.settings import ModelSettings, TrainSettings
-from gcl_sampler.training.views import whole_view
-from gcl_sampler.training.weights import Weights, probe_graph
+from gcl_sampler.training.task import EncoderTask
+from gcl_sampler.training.weights import Weights
 
-Epoch = dict[str, float]  # step, train_loss and validation_loss
+Epoch = dict[str, float]  # the step, and what EncoderTask logs
 
-_VALIDATION_BATCHES = 4
-_WARM_UP_SHARE = 0.05
+_MONITORED = "validation_loss"
+_STANDARDISING_BATCHES = 16
+_MAX_GRADIENT_NORM = 2.0
 
 
-class ContrastiveTask(lightning.LightningModule):
-    def __init__(
-        self,
-        training: Sequence[Dataset],
-        validation: Sequence[Dataset],
-        model: ModelSettings,
-        settings: TrainSettings,
-        on_epoch: Callable[[Epoch], None],
-    ) -> None:
-        super().__init__()
-        graphs = (graph for dataset in training for graph in dataset.graphs.values())
-        self.vocabulary = Vocabulary(opcode for graph in graphs for opcode in graph.executed_opcodes())
-        self.encoder = GraphEncoder(len(self.vocabulary), model)
-        self.head = projection_head(model)
-        self.settings = settings
-        self.curve: list[Epoch] = []
+class _Curve(lightning.Callback):
+    """Keeps each epoch's figures, also across a resumption."""
+
+    def __init__(self, on_epoch: Callable[[Epoch], None]) -> None:
+        self.epochs: list[Epoch] = []
         self._on_epoch = on_epoch
-        self._training = Batches(training, self.vocabulary, settings)
-        self._validation = Batches(validation, self.vocabulary, settings)
-        self._losses: dict[str, list[float]] = {"train_loss": [], "validation_loss": []}
 
-    def train_dataloader(self) -> range:
-        return range(self.settings.steps_per_epoch)
+    def on_train_epoch_end(self, trainer: lightning.Trainer, _task: EncoderTask) -> None:
+        figures = {
+            name: float(value) for name, value in sorted(trainer.callback_metrics.items()) if name != "step"
+        }
+        self.epochs.append({"step": trainer.global_step, **figures})
+        self._on_epoch(self.epochs[-1])
 
-    def val_dataloader(self) -> range:
-        return range(_VALIDATION_BATCHES)
+    def state_dict(self) -> dict[str, Any]:
+        return {"epochs": self.epochs}
 
-    def training_step(self, _place_in_epoch: int) -> Tensor:
-        # Seeding each step makes dropout and noise the same in a resumed run.
-        torch.manual_seed((self.settings.seed << 32) + self.global_step)
-        return self._loss(self._training[self.global_step], "train_loss")
-
-    def validation_step(self, number: int) -> None:
-        self._loss(self._validation[number], "validation_loss")
-
-    def _loss(self, batch: Batch, name: str) -> Tensor:
-        first, second = self.head(self.encoder(batch.views)).chunk(2)
-        loss = info_nce(
-            first, second, torch.as_tensor(batch.twins, device=self.device), self.settings.temperature
-        )
-        self._losses[name].append(loss.item())
-        if not math.isfinite(self._losses[name][-1]):
-            raise InputError(
-                f"training diverged at step {self.global_step}.", hint="Lower train.learning_rate."
-            )
-        return loss
-
-    def on_train_epoch_end(self) -> None:
-        means = {name: sum(losses) / len(losses) for name, losses in self._losses.items()}
-        self._losses = {name: [] for name in means}
-        self.curve.append({"step": self.global_step, **means})
-        self._on_epoch(self.curve[-1])
-
-    def configure_optimizers(self) -> dict[str, Any]:
-        settings = self.settings
-        steps = settings.epochs * settings.steps_per_epoch
-        optimizer = torch.optim.AdamW(
-            self.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
-        )
-
-        def warm_up_then_cosine(step: int) -> float:
-            return min((step + 1) / (_WARM_UP_SHARE * steps), (1 + math.cos(math.pi * step / steps)) / 2)
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, warm_up_then_cosine)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["curve"] = self.curve
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.curve = checkpoint["curve"]
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.epochs = state["epochs"]
 
 
 def fit(
-    training: Sequence[Dataset],
-    validation: Sequence[Dataset],
+    training: Sequence[Program],
+    validation: Sequence[Program],
     model: ModelSettings,
     settings: TrainSettings,
-    checkpoint: Path,
+    checkpoints: Path,
+    *,
+    start: Weights | None = None,
+    logger: Logger | None = None,
     on_epoch: Callable[[Epoch], None] = lambda _epoch: None,
+    fixed_embedding: FixedEmbedding | None = None,
 ) -> tuple[Weights, list[Epoch]]:
-    """Train, and return the weights and the loss curve. `checkpoint` must be particular to the arguments."""
+    """Train, and return the weights and the curve. `checkpoints` is a directory for these arguments only.
+
+    With `start`, the network has that one's shape and begins with its weights, and its vocabulary grows.
+    With `fixed_embedding`, only the head learns. That is for baselines, which cannot be exported.
+    """
     torch.set_num_threads(settings.threads)
     torch.manual_seed(settings.seed)
-    task = ContrastiveTask(training, validation, model, settings, on_epoch)
+    graphs = [graph for program in training for graph in program.dataset.graphs.values()]
+    opcodes = sorted({opcode for graph in graphs for opcode in graph.executed_opcodes()})
+    if start:
+        start = start.with_opcodes(opcodes)
+        model = start.model.model_copy(update={"head": start.model.head or model.head})
+    if not any(program.labels for program in training):
+        # A head would no longer fit the embeddings, so the released encoder predicts for this one.
+        model = model.model_copy(update={"head": None})
+    _require_enough(training, validation, model)
+    vocabulary = start.vocabulary if start else Vocabulary(opcodes, model.canonical_opcodes)
+    data = ProgramData(training, validation, vocabulary, len(model.widths) - 1, settings, fixed_embedding)
+    network = EncoderNetwork(len(vocabulary), model)
+    task = EncoderTask(network, model, settings).eval()
+    if start:
+        network.load_state_dict(state_of(start), strict=False)
+    if network.head and not (start and start.model.head):
+        task.standardise_inputs(network.head, [data.batches[step] for step in range(_STANDARDISING_BATCHES)])
+
+    curve = _Curve(on_epoch)
     if settings.epochs:
-        _run_trainer(task, checkpoint)
-    encoder = task.encoder.cpu().eval()
-    with torch.no_grad():
-        probe_embedding = encoder(whole_view(probe_graph(training), task.vocabulary))[0].tolist()
-    provenance = {
+        _run_trainer(task.train(), data, curve, checkpoints, logger)
+        task.cpu().eval()
+        if network.head:
+            task.calibrate_deviation(network.head, data.validation_batches)
+    arrays = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    return Weights(arrays, vocabulary.opcodes, _provenance(training, model, settings, start)), curve.epochs
+
+
+def mlflow_logger(tracking_uri: str, experiment: str, run_id: str) -> Logger:
+    """Logs to a run that exists already."""
+    return MLFlowLogger(experiment, tracking_uri=tracking_uri, run_id=run_id)
+
+
+def _require_enough(training: Sequence[Program], validation: Sequence[Program], model: ModelSettings) -> None:
+    layers = len(model.widths) - 1
+    for split, programs in (("training", training), ("validation", validation)):
+        graphs = [graph for program in programs for graph in program.dataset.graphs.values()]
+        if not graphs:
+            raise InputError(f"the {split} workloads have no launch that executes an instruction.")
+        if any(isinstance(graph, FoldedGraph) and len(graph.rounds) < layers for graph in graphs):
+            hint = f"Set graph.rounds to {layers}."
+            raise InputError(f"the graphs are folded for fewer than the model's {layers} layers.", hint=hint)
+
+
+def _provenance(
+    training: Sequence[Program], model: ModelSettings, settings: TrainSettings, start: Weights | None
+) -> dict[str, Any]:
+    """What an encoder started from counts as seen too."""
+    earlier = start.provenance if start else {}
+    workloads = {one.dataset.workload: one.dataset.traces_digest for one in training if not one.generated}
+    return {
         "model": model.model_dump(mode="json"),
         "train": settings.model_dump(mode="json"),
-        "workloads": {dataset.workload: dataset.traces_digest for dataset in training},
+        "workloads": {**earlier.get("workloads", {}), **workloads},
+        "generated_programs": max(
+            earlier.get("generated_programs", 0), sum(one.generated for one in training)
+        ),
     }
-    arrays = {name: tensor.numpy() for name, tensor in encoder.state_dict().items()}
-    return Weights(arrays, task.vocabulary.opcodes, probe_embedding, provenance), task.curve
 
 
-def _run_trainer(task: ContrastiveTask, checkpoint: Path) -> None:
+def _run_trainer(
+    task: EncoderTask, data: ProgramData, curve: _Curve, directory: Path, logger: Logger | None
+) -> None:
+    """With patience, the task ends with its best epoch's weights, and otherwise with its last epoch's."""
+    settings = task.settings
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    saver = lightning.callbacks.ModelCheckpoint(
-        checkpoint.parent, checkpoint.stem, save_on_train_epoch_end=True, enable_version_counter=False
-    )
-    saver.FILE_EXTENSION = checkpoint.suffix
+    saving = {"save_on_train_epoch_end": True, "enable_version_counter": False}
+    best = ModelCheckpoint(directory, "best", _MONITORED, **saving)
+    stopping = [EarlyStopping(_MONITORED, patience=settings.patience), best] if settings.patience else []
+    latest = directory / "latest.ckpt"
     with warnings.catch_warnings():
         # Lightning warns of what is meant here, such as a checkpoint directory that is not empty.
         warnings.filterwarnings("ignore", module="pytorch_lightning")
         trainer = lightning.Trainer(
-            accelerator=task.settings.accelerator,
+            accelerator=settings.accelerator,
             devices=1,
-            max_epochs=task.settings.epochs,
-            callbacks=[saver],
-            logger=False,
+            max_epochs=settings.epochs,
+            callbacks=[curve, *stopping, ModelCheckpoint(directory, latest.stem, **saving)],
+            logger=logger or False,
+            gradient_clip_val=_MAX_GRADIENT_NORM,
+            reload_dataloaders_every_n_epochs=1,
             enable_progress_bar=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
         )
-        trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+        trainer.fit(task, datamodule=data, ckpt_path=_usable(latest), weights_only=True)
+    if stopping:
+        task.load_state_dict(torch.load(best.best_model_path, "cpu", weights_only=True)["state_dict"])
+
+
+def _usable(checkpoint: Path) -> Path | None:
+    """The checkpoint if there is one. Only tensors and plain data are ever read from it."""
+    if not checkpoint.exists():
+        return None
+    try:
+        torch.load(checkpoint, "cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
+        raise InputError(
+            "is not a checkpoint, or is damaged.", checkpoint, hint="Delete it to start again."
+        ) from error
+    return checkpoint

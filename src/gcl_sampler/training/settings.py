@@ -15,40 +15,54 @@ from pydantic import (
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class Settings(BaseModel):
+class StrictSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class ModelSettings(Settings):
-    widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]  # of each layer's input
+class HeadSettings(StrictSettings):
+    width: PositiveInt
+    layers: PositiveInt
+    members: PositiveInt  # heads that learn apart and predict together
+
+
+class ModelSettings(StrictSettings):
+    # The nodes' inputs, then each layer's output. The last is the embedding's size.
+    widths: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
     bases: PositiveInt
     dropout: Probability
-    head_widths: tuple[PositiveInt, PositiveInt] | None  # with none, the loss acts on the embedding
+    projection_widths: tuple[PositiveInt, PositiveInt] | None  # with none, InfoNCE acts on the embedding
+    head: HeadSettings | None  # with none, the encoder predicts nothing and leaves that to the released one
+    canonical_opcodes: bool = True
 
 
-class AugmentationSettings(Settings):
-    chance: Probability  # that a view gets each of the next three
+class ContrastiveSettings(StrictSettings):
+    weight: NonNegativeFloat
+    temperature: PositiveFloat
+    views: NonNegativeInt  # how many of a batch's launches get a second, augmented view
+    alike_percent: NonNegativeFloat  # launches whose response to designs differs by less are positives
     node_drop: Annotated[float, Field(ge=0, lt=1)]
     edge_drop: Probability
     feature_noise: NonNegativeFloat
-    change_lanes: Probability
-    hide_values: Probability
-    hide_tokens: Probability
 
 
-class TrainSettings(Settings):
+class TrainSettings(StrictSettings):
+    start_from: str | None  # `released`, a `models:/` URI, or a file of weights or an encoder
     seed: NonNegativeInt
     epochs: NonNegativeInt
+    truth_epochs: NonNegativeInt  # the last of the epochs, which fine-tune on measured cycles
     steps_per_epoch: PositiveInt
-    batch_size: Annotated[int, Field(ge=2)]
-    window_nodes: PositiveInt
+    patience: PositiveInt | None  # epochs without a lower validation loss, after which training stops
+    programs_per_batch: PositiveInt
+    launches_per_program: Annotated[int, Field(ge=2)]
+    designs_per_launch: PositiveInt
+    view_nodes: Annotated[int, Field(ge=16)]  # a step sees a sample of a larger folded graph
+    measured_share: tuple[Probability, Probability]  # of a batch's programs, before and in the truth epochs
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
-    temperature: PositiveFloat
-    other_window: Probability  # that a pair's second view comes from elsewhere in the launch
-    other_launch: Probability  # that it comes from another launch of the kernel
-    other_coalescing: Probability  # that a window is joined by a negative: its copy with other coalescing
-    other_lanes: Probability  # likewise, with other active lanes
-    augmentation: AugmentationSettings
+    within_weight: NonNegativeFloat  # of the error that is left once a program's mean error is taken off
+    response_weight: NonNegativeFloat  # likewise, once a launch's mean error over designs is
+    hide_tokens: Probability  # that a step treats an opcode as one never seen
+    hide_embeddings: Probability  # that a step predicts a program without its embeddings
+    contrastive: ContrastiveSettings
     accelerator: str
     threads: PositiveInt

@@ -11,13 +11,14 @@ namespace gcl::graphs {
 namespace {
 
 constexpr int kWarpSize = 32;
+constexpr int32_t kMaxOctaveLevel = 6;
 
 // All that a record contributes to the graph. Warps with equal steps are built once.
 struct Step {
   uint32_t instruction;
   int32_t location;  // which of the warp's distinct first addresses it touches
   uint8_t lanes, sectors, lines, conflicts;
-  int32_t pattern;
+  int16_t pattern, alignment;
 };
 static_assert(sizeof(Step) == 16, "steps are compared as bytes, so they may have no padding");
 
@@ -36,6 +37,9 @@ int32_t ceil_log2(int64_t number) {
   while (level < 16 && (int64_t{1} << level) < number) ++level;
   return level;
 }
+
+// 1 for one, 2 for two, 3 for three or four, and so on up to kMaxOctaveLevel.
+int32_t octave_level(int64_t count) { return std::min(1 + ceil_log2(count), kMaxOctaveLevel); }
 
 // Octaves, with none and all apart: 0, 1, 2, 3-4, 5-8, 9-16, 17-31, 32.
 uint8_t lane_level(uint32_t mask) {
@@ -66,6 +70,13 @@ int bank_conflicts(const uint64_t* sorted, int count) {
   return *std::max_element(words.begin(), words.end());
 }
 
+// Lines that lie a multiple of a large power of two apart compete for one cache set and one memory channel.
+int16_t line_alignment(const uint64_t* sorted, int count) {
+  uint64_t gaps = 0;
+  for (int lane = 1; lane < count; ++lane) gaps |= (sorted[lane] >> 7) - (sorted[0] >> 7);
+  return gaps ? std::min(1 + __builtin_ctzll(gaps), kMaxOctaveLevel) : 0;
+}
+
 void describe_access(Step& step, const StaticInstruction& code, const uint64_t* addresses, int count) {
   step.pattern = pattern_of(addresses, count, code.width);
   std::array<uint64_t, kWarpSize> sorted;
@@ -78,6 +89,7 @@ void describe_access(Step& step, const StaticInstruction& code, const uint64_t* 
   } else {
     step.sectors = size_level(distinct_units(addresses, count, 5));
     step.lines = size_level(distinct_units(addresses, count, 7));
+    step.alignment = line_alignment(addresses, count);
   }
 }
 
@@ -112,6 +124,7 @@ class Builder {
       for (int64_t& source : code.sources) renumber(source);
     }
     registers_.resize(dense.size());
+    writes_.resize(dense.size());
   }
 
   Graph run() {
@@ -132,7 +145,7 @@ class Builder {
     steps_.clear();
     location_of_.clear();
     for (int64_t record = trace_.warp_offsets[warp]; record < trace_.warp_offsets[warp + 1]; ++record) {
-      Step step{trace_.instruction[record], kNone, lane_level(trace_.mask[record]), 0, 0, 0, kNoPattern};
+      Step step{trace_.instruction[record], kNone, lane_level(trace_.mask[record]), 0, 0, 0, kNoPattern, 0};
       const int64_t first = trace_.address_offsets[record];
       // A bulk tensor copy may list more addresses than a warp has lanes; its first ones describe it.
       if (const int count = std::min<int64_t>(trace_.address_offsets[record + 1] - first, kWarpSize)) {
@@ -146,6 +159,8 @@ class Builder {
   void add_warp() {
     std::fill(registers_.begin(), registers_.end(), kNone);
     memory_.assign(location_of_.size(), kNone);
+    std::fill(writes_.begin(), writes_.end(), Write{});
+    issued_ = loads_issued_ = loads_awaited_ = 0;
     int32_t previous = kNone;
     for (const Step& step : steps_) previous = add_step(step, previous);
     graph_.warp_offsets.push_back(graph_.features.size());
@@ -164,6 +179,7 @@ class Builder {
     features[kOpcode] = code.opcode;
     features[kPosition] = position_[step.instruction];
     features[kLanes] = step.lanes;
+    describe_dependence(features, step, code);
     const int32_t instruction = add_node(features, sources);
 
     Sources result = unlinked();
@@ -177,6 +193,24 @@ class Builder {
     return instruction;
   }
 
+  // These two features sum up dependences that reach further than the few hops that an encoder sees.
+  void describe_dependence(Features& features, const Step& step, const StaticInstruction& code) {
+    ++issued_;
+    Write latest_write;
+    for (const int64_t source : code.sources) {
+      if (source == kNone) continue;
+      latest_write.instruction = std::max(latest_write.instruction, writes_[source].instruction);
+      latest_write.load = std::max(latest_write.load, writes_[source].load);
+    }
+    if (latest_write.instruction) features[kDistance] = octave_level(issued_ - latest_write.instruction);
+    if (latest_write.load > loads_awaited_) {
+      features[kInFlight] = octave_level(loads_issued_ - loads_awaited_);
+      loads_awaited_ = loads_issued_;
+    }
+    const bool loads = code.reads && step.location != kNone;
+    if (code.destination != kNone) writes_[code.destination] = {issued_, loads ? ++loads_issued_ : 0};
+  }
+
   int32_t add_reference(const Step& step, const StaticInstruction& code, int32_t address_register) {
     Sources sources = unlinked();
     sources[kLeft] = address_register;
@@ -187,6 +221,7 @@ class Builder {
     features[kLines] = step.lines;
     features[kConflicts] = step.conflicts;
     features[kPattern] = step.pattern;
+    features[kAlignment] = step.alignment;
     return add_node(features, sources);
   }
 
@@ -208,9 +243,16 @@ class Builder {
     return sources;
   }
 
+  // Which of the warp's instructions, and which of its loads, wrote a register. Both count from 1.
+  struct Write {
+    int32_t instruction = 0, load = 0;
+  };
+
   const Trace& trace_;
   std::vector<StaticInstruction> table_;
   std::vector<int32_t> position_, registers_, memory_;
+  std::vector<Write> writes_;
+  int32_t issued_ = 0, loads_issued_ = 0, loads_awaited_ = 0;
   std::vector<Step> steps_;
   std::unordered_map<uint64_t, int32_t> location_of_;
   Graph graph_;

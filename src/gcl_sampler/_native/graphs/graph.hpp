@@ -13,7 +13,10 @@ constexpr int kOperands = 4;
 
 enum Kind : int32_t { kInstruction, kReference, kRegister, kInput, kMemory };
 enum Pattern : int32_t { kNoPattern, kUniform, kContiguous, kStrided, kIrregular };
-enum Column { kKind, kOpcode, kPosition, kLanes, kWidth, kSectors, kLines, kConflicts, kPattern, kValues, kColumns };
+enum Column {
+  kKind, kOpcode, kPosition, kLanes, kWidth, kSectors, kLines, kConflicts, kPattern, kValues,
+  kDistance, kInFlight, kAlignment, kColumns
+};
 enum Slot { kControl, kLeft, kRight, kDestination = kLeft + kOperands, kSlots };
 
 using Features = std::array<int32_t, kColumns>;

@@ -9,9 +9,20 @@ namespace gcl {
 
 struct Span {
     uint64_t cycles = 0, trips = 0;
+    Waits waits = {};
 
     void keep_longer(const Span& other) {
-        if (std::tie(cycles, trips) < std::tie(other.cycles, other.trips)) *this = other;
+        if (std::tie(cycles, trips, waits) < std::tie(other.cycles, other.trips, other.waits)) *this = other;
+    }
+    void add(const Span& other) {
+        cycles += other.cycles;
+        trips += other.trips;
+        for (size_t wait = 0; wait < kWaitCount; ++wait) waits[wait] += other.waits[wait];
+    }
+    Span since(const Span& start) const {
+        Span span{cycles - start.cycles, trips - start.trips};
+        for (size_t wait = 0; wait < kWaitCount; ++wait) span.waits[wait] = waits[wait] - start.waits[wait];
+        return span;
     }
 };
 
@@ -38,7 +49,7 @@ public:
             end_phase(warp);
         }
         Span total;
-        for (const Span& phase : phases_) total = {total.cycles + phase.cycles, total.trips + phase.trips};
+        for (const Span& phase : phases_) total.add(phase);
         return total;
     }
 
@@ -50,8 +61,8 @@ private:
 
     void end_phase(Warp& warp) {
         if (warp.phase == phases_.size()) phases_.emplace_back();
-        const Span start = std::exchange(warp.at_last_barrier, {warp.now, warp.trips});
-        phases_[warp.phase++].keep_longer({warp.now - start.cycles, warp.trips - start.trips});
+        const Span so_far{warp.now, warp.trips, warp.waits};
+        phases_[warp.phase++].keep_longer(so_far.since(std::exchange(warp.at_last_barrier, so_far)));
     }
 
     std::vector<Span> phases_;

@@ -32,6 +32,7 @@ public:
     // Rows of (first line, lines, sector bits) as gpu.l2.Footprint holds them. The order is by the last block
     // to touch each line, which is the same for the raw and the grouped form.
     std::vector<uint64_t> runs() const;
+    uint64_t line_count() const { return used_; }
     uint64_t forgotten_sectors() const { return forgotten_sectors_; }
     uint64_t busiest_line_writes() const { return busiest_line_writes_; }
 

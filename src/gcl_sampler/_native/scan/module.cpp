@@ -122,6 +122,10 @@ NB_MODULE(_scan, module) {
         }
     });
 
+    module.attr("LATENCIES") = kLatencies;
+    module.attr("SLICE_COUNTS") = Crowding::kSliceCounts;
+    module.attr("EVEN_SKEW") = Crowding::kEven;
+
     nb::class_<Shape>(module, "Shape").def(nb::init<std::array<uint64_t, 3>, uint32_t, bool, bool, uint64_t, uint64_t>());
 
     bind_reader<Collector>(module, "Collector").def(nb::init<const Shape&, uint64_t>()).def("take", [](Collector& collector) {

@@ -1,5 +1,7 @@
 #include "summary.hpp"
 
+#include <cstring>
+
 namespace gcl {
 namespace {
 
@@ -80,7 +82,18 @@ Summariser::GlobalAccess Summariser::access_global(const Record& record, Kind ki
             const uint32_t requests = uint32_t(lane_count(sectors)) + line.repeats;
             footprint.touch(line.number, line.bytes, {block, l1, kind != kGlobalStore, kind == kGlobalLoad ? 0 : requests});
             access.sectors += requests;
-            access.l1_misses += kind == kGlobalLoad ? uint32_t(lane_count(clock_->load(line.number, sectors))) : requests;
+            for (int bank = 0; bank < 4; ++bank) access.by_bank[bank] += sectors >> bank & 1;
+            if (kind != kGlobalLoad) {
+                access.l1_misses += requests;
+                crowding_.add(clock_->trips, line.number, requests);
+                continue;
+            }
+            const WarpClock::Reuse reuse = clock_->load(line.number, sectors);
+            const auto misses = uint32_t(lane_count(reuse.missed));
+            access.l1_misses += misses;
+            crowding_.add(clock_->trips, line.number, misses);
+            counters[kWarpReadMisses] += misses;
+            counters[kDistantRereads] += uint64_t(lane_count(reuse.distant));
         }
         count = 0;
     };
@@ -103,6 +116,30 @@ Summariser::GlobalAccess Summariser::access_global(const Record& record, Kind ki
     return access;
 }
 
+Timing Summariser::access_memory(const Record& record, Kind kind, uint64_t block) {
+    Timing timing = timing_of(kind);
+    uint32_t passes = 0, misses = 0;
+    if (is_global(kind)) {
+        const GlobalAccess access = access_global(record, kind, block);
+        counters[kGlobalLoadSectors + (kind - kGlobalLoad)] += access.sectors;
+        passes = *std::max_element(std::begin(access.by_bank), std::end(access.by_bank));
+        misses = access.l1_misses;
+    } else if (is_shared(kind)) {
+        passes = bank_passes(record.addresses);
+    } else {
+        // Local memory is interleaved by lane, so its accesses coalesce.
+        const uint64_t bytes = record.addresses.size() * record.instruction->width;
+        if (kind == kLocalLoad) counters[kLocalLoadSectors] += (bytes + kSectorBytes - 1) / kSectorBytes;
+        passes = uint32_t((bytes + kLineBytes - 1) / kLineBytes);
+    }
+    sm_->memory_cycles += passes;
+    counters[kMemoryCycles] += passes;
+    // Misses leave the SM one a cycle.
+    timing.interval = std::max({passes, misses, 1u});
+    if (misses) timing.wait = kForL2;
+    return timing;
+}
+
 void Summariser::record(const Place& place, const Record& record) {
     const Instruction& instruction = *record.instruction;
     if (instruction.traits.marker) return;
@@ -115,29 +152,12 @@ void Summariser::record(const Place& place, const Record& record) {
     counters[kThreadInstructions] += uint64_t(lane_count(record.mask));
     if (kept_) representative.add(*kept_, record, kind);
 
-    uint32_t interval = issue_interval(kind), latency = result_latency(kind), memory_cycles = 0;
-    sm_->issue_cycles += interval;
-    bool goes_to_l2 = false, writes = false;
-    if (!record.addresses.empty()) {
-        if (is_global(kind)) {
-            const GlobalAccess access = access_global(record, kind, place.block);
-            counters[kGlobalLoadSectors + (kind - kGlobalLoad)] += access.sectors;
-            goes_to_l2 = access.l1_misses > 0;
-            latency = goes_to_l2 ? kL2Latency : kL1Latency;
-            memory_cycles = access.sectors;
-            writes = kind != kGlobalLoad;
-        } else if (is_shared(kind)) {
-            memory_cycles = bank_passes(record.addresses);
-        } else {
-            // Local memory is interleaved by lane, so its accesses coalesce.
-            memory_cycles = uint32_t((record.addresses.size() * instruction.width + kSectorBytes - 1) / kSectorBytes);
-            if (kind == kLocalLoad) counters[kLocalLoadSectors] += memory_cycles;
-        }
-        sm_->memory_cycles += memory_cycles;
-    }
-    clock_->issue(instruction, std::max(interval, memory_cycles), latency, goes_to_l2);
+    ++sm_->instructions;
+    const bool accesses = !record.addresses.empty();
+    const Timing timing = accesses ? access_memory(record, kind, place.block) : timing_of(kind);
+    clock_->issue(instruction, timing, accesses && (kind == kGlobalAtomic || kind == kSharedAtomic));
     clock_->lanes.update(record);
-    if (writes) clock_->wrote();
+    if (accesses && (kind == kGlobalStore || kind == kLocalStore)) clock_->wrote();
     if (instruction.traits.joins_block) block_->pass_barrier(*clock_);
 }
 
@@ -159,6 +179,7 @@ void Summariser::retire_oldest() {
     ++counters[kBlocks];
     counters[kBlockCycles] += span.cycles;
     counters[kBlockTrips] += span.trips;
+    for (size_t wait = 0; wait < kWaitCount; ++wait) counters[kCounterCount + kKindCount + wait] += span.waits[wait];
     slowest_block_.keep_longer(span);
     for (const WarpClock& warp : block.warps) counters[kLongestWarp] = std::max(counters[kLongestWarp], warp.instructions);
 }
@@ -175,13 +196,16 @@ void Summariser::finish() {
     counters[kSlowestBlockTrips] = slowest_block_.trips;
     counters[kBusiestLineWrites] = footprint.busiest_line_writes();
     for (const Sm& sm : sms_) {
-        counters[kBusiestIssueCycles] = std::max(counters[kBusiestIssueCycles], sm.issue_cycles / kSchedulers);
+        counters[kBusiestIssueCycles] = std::max(counters[kBusiestIssueCycles], sm.instructions / kSchedulers);
         counters[kBusiestMemoryCycles] = std::max(counters[kBusiestMemoryCycles], sm.memory_cycles);
     }
     const auto fills = footprint.l1_fills();
     counters[kL1Fills] = fills.all;
     counters[kL1ReadFills] = fills.read;
+    counters[kLines] = footprint.line_count();
     counters[kForgottenSectors] = footprint.forgotten_sectors();
+    const Crowding::Skews skews = crowding_.skews();
+    std::memcpy(&counters[counters.size() - kSkewWords], &skews, sizeof skews);
 }
 
 std::string Summariser::opcode_counts() const {

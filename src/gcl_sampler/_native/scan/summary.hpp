@@ -2,23 +2,27 @@
 #pragma once
 
 #include "block_clock.hpp"
+#include "crowding.hpp"
 #include "representative.hpp"
 
 namespace gcl {
 
-// In the order of Counters in traces/summary.py; the counts by Kind follow.
+// In the order of Counters in traces/summary.py; then come the counts by Kind, the cycles by Wait and the skews.
 enum Counter {
     kWarpInstructions, kThreadInstructions, kBlocks, kLongestWarp,
     kSlowestBlockCycles, kSlowestBlockTrips, kBlockCycles, kBlockTrips,
     kBusiestIssueCycles, kBusiestMemoryCycles, kBusiestLineWrites,
     kGlobalLoadSectors, kGlobalStoreSectors, kGlobalAtomicSectors, kLocalLoadSectors,
     kL1Fills, kL1ReadFills, kForgottenSectors,
+    kLines, kMemoryCycles, kWarpReadMisses, kDistantRereads,
     kCounterCount
 };
 
 class Summariser final : public Sink {
 public:
     static constexpr size_t kBlockVectorSize = 32;
+    static constexpr size_t kSkewWords = sizeof(Crowding::Skews) / sizeof(uint64_t);
+    static_assert(sizeof(Crowding::Skews) % sizeof(uint64_t) == 0);
 
     Summariser(const Shape& shape, uint64_t lines_before, uint64_t sm_count);
 
@@ -34,14 +38,15 @@ public:
     Scanner scanner;
     Representative representative;
     FootprintTracker footprint;
-    std::vector<uint64_t> counters = std::vector<uint64_t>(kCounterCount + kKindCount);
+    std::vector<uint64_t> counters = std::vector<uint64_t>(kCounterCount + kKindCount + kWaitCount + kSkewWords);
 
 private:
     struct Sm {
-        uint64_t issue_cycles = 0, memory_cycles = 0;
+        uint64_t instructions = 0, memory_cycles = 0;
     };
     struct GlobalAccess {
         uint32_t sectors = 0, l1_misses = 0;
+        uint32_t by_bank[4] = {};  // a sector's place in its line is its bank of the L1
     };
 
     void switch_to(const Place& place);
@@ -49,6 +54,7 @@ private:
     void retire_oldest();
     void retire_all();
     Kind kind_of(const Record& record) const;
+    Timing access_memory(const Record& record, Kind kind, uint64_t block);
     GlobalAccess access_global(const Record& record, Kind kind, uint64_t block);
 
     const Shape shape_;
@@ -58,6 +64,7 @@ private:
     std::unordered_map<uint64_t, BlockClock> open_blocks_;
     std::deque<uint64_t> oldest_first_;
     Span slowest_block_;
+    Crowding crowding_;
 
     uint64_t current_key_ = UINT64_MAX;
     BlockClock* block_ = nullptr;

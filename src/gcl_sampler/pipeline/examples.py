@@ -1,0 +1,37 @@
+"""Stage: the HRG datasets of the generated kernels, and of the workloads' traces for other generations."""
+
+import shutil
+
+from gcl_sampler.graphs.collect import collect
+from gcl_sampler.pipeline.graphs import dataset_of
+from gcl_sampler.pipeline.outputs import Outputs
+from gcl_sampler.pipeline.params import Name, Params, ParamsSection, WorkloadEntry
+from gcl_sampler.teacher.labels import read_labels
+
+
+class ExampleSettings(ParamsSection):
+    generations: tuple[Name, ...]  # directories beside a workload's own, with its traces and their truth
+
+
+def run(params: Params, outputs: Outputs) -> None:
+    shutil.rmtree(outputs.examples, ignore_errors=True)
+    outputs.examples.mkdir(parents=True)
+    for labels in read_labels(outputs.labels):
+        if isinstance(labels.source, int):
+            dataset = collect(
+                labels.name, labels.workload(), params.graph, labels.designs[0].machine.gpu, jobs=1
+            )
+            dataset.save(outputs.examples / f"{labels.name}.npz")
+    for name, entry in other_generations(params).items():
+        if entry.split != "test":
+            dataset_of(params, name, entry).save(outputs.examples / f"{name}.npz")
+
+
+def other_generations(params: Params) -> dict[str, WorkloadEntry]:
+    """By names such as `lu.ampere`, which no workload can have."""
+    generations = params.section("examples", ExampleSettings).generations
+    return {
+        f"{name}.{generation}": other
+        for name, entry in params.workloads.items()
+        for generation, other in entry.elsewhere(generations).items()
+    }
