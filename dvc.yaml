@@ -77,7 +77,16 @@ stages:
       - src/gcl_sampler/encoder
       - src/gcl_sampler/pipeline/export.py
       - src/gcl_sampler/training
-    outs: [outputs/encoder.onnx, outputs/metrics/export.json]
+    outs: [outputs/exported.onnx, outputs/metrics/export.json]
+
+  calibrate:
+    cmd: sh make/stage.sh calibrate
+    deps:
+      - data
+      - workloads
+      - outputs/exported.onnx
+    params: [calibration, evaluation.generations, workloads]
+    outs: [outputs/encoder.onnx, outputs/metrics/calibrate.json]
 
   validate:
     cmd: sh make/stage.sh validate

@@ -102,6 +102,8 @@ label:
   designs_per_workload: 2
 examples:
   generations: []
+calibration:
+  seeds: 8
 validation:
   seeds: 10
   least_gain_percent: 5

@@ -18,6 +18,10 @@ label:
 examples:
   generations: []  # such as [ampere, ada]: also train on the workloads' traces and truth under these directories
 
+# How the sampler's constants are fitted. CalibrationSettings has more, which `-S +calibration.KEY=…` sets.
+calibration:
+  seeds: 8  # plans made for each validation program
+
 # The gate, which compares a new encoder with the champion on the validation workloads.
 validation:
   seeds: 10  # plans made for each program

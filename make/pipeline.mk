@@ -22,7 +22,7 @@ ui: $(INSTALLED)
 
 ## Compare the trained RGCN with baselines over three seeds, and score every method over 20 seeds.
 ablation: params.yaml $(INSTALLED)
-	$(DVC) repro export
+	$(DVC) repro calibrate
 	$(PYTHON) -m benchmarks ablation
 	$(STEP) rivals
 
@@ -31,7 +31,7 @@ study: ablation
 
 ## Copy the pipeline's encoder, and its vocabulary, to models/.
 release-encoder: params.yaml $(INSTALLED)
-	$(DVC) repro export
+	$(DVC) repro calibrate
 	$(STEP) release
 
 ## Record data/ in data.dvc, after a change to the corpus.

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gcl_sampler.support.errors import SimulationError as SimulationError
     from gcl_sampler.workflows.compare import compare as compare
     from gcl_sampler.workflows.deploy import deploy as deploy
+    from gcl_sampler.workflows.embed import embed as embed
     from gcl_sampler.workflows.estimate import estimate as estimate
     from gcl_sampler.workflows.evaluate import evaluate as evaluate
     from gcl_sampler.workflows.inspect import inspect as inspect
@@ -31,7 +32,18 @@ if TYPE_CHECKING:
     from gcl_sampler.workflows.simulate import simulate as simulate
     from gcl_sampler.workflows.study import study as study
 
-_WORKFLOWS = ("inspect", "sample", "simulate", "estimate", "run", "study", "evaluate", "compare", "deploy")
+_WORKFLOWS = (
+    "inspect",
+    "sample",
+    "simulate",
+    "estimate",
+    "run",
+    "study",
+    "evaluate",
+    "compare",
+    "deploy",
+    "embed",
+)
 _MODULES = {
     **{name: f"workflows.{name}" for name in _WORKFLOWS},
     "write_report": "workflows.report",

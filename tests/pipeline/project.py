@@ -16,8 +16,9 @@ ROOT = Path(__file__).parents[2]
 TRIPS = [2, 30] * 10
 _FILES = ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore", "workloads/README.md")
 _TINY = {
-    "label": {"generated_kernels": 4, "designs_per_kernel": 2, "designs_per_workload": 1},
+    "label": {"generated_kernels": 2, "designs_per_kernel": 1, "designs_per_workload": 1},
     "train": {"epochs": 2, "steps_per_epoch": 3, "programs_per_batch": 2, "accelerator": "cpu"},
+    "calibration": {"anchors": 20, "partners": 4, "rounds": 1, "seeds": 2},
     "validation": {"seeds": 2},
     "evaluation": {"seeds": 2, "rivals": ["exact"], "rival_seeds": 1, "reports": ["test"]},
     "study": {"seeds": 2},
@@ -53,6 +54,7 @@ class Project:
         self.environment |= {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "DVC_NO_ANALYTICS": "1",
+            "PYTHONDONTWRITEBYTECODE": "",  # or each stage would compile the sources anew
             "DVC_SITE_CACHE_DIR": str(root.with_name("dvc-site-cache")),
         }
 

@@ -1,4 +1,5 @@
 import json
+import math
 import shutil
 
 import pytest
@@ -6,9 +7,12 @@ import pytest
 from gcl_sampler.plans import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.deploy import deploy
+from gcl_sampler.workflows.embed import embed
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
+from tests.cli.program import refusal, run
 from tests.graphs.programs import BODIES, write_workload
+from tests.registry.excerpts import write_excerpt
 
 PROGRAM = [("horner", 3), ("hash", 20)] * 15
 
@@ -35,15 +39,37 @@ def test_unseen_opcodes_are_counted_and_far_launches_get_extra_samples(tmp_path,
     )
     (deployed,) = deploy("released", [traces], tmp_path / "out").workloads
     assert deployed.unseen_opcodes == dict.fromkeys(BODIES["alien"], 40 * 2 * 10)
-    assert deployed.far_launches == list(range(1, 41))
+    assert deployed.far_launches[:40] == list(range(1, 41))
+    kernels = {kernel.name: kernel for kernel in deployed.drift.kernels}
+    assert (kernels["alien"].new_operations, kernels["horner"].new_operations) == (
+        deployed.unseen_opcodes,
+        {},
+    )
+    assert (kernels["alien"].foreign_share, deployed.drift.action) == (1, "fine-tune")
     more = len(Plan.load(tmp_path / "out/new").samples) - len(sample(traces).samples)
     assert deployed.extra_samples == more > 0
     assert not (tmp_path / "mlruns").exists()
 
 
+def test_a_training_program_is_familiar_on_another_generation_unless_its_truth_says_otherwise(tmp_path):
+    (traces,) = write_excerpt(tmp_path, "ada/gaussian", {"gaussian": range(1, 13)})
+    (deployed,) = deploy("released", traces).workloads
+    assert (deployed.unseen_opcodes, deployed.far_launches, deployed.drift.action) == ({}, [], "none")
+    assert sum(kernel.cycle_share for kernel in deployed.drift.kernels) == pytest.approx(1)
+
+    # Every launch takes e times its predicted cycles, so the error is 100 × ln(e).
+    rows = (
+        f"{launch},{math.e * cycles}\n" for launch, cycles in enumerate(embed(traces).predicted_cycles, 1)
+    )
+    (tmp_path / "slow.csv").write_text("launch,cycles\n" + "".join(rows))
+    printed = run("deploy", "released", traces, "--truth", "slow.csv").stdout
+    assert "Fine-tune the encoder on such traces, since predictions err by 100%." in printed
+    assert "once for each workload" in refusal("deploy", "released", traces, *["--truth", "slow.csv"] * 2)
+
+
 def test_a_carried_plan_keeps_its_launches_and_weights_and_simulates_on_the_new_traces(turing_plan, tmp_path):
     traces = write_workload(tmp_path / "ampere", PROGRAM, binary_version=86)
-    deploy("released", [traces], tmp_path / "out", carried=turing_plan)
+    deploy("released", [traces], tmp_path / "out", carry=turing_plan)
     old, new = Plan.load(turing_plan), Plan.load(tmp_path / "out/ampere")
     assert [(one.launch, one.weight) for one in new.samples] == [
         (one.launch, one.weight) for one in old.samples
@@ -70,14 +96,14 @@ def test_a_carried_plan_keeps_its_launches_and_weights_and_simulates_on_the_new_
 def test_launches_that_no_longer_correspond_are_noticed(turing_plan, tmp_path, launches, blocks, cause):
     traces = write_workload(tmp_path / "ampere", launches, blocks, binary_version=86)
     with pytest.raises(InputError, match=f"do not correspond.*{cause}"):
-        deploy("released", [traces], tmp_path / "out", carried=turing_plan)
+        deploy("released", [traces], tmp_path / "out", carry=turing_plan)
     assert not (tmp_path / "out").exists()
 
 
 def test_a_carried_plan_is_never_replaced_by_its_copy(turing_plan, tmp_path):
     shutil.copytree(turing_plan, tmp_path / "out/program")
     with pytest.raises(InputError, match="replaced by its own copy"):
-        deploy("released", [write_workload(tmp_path / "program", PROGRAM)], "out", carried="out/program")
+        deploy("released", [write_workload(tmp_path / "program", PROGRAM)], "out", carry="out/program")
 
 
 def test_workloads_of_one_name_get_a_directory_each(tmp_path):
@@ -97,5 +123,5 @@ def test_hopper_traces_deploy_with_the_turing_encoder(cli, shared, tmp_path):
     found = json.loads(cli("deploy", "released", shared / "traces/backprop-sm90.tar.xz", "--json").stdout)
     (deployed,) = found["workloads"]
     assert (deployed["gpu"], deployed["launch_count"]) == ("hopper", 33)
-    assert "VIADD" in deployed["unseen_opcodes"]
+    assert not {"LDG.E", "STG.E"} & set(deployed["unseen_opcodes"])  # Turing's LDG.E.SYS and STG.E.SYS
     assert json.loads((tmp_path / "deployed/backprop-sm90/deployment.json").read_text()) == deployed

@@ -29,6 +29,7 @@ COMMANDS: tuple[str, ...] = (
     "compare",
     "proxy",
     "import_log",
+    "embed",
     "deploy",
     "registry",
 )

@@ -7,10 +7,11 @@ import typer
 from gcl_sampler.cli import options
 from gcl_sampler.cli.formatting import times
 from gcl_sampler.support import defaults
-from gcl_sampler.support.console import print_json, printable
+from gcl_sampler.support.console import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from gcl_sampler.workflows.deploy import Deployment
+    from gcl_sampler.workflows.drift import KernelDrift
 
 Encoder = Annotated[
     str,
@@ -26,7 +27,17 @@ Carry = Annotated[
         "--carry", metavar="PLAN", help="Keep this plan's launches and weights, if they correspond."
     ),
 ]
-_SHOWN_LAUNCHES = 10
+Truth = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--truth",
+        metavar="FILE",
+        help="Results or a profile, once for each workload, to measure the prediction's error."
+        " Default: NAME.truth.csv beside the traces, if it exists.",
+    ),
+]
+_SHOWN_KERNELS = 8
+_TEXT_WIDTH = 30
 
 
 def command(
@@ -34,6 +45,7 @@ def command(
     traces: Traces,
     output: Output = Path("deployed"),
     carry: Carry = None,
+    truth: Truth = None,
     gpu: options.Gpu = None,
     target_error: options.TargetError = defaults.TARGET_ERROR_PERCENT,
     seed: options.Seed = defaults.SEED,
@@ -41,14 +53,15 @@ def command(
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Make plans for a new generation's traces, and report what the encoder has not seen."""
+    """Make plans for new traces, and report how far their kernels lie from the encoder's training data."""
     from gcl_sampler.workflows.deploy import deploy
 
     deployed = deploy(
         encoder,
         traces,
         output,
-        carried=carry,
+        carry=carry,
+        truth=truth or (),
         gpu=gpu,
         target_error=target_error,
         seed=seed,
@@ -58,26 +71,47 @@ def command(
     if json:
         print_json(asdict(deployed))
         return
-    for deployment in deployed.workloads:
-        print(printable(_describe(deployment)))
+    for place, deployment in enumerate(deployed.workloads):
+        print(end="\n" if place else "")
+        _print_deployment(deployment)
     if deployed.run_id:
         print(f"Logged as MLflow run {deployed.run_id}.")
 
 
-def _describe(one: "Deployment") -> str:
-    unseen = far = "none"
-    if one.unseen_opcodes:
-        extent = f"{len(one.unseen_opcodes):,}, in {one.unseen_share:.1%} of the instructions"
-        unseen = f"{extent}: {', '.join(one.unseen_opcodes)}"
-    if one.far_launches:
-        shown = ", ".join(map(str, one.far_launches[:_SHOWN_LAUNCHES]))
-        far = f"{len(one.far_launches):,} ({shown}{', …' * (len(one.far_launches) > _SHOWN_LAUNCHES)})"
-        far += "" if one.carried_from else f"; extra samples: {one.extra_samples:,}"
+def _print_deployment(one: "Deployment") -> None:
     origin = f", carried from {one.carried_from}" if one.carried_from else ""
-    return (
-        f"{one.name} ({one.gpu}): {one.sample_count:,} of {one.launch_count:,} launches to simulate{origin}. "
-        f"Predicted speedup: {times(one.predicted_speedup)}.\n"
-        f"  Unseen opcodes: {unseen}.\n"
-        f"  Launches far from the training data: {far}.\n"
-        f"  The plan is in {one.plan}."
+    samples = f"{one.sample_count:,} of {one.launch_count:,} launches to simulate{origin}"
+    print(printable(f"{one.name} ({one.gpu}): {samples}."))
+    print(printable(f"Predicted speedup: {times(one.predicted_speedup)}. The plan is in {one.plan}.\n"))
+    kernels = one.drift.kernels
+    # A foreign kernel matters more here than a familiar one with more cycles.
+    shown = sorted(kernels, key=lambda kernel: -kernel.cycle_share * kernel.foreign_share)[:_SHOWN_KERNELS]
+    columns = ["kernel", "nearest known kernel", "new operations", "cycles", "novelty", "foreign"]
+    print_table(columns, [_row(kernel) for kernel in kernels if kernel in shown], text_columns=3)
+    if rest := len(kernels) - len(shown):
+        print(f"deployment.json has {rest:,} more.")
+    new = "none"
+    if one.unseen_opcodes:
+        new = f"{', '.join(one.unseen_opcodes)} ({one.unseen_share:.1%} of the instructions)"
+    print(printable(f"\nNew operations: {new}."))
+    extra = f" The plan has {one.extra_samples:,} more samples for them." if one.extra_samples > 0 else ""
+    foreign = f"{len(one.far_launches):,}, with {one.drift.foreign_share:.0%} of the cycles"
+    print(f"Foreign launches: {foreign}.{extra}")
+    print(one.drift.advice)
+
+
+def _row(kernel: "KernelDrift") -> list[str]:
+    from gcl_sampler.profiles.names import short_name
+
+    program, separator, known = (kernel.nearest or "-").partition("/")
+    texts = (
+        short_name(kernel.name),
+        program + separator + short_name(known),
+        " ".join(kernel.new_operations) or "-",
     )
+    return [
+        *(text if len(text) <= _TEXT_WIDTH else f"{text[: _TEXT_WIDTH - 1]}…" for text in texts),
+        f"{kernel.cycle_share:.0%}",
+        f"{kernel.novelty:.2f}",
+        f"{kernel.foreign_share:.0%}",
+    ]

@@ -14,6 +14,7 @@ _STAGES = (
     "examples",
     "train",
     "export",
+    "calibrate",
     "validate",
     "register",
     "sample",

@@ -16,7 +16,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write
 
 CONF = Path("conf")
-_CHECKED_WHEN_READ = ("label", "graph", "model", "train", "validation")
+_CHECKED_WHEN_READ = ("label", "graph", "model", "train", "calibration", "validation")
 
 
 def compose_config(overrides: Sequence[str] = (), conf: Path = CONF) -> DictConfig:

@@ -5,12 +5,8 @@ import shutil
 from gcl_sampler.graphs.collect import collect
 from gcl_sampler.pipeline.graphs import dataset_of
 from gcl_sampler.pipeline.outputs import Outputs
-from gcl_sampler.pipeline.params import Name, Params, ParamsSection, WorkloadEntry
+from gcl_sampler.pipeline.params import Params
 from gcl_sampler.teacher.labels import read_labels
-
-
-class ExampleSettings(ParamsSection):
-    generations: tuple[Name, ...]  # directories beside a workload's own, with its traces and their truth
 
 
 def run(params: Params, outputs: Outputs) -> None:
@@ -22,16 +18,6 @@ def run(params: Params, outputs: Outputs) -> None:
                 labels.name, labels.workload(), params.graph, labels.designs[0].machine.gpu, jobs=1
             )
             dataset.save(outputs.examples / f"{labels.name}.npz")
-    for name, entry in other_generations(params).items():
+    for name, entry in params.other_generations().items():
         if entry.split != "test":
             dataset_of(params, name, entry).save(outputs.examples / f"{name}.npz")
-
-
-def other_generations(params: Params) -> dict[str, WorkloadEntry]:
-    """By names such as `lu.ampere`, which no workload can have."""
-    generations = params.section("examples", ExampleSettings).generations
-    return {
-        f"{name}.{generation}": other
-        for name, entry in params.workloads.items()
-        for generation, other in entry.elsewhere(generations).items()
-    }

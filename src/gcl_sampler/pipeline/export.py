@@ -7,5 +7,5 @@ from gcl_sampler.training.weights import Weights
 
 
 def run(params: Params, outputs: Outputs) -> None:
-    difference = export(Weights.load(outputs.weights), outputs.datasets(params, "train"), outputs.encoder)
+    difference = export(Weights.load(outputs.weights), outputs.datasets(params, "train"), outputs.exported)
     outputs.write_metrics("export", {"difference_from_torch": difference})

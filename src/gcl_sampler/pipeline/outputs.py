@@ -36,6 +36,11 @@ class Outputs:
         return self.root / "weights.npz"
 
     @property
+    def exported(self) -> Path:
+        """The encoder before it gets the sampler's constants."""
+        return self.root / "exported.onnx"
+
+    @property
     def encoder(self) -> Path:
         return self.root / "encoder.onnx"
 

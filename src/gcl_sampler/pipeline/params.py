@@ -28,6 +28,7 @@ from gcl_sampler.support.truth_files import truth_beside
 if TYPE_CHECKING:
     from gcl_sampler.graphs.collect import GraphSettings
     from gcl_sampler.registry.gate import GateSettings
+    from gcl_sampler.sampling.calibration import CalibrationSettings
     from gcl_sampler.teacher.lessons import LabelSettings
     from gcl_sampler.training.settings import ModelSettings, TrainSettings
 
@@ -68,7 +69,8 @@ class WorkloadEntry(ParamsSection):
         }
 
 
-Entry = WorkloadEntry
+class ExampleParams(ParamsSection):
+    generations: tuple[Name, ...]  # directories beside a workload's own, with its traces and their truth
 
 
 class SamplingParams(ParamsSection):
@@ -103,6 +105,7 @@ class Params(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     workloads: dict[Name, WorkloadEntry]
+    examples: ExampleParams
     sampling: SamplingParams
     simulator: SimulatorParams
     evaluation: EvaluationParams
@@ -139,6 +142,12 @@ class Params(BaseModel):
         return self.section("train", TrainSettings)
 
     @property
+    def calibration(self) -> "CalibrationSettings":
+        from gcl_sampler.sampling.calibration import CalibrationSettings
+
+        return self.section("calibration", CalibrationSettings)
+
+    @property
     def validation(self) -> "GateSettings":
         from gcl_sampler.registry.gate import GateSettings
 
@@ -149,6 +158,14 @@ class Params(BaseModel):
         if not entries:
             raise InputError(f"no workload has the split `{split}`.", hint="Add one in conf/workloads/.")
         return entries
+
+    def other_generations(self) -> dict[str, WorkloadEntry]:
+        """The workloads' traces for `examples.generations`, by names such as `lu.ampere`."""
+        return {
+            f"{name}.{generation}": other
+            for name, entry in self.workloads.items()
+            for generation, other in entry.elsewhere(self.examples.generations).items()
+        }
 
     def sections(self, *names: str) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(names))

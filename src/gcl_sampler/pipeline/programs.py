@@ -6,7 +6,6 @@ import numpy as np
 
 from gcl_sampler.gpu.parameters import parameters_of
 from gcl_sampler.graphs.dataset import Dataset
-from gcl_sampler.pipeline.examples import other_generations
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params, Split, WorkloadEntry
 from gcl_sampler.plans.results import CYCLES
@@ -27,7 +26,7 @@ def load_programs(params: Params, outputs: Outputs, split: Split) -> list[Progra
     ]
     programs += [
         traced_program(Dataset.load(outputs.examples / f"{name}.npz"), entry)
-        for name, entry in sorted(other_generations(params).items())
+        for name, entry in sorted(params.other_generations().items())
         if entry.split == split
     ]
     programs += [

@@ -28,17 +28,18 @@ class _Contents:
 
 def require_disjoint(params: Params) -> dict[str, str]:
     """Refuse training traces that are also held out, under any name. Return each workload's digest."""
-    contents = {name: _read(entry) for name, entry in params.workloads.items()}
-    training = [name for name, entry in params.workloads.items() if entry.split == "train"]
-    held_out = [name for name in params.workloads if name not in training]
+    entries = params.workloads | params.other_generations()
+    contents = {name: _read(entry) for name, entry in entries.items()}
+    training = [name for name, entry in entries.items() if entry.split == "train"]
+    held_out = [name for name in entries if name not in training]
     for trained, held in product(training, held_out):
         first, second = contents[trained], contents[held]
         if max(first.share_in(second), second.share_in(first)) > _HARMLESS_SHARE:
-            other = params.workloads[held]
+            other = entries[held]
             raise InputError(
                 f"the train workload {trained} has the same traces as the {other.split} workload {held}"
                 f" ({other.traces}), so training would see what is to judge it.",
-                params.workloads[trained].traces,
+                entries[trained].traces,
                 hint="Remove one of them from conf/workloads/, and run `make params`.",
             )
     return {name: one.digest for name, one in contents.items()}

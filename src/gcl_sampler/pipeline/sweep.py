@@ -9,7 +9,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from gcl_sampler.pipeline import examples, export, graphs, label, train, validate
+from gcl_sampler.pipeline import calibrate, examples, export, graphs, label, train, validate
 from gcl_sampler.pipeline.compose import CONF, to_params
 from gcl_sampler.pipeline.failures import reported
 from gcl_sampler.pipeline.outputs import Outputs
@@ -40,6 +40,7 @@ def run_job(params: Params, directory: Path) -> None:
         export.run(params, outputs)
         with atomic_write(key_file) as file:
             file.write(key)
+    calibrate.run(params, outputs)
     validate.run(params, outputs)
 
 

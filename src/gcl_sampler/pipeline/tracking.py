@@ -55,7 +55,7 @@ def training_run(params: Params, outputs: Outputs, key: str) -> Iterator[Tracked
         parameters=parameters,
         datasets=[
             RunDataset(name, digests[name], str(entry.traces), entry.split)
-            for name, entry in params.workloads.items()
+            for name, entry in (params.workloads | params.other_generations()).items()
             if entry.split != "test"
         ],
     )

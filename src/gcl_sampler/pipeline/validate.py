@@ -28,6 +28,7 @@ Programs = Mapping[str, MeasuredLaunches]
 _BASELINE_DEVIATION = 0.2
 _BASELINES: dict[str, Callable[[LaunchTable], Floats]] = {
     "the instruction count": lambda table: table.facts["warp_instructions"].astype(np.float64),
+    "the analytic bounds": LaunchTable.analytic_cycles,
 }
 
 

@@ -3,40 +3,41 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
-from functools import lru_cache
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gcl_sampler.encoder import Encoder, load_encoder
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
 from gcl_sampler.plans.directory import DEPLOYMENT_FILE
 from gcl_sampler.plans.plan import PLAN_FILE
 from gcl_sampler.registry import TrackedRun, has_store, open_store, resolve_encoder
-from gcl_sampler.sampling import Settings, make_plan
+from gcl_sampler.registry.runs import RunDataset, source_tags
+from gcl_sampler.sampling import SamplingSettings
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.outputs import output_path
 from gcl_sampler.support.threads import one_library_thread
+from gcl_sampler.support.truth_files import truth_beside
 from gcl_sampler.traces import Workload, open_workload
-from gcl_sampler.traces.summary import parse_opcode_counts
-from gcl_sampler.traces.survey import open_survey
 from gcl_sampler.workflows.analyse import GpuChoice, analyse
-from gcl_sampler.workflows.carry import carry
+from gcl_sampler.workflows.carry import carry as carry_plan
+from gcl_sampler.workflows.drift import Drift, measure_drift
+from gcl_sampler.workflows.planning import plan_table
+from gcl_sampler.workflows.prediction import MeasuredLaunches
 from gcl_sampler.workflows.sample import check_plan_output, noting_unfinished, write_plan
 
-RELEASED = "released"
-DEPLOYMENT_VERSION = 1
-_FOREIGN_SHARE = 0.1
+DEPLOYMENT_VERSION = 2
 _SUFFIXES = (".tar", ".tgz", ".txz")
 
 
 @dataclass(frozen=True)
 class Deployment:
-    """One workload's. `unseen_opcodes` counts executed warp instructions, the commonest first."""
+    """One workload's plan and drift, as deployment.json holds them.
+
+    `unseen_opcodes` counts the executed warp instructions whose operation training never saw, the commonest
+    first. `far_launches` are the foreign ones, for which the plan has `extra_samples`.
+    """
 
     name: str
     plan: str
@@ -49,11 +50,14 @@ class Deployment:
     unseen_share: float
     unseen_opcodes: dict[str, int]
     far_launches: list[int]
+    drift: Drift
     format_version: int = DEPLOYMENT_VERSION
 
 
 @dataclass(frozen=True)
 class Deployments:
+    """What `deploy` made. `run_id` names its MLflow run, where there is a store."""
+
     encoder_digest: str
     run_id: str | None
     workloads: list[Deployment]
@@ -62,61 +66,98 @@ class Deployments:
 @one_library_thread()
 def deploy(
     encoder: Path | str,
-    traces: Sequence[Path | str],
-    output: Path | str,
+    traces: Sequence[Path | str] | Path | str,
+    output: Path | str = "deployed",
     *,
-    carried: Path | str | None = None,
+    carry: Path | str | None = None,
+    truth: Sequence[Path | str] | Path | str = (),
     gpu: GpuChoice = None,
     target_error: float = defaults.TARGET_ERROR_PERCENT,
     seed: int = defaults.SEED,
     skip_damaged: bool = False,
     jobs: int | None = None,
 ) -> Deployments:
-    """Write OUTPUT/NAME for each workload: a fresh plan, or the `carried` one if the launches correspond."""
-    Settings(seed, target_error)
-    workloads = [open_workload(path) for path in traces]
+    """Write a plan for each workload in `output`/NAME, and measure its drift from the training data.
+
+    `encoder` is a `models:/` URI, an ONNX file or "released". With `carry`, each workload gets that plan's
+    launches and weights, if the launches correspond. `truth` has results or a profile for each workload, to
+    measure the prediction's error. By default it is NAME.truth.csv beside the traces, where that exists.
+    """
+    settings = SamplingSettings(seed, target_error)
+    workloads = [open_workload(path) for path in _paths(traces)]
     directories = [output_path(output) / name for name in _names(workloads)]
+    truths = _truths(_paths(truth), workloads)
     for target in map(PlanDirectory, directories):
         target.check_deployment_output()
         for workload in workloads:
-            check_plan_output(target, workload, [encoder])
-    origin = None if carried is None else _Origin.load(Path(carried), directories)
-    loaded = load_encoder(None if encoder == RELEASED else resolve_encoder(str(encoder)))
-    parameters = {"encoder": encoder, "encoder_digest": loaded.digest, "carried_from": carried}
+            check_plan_output(target, workload, [encoder, *_paths(truth)])
+    origin = None if carry is None else _Origin.load(Path(carry), directories)
+    loaded = load_encoder(resolve_encoder(str(encoder)))
+    parameters: dict[str, object] = {
+        "encoder": encoder,
+        "encoder_digest": loaded.digest,
+        "carried_from": carry,
+    }
+    parameters["sampling"] = {"target_error_percent": target_error, "seed": seed}
     deployments = []
-    with _tracked({**parameters, "sampling": {"target_error_percent": target_error, "seed": seed}}) as run:
-        for workload, directory in zip(workloads, directories, strict=True):
+    with _tracked([directory.name for directory in directories], parameters) as run:
+        for workload, directory, own_truth in zip(workloads, directories, truths, strict=True):
             table = analyse(workload, loaded, gpu, skip_damaged=skip_damaged, jobs=jobs)
-            far = _far(workload, table, loaded, jobs)
+            measured = _measured(own_truth, table, required=bool(truth))
+            drift, foreign = measure_drift(workload, table, loaded, measured)
             if origin:
-                plan = usual = carry(origin.plan, origin.table, table, workload.path)
+                plan = usual = carry_plan(origin.plan, origin.table, table, workload.path)
             else:
-                plan, usual = (
-                    make_plan(
-                        table, workload.path, defaults.METHOD, Settings(seed, target_error, unfamiliar=rows)
-                    )
-                    for rows in (far, None)
-                )
+                usual = plan_table(table, workload.path, defaults.METHOD, settings)
+                wary = replace(settings, unfamiliar=foreign)
+                plan = plan_table(table, workload.path, defaults.METHOD, wary) if foreign.any() else usual
             unseen = _unseen(table, loaded)
             deployment = Deployment(
                 name=directory.name,
                 plan=str(directory),
                 gpu=table.gpu.name,
-                carried_from=None if carried is None else str(carried),
+                carried_from=None if carry is None else str(carry),
                 launch_count=plan.launch_count,
                 sample_count=len(plan.samples),
                 extra_samples=len(plan.samples) - len(usual.samples),
                 predicted_speedup=plan.predicted_speedup,
                 unseen_share=sum(unseen.values()) / max(sum(table.opcodes.values()), 1),
                 unseen_opcodes=unseen,
-                far_launches=table.launches[np.flatnonzero(far)].tolist(),
+                far_launches=table.launches[foreign].tolist(),
+                drift=drift,
             )
             write_plan(noting_unfinished(plan, workload), table, workload, directory, jobs)
             PlanDirectory(directory).save_deployment(asdict(deployment))
             if run:
-                _log(run, deployment, table, directory)
+                _log(run, deployment, table, workload.path)
             deployments.append(deployment)
     return Deployments(loaded.digest, run.id if run else None, deployments)
+
+
+def _paths(given: Sequence[Path | str] | Path | str) -> list[Path]:
+    return [Path(given)] if isinstance(given, Path | str) else [Path(path) for path in given]
+
+
+def _truths(given: Sequence[Path], workloads: Sequence[Workload]) -> Sequence[Path | None]:
+    if not given:
+        return [truth_beside(workload.path) for workload in workloads]
+    if len(given) != len(workloads):
+        cause = f"the number of truth files is {len(given)}, and that of workloads is {len(workloads)}."
+        raise InputError(cause, hint="Give --truth once for each workload, in the same order.")
+    if missing := [path for path in given if not path.is_file()]:
+        raise InputError("is not a file.", missing[0])
+    return given
+
+
+def _measured(truth: Path | None, table: LaunchTable, required: bool) -> MeasuredLaunches | None:
+    """A truth that merely lies beside the traces stops nothing if it does not suit them."""
+    try:
+        return None if truth is None else MeasuredLaunches.load(truth, table)
+    except InputError as error:
+        if required:
+            raise
+        notice(f"warning: the prediction's error is not measured. {error.located_cause}")
+        return None
 
 
 @dataclass(frozen=True)
@@ -162,46 +203,31 @@ def _name_parts(path: Path) -> tuple[str, ...]:
     return tuple(parts) or ("traces",)
 
 
-def _far(workload: Workload, table: LaunchTable, encoder: Encoder, jobs: int | None) -> NDArray[np.bool_]:
-    """An embedding cannot show all that is new, so launches rich in unknown instructions count too."""
-
-    @lru_cache(maxsize=1 << 14)
-    def is_foreign(opcode_counts: str) -> bool:
-        counts = parse_opcode_counts(opcode_counts)
-        unknown = sum(count for opcode, count in counts.items() if not encoder.vocabulary.knows_base(opcode))
-        return unknown > _FOREIGN_SHARE * sum(counts.values())
-
-    with open_survey(workload, table.gpu.sm_count) as survey:
-        survey.read(
-            (number for number in table.launches.tolist() if survey.cached(number) is None), jobs=jobs
-        )
-        facts = map(survey.cached, table.launches.tolist())
-        foreign = np.array([one is None or is_foreign(one.opcode_counts) for one in facts])
-    return np.asarray(foreign | (encoder.novelty(table.embeddings) > 1)[table.behaviour], bool)
-
-
 def _unseen(table: LaunchTable, encoder: Encoder) -> dict[str, int]:
     counts = Counter({opcode: table.opcodes[opcode] for opcode in encoder.unseen_opcodes(table.opcodes)})
     return dict(counts.most_common())
 
 
 @contextmanager
-def _tracked(parameters: dict[str, object]) -> Iterator[TrackedRun | None]:
+def _tracked(names: Sequence[str], parameters: dict[str, object]) -> Iterator[TrackedRun | None]:
     if not has_store():
         notice("note: there is no MLflow store here, so this deployment is not logged.")
         yield None
         return
-    with open_store() as store, store.run("deploy") as run:
+    tags = source_tags("gcl-sampler deploy")
+    with open_store() as store, store.run(f"deploy to {', '.join(names)}", tags=tags) as run:
         run.log_parameters(parameters)
         yield run
 
 
-def _log(run: TrackedRun, deployment: Deployment, table: LaunchTable, directory: Path) -> None:
-    counts = {"unseen_opcodes": len(deployment.unseen_opcodes), "far_launches": len(deployment.far_launches)}
-    figures = {name: value for name, value in vars(deployment).items() if name != "format_version"} | counts
-    run.log_parameters(
-        {"workloads": {deployment.name: {"gpu": table.gpu.name, "digest": table.traces_digest}}}
-    )
-    run.log_metrics({"workloads": {deployment.name: figures}})
+def _log(run: TrackedRun, deployment: Deployment, table: LaunchTable, traces: Path) -> None:
+    drift = deployment.drift
+    figures = {
+        "predicted_speedup": deployment.predicted_speedup,
+        "foreign_share": drift.foreign_share,
+        "prediction_error_percent": drift.prediction_error_percent,
+    }
+    run.log_metrics({deployment.name: figures})
+    run.log_datasets([RunDataset(deployment.name, table.traces_digest, str(traces), "deploy")])
     for name in (PLAN_FILE, DEPLOYMENT_FILE):
-        run.attach(directory / name, deployment.name)
+        run.attach(Path(deployment.plan) / name, deployment.name)

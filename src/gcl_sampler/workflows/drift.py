@@ -1,0 +1,112 @@
+"""How far a workload lies from an encoder's training data, kernel by kernel, and what to do about it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcl_sampler.encoder import Encoder
+from gcl_sampler.plans import LaunchTable
+from gcl_sampler.traces import Workload
+from gcl_sampler.traces.summary import parse_opcode_counts
+from gcl_sampler.traces.survey import open_survey
+from gcl_sampler.workflows.prediction import MeasuredLaunches
+
+# A launch is foreign if this share of its instructions are new operations, wherever its embedding lies.
+NEW_OPERATION_SHARE = 0.02
+# Fine-tuning is advised above this share of foreign cycles or, where there is a truth, above this error.
+FOREIGN_CYCLE_SHARE = 0.25
+PREDICTION_ERROR_PERCENT = 25.0
+
+Action = Literal["none", "fine-tune"]
+
+
+@dataclass(frozen=True)
+class KernelDrift:
+    """The launches of one name. Means and shares are weighted by predicted cycles."""
+
+    name: str
+    launch_count: int
+    cycle_share: float  # of the workload's
+    novelty: float  # the distance from the training data; above 1 is far
+    foreign_share: float  # of its own cycles
+    nearest: str | None  # the training kernel nearest to its longest launch; a version 1 encoder names none
+    uncertainty_percent: float
+    new_operations: dict[str, int]  # executed warp instructions, the commonest first
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`kernels` go by falling share of the cycles. The prediction's error is None without a truth."""
+
+    novelty: float
+    foreign_share: float
+    prediction_error_percent: float | None
+    action: Action
+    advice: str
+    kernels: list[KernelDrift]
+
+
+def measure_drift(
+    workload: Workload, table: LaunchTable, encoder: Encoder, measured: MeasuredLaunches | None
+) -> tuple[Drift, NDArray[np.bool_]]:
+    """The drift, and which of the table's rows are foreign."""
+    new_by_kernel, new_shares = _new_operations(workload, table, encoder)
+    novelty = encoder.novelty(table.embeddings)[table.behaviour]
+    foreign = (novelty > 1) | (new_shares > NEW_OPERATION_SHARE)
+    cycles, deviation = table.prediction.cycles, table.prediction.deviation
+    order = np.argsort(table.name_index, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(table.name_index[order])) + 1)
+    longest = [rows[cycles[rows].argmax()] for rows in groups]
+    nearest, _ = encoder.nearest(table.embeddings[table.behaviour[longest]], 1)
+    total = cycles.sum()
+    kernels = [
+        KernelDrift(
+            name=table.distinct_names[table.name_index[rows[0]]],
+            launch_count=len(rows),
+            cycle_share=float(cycles[rows].sum() / total),
+            novelty=float(np.average(novelty[rows], weights=cycles[rows])),
+            foreign_share=float(np.average(foreign[rows], weights=cycles[rows])),
+            nearest=names[0] if names else None,
+            uncertainty_percent=100 * float(np.average(deviation[rows], weights=cycles[rows])),
+            new_operations=dict(new_by_kernel[table.name_index[rows[0]]].most_common()),
+        )
+        for rows, names in zip(groups, nearest, strict=True)
+    ]
+    kernels.sort(key=lambda kernel: -kernel.cycle_share)
+    foreign_share = float(np.average(foreign, weights=cycles))
+    error = measured.prediction_error_percent() if measured else None
+    mean_novelty = float(np.average(novelty, weights=cycles))
+    return Drift(mean_novelty, foreign_share, error, *_advise(foreign_share, error), kernels), foreign
+
+
+def _advise(foreign_share: float, error: float | None) -> tuple[Action, str]:
+    """A measured error says more than distances do, so it decides where there is one."""
+    if error is not None:
+        finding, needed = f"predictions err by {error:.0f}%", error > PREDICTION_ERROR_PERCENT
+    else:
+        finding = f"{foreign_share:.0%} of the cycles are unlike the training data"
+        needed = foreign_share > FOREIGN_CYCLE_SHARE
+    if needed:
+        return "fine-tune", f"Fine-tune the encoder on such traces, since {finding}."
+    return "none", f"Nothing needs doing: {finding}."
+
+
+def _new_operations(
+    workload: Workload, table: LaunchTable, encoder: Encoder
+) -> tuple[list[Counter[str]], NDArray[np.float64]]:
+    """By name, the operations that training never saw; and by row, their share of the instructions."""
+    by_kernel: list[Counter[str]] = [Counter() for _ in table.distinct_names]
+    shares = np.zeros(len(table))
+    if not (unseen := set(encoder.unseen_opcodes(table.opcodes))):
+        return by_kernel, shares
+    with open_survey(workload, table.gpu.sm_count) as survey:
+        survey.read([number for number in table.launches.tolist() if survey.cached(number) is None])
+        for row, number in enumerate(table.launches.tolist()):
+            counts = parse_opcode_counts(facts.opcode_counts) if (facts := survey.cached(number)) else {}
+            new = {opcode: counts[opcode] for opcode in unseen.intersection(counts)}
+            by_kernel[table.name_index[row]].update(new)
+            shares[row] = sum(new.values()) / max(sum(counts.values()), 1)
+    return by_kernel, shares
