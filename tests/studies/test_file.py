@@ -20,6 +20,8 @@ GOOD = "workloads: {a: traces/two}\ndesigns:\n  stock: {gpu: turing}\n"
         (GOOD + "  next: {gpu: amper}", 4, ["The nearest is ampere."]),
         (GOOD + "  next: {seed: 3}", 4, ["belongs at the top level"]),
         (GOOD + "  next: {-gpgpu_l1_latency: 36}", 4, ["in a config file"]),
+        (GOOD + "  next:\n  gpu: ampere", 5, ["indent its keys"]),
+        (GOOD + "  mine: {binary: }", 4, ["binary is empty"]),
         (GOOD + "  stock: {gpu: ampere}", 4, ["twice", "line 3"]),
         (GOOD + "  Stock: {gpu: ampere}", 4, ["same name", "line 3"]),
         (GOOD + "target_error: 1\ntarget-error: 2", 5, ["twice", "line 4"]),

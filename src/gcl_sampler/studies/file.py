@@ -107,6 +107,9 @@ def _workloads(section: YamlValue) -> Iterator[NamedEntry]:
 def _designs(section: YamlValue) -> Iterator[NamedEntry]:
     for key, value in _named_values(section, "designs"):
         name = (key or value).text("a design's name")
+        if name in (*DESIGN_KEYS, "config", "name"):
+            hint = "Write each design as `NAME: {gpu: turing}`, or indent its keys below its name."
+            raise (key or value).error(f"`{name}` stands where a design's name should.", hint)
         if value.is_mapping and not value.is_empty:
             values = keyed(value, f"the design {name}", DESIGN_KEYS)
         elif not value.is_empty:

@@ -32,6 +32,7 @@ STUDY_KEYS = tuple(_TYPES)
 DESIGN_KEYS = ("gpu", "configs", "binary", "simulator", "launch_latency")
 WORKLOAD_KEYS = ("traces", "profile", "target_error", "skip_damaged")
 
+_LISTS = ("configs", "counters")
 _SPELLINGS = {"config": "configs", "counter": "counters"}
 _CHOICES: dict[str, Collection[str]] = {"simulator": SIMULATORS, "method": METHODS}
 _TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number"}
@@ -66,10 +67,11 @@ def _unknown_key_hint(name: str, valid: Collection[str]) -> str:
 
 
 def read_options(values: Iterable[tuple[str, YamlValue]]) -> dict[str, Any]:
-    """Each value as the Python functions take it. An empty one leaves its option at the default."""
+    """Each value as the Python functions take it. `null` leaves an option at its default."""
     options = {}
     for name, value in values:
-        if not value.is_empty:
+        # A blank is more likely a script's unset variable than a wish for the default.
+        if not value.is_empty or (value.is_blank and name not in _LISTS):
             with value.blamed():
                 options[name] = _check(name, _convert(name, value))
     return options

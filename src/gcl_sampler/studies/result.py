@@ -86,7 +86,7 @@ class WorkloadSummary(_Stored):
 
 
 class StudyCost(_Stored):
-    """What the results cost, whenever their jobs ran. `simulated_jobs` and `cached_jobs` are the last run's.
+    """What the results cost: our own work, and the jobs whenever they ran. The job counts are the last run's.
 
     `share` is the cycles simulated, primers included, over those of full runs of everything.
     """

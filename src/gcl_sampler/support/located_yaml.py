@@ -43,6 +43,10 @@ class YamlValue:
             return self.node.value in _NOTHING
         return not self.node.value
 
+    @property
+    def is_blank(self) -> bool:
+        return bool(self.node.value == "")
+
     def error(self, cause: str, hint: str | None = None) -> InputError:
         return InputError(cause, self.path, self.line, hint)
 

@@ -14,6 +14,7 @@ from gcl_sampler.support.outputs import output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.analyse import EncoderChoice
 from gcl_sampler.workflows.assigning import check_workload
+from gcl_sampler.workflows.costs import CpuClock, announce_cost
 from gcl_sampler.workflows.deciding import meet_target_and_decide
 from gcl_sampler.workflows.estimate import Estimates, estimate
 from gcl_sampler.workflows.report import write_report
@@ -24,7 +25,7 @@ from gcl_sampler.workflows.simulate import (
     raise_failed_sweeps,
     simulate_plan,
 )
-from gcl_sampler.workflows.spending import announce_cost, check_budget, own_cpu_seconds, simulate_within
+from gcl_sampler.workflows.spending import check_budget, simulate_within
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def run(
 
     A `budget`, such as "30min" or "5%", replaces the target error: the interval is the narrowest for it.
     """
-    started_s = own_cpu_seconds()
+    clock = CpuClock()
     settings, directory = SimulationSettings(**simulation_options), PlanDirectory(output_path(output))
     limit = check_budget(budget, method, settings)
     open_designs = partial(prepare_designs, settings, traces=Path(traces))
@@ -62,7 +63,7 @@ def run(
         encoder=encoder, method=method, target_error=target_error, seed=seed, skip_damaged=skip_damaged
     )
     if limit:
-        simulation = only_simulation(simulate_within(limit, {"": assignment}, started_s))
+        simulation = only_simulation(simulate_within(limit, {"": assignment}, clock))
     else:
         announce_cost({"": assignment})
         simulation = simulate_plan(assignment, grow=meet_target_and_decide)

@@ -8,7 +8,6 @@ main plan takes most of what is left, and further samples use up the rest as the
 """
 
 import json
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -25,14 +24,21 @@ from gcl_sampler.sampling.methods import find_method
 from gcl_sampler.sampling.revision import add_samples
 from gcl_sampler.simulation.campaign import Workloads
 from gcl_sampler.simulation.design_run import DesignRun
-from gcl_sampler.simulation.pace import Pace, expected_pace, remember_pace
+from gcl_sampler.simulation.pace import Pace, remember_pace
 from gcl_sampler.simulation.settings import SimulationSettings
-from gcl_sampler.support.budget import Budget, cpu_time_text, parse_budget
+from gcl_sampler.support.budget import Budget, parse_budget
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError
 from gcl_sampler.support.files import text_digest
 from gcl_sampler.support.store import open_store
-from gcl_sampler.workflows.budgeting import expectation
+from gcl_sampler.workflows.costs import (
+    CpuClock,
+    announce_cost,
+    cpu_seconds_of,
+    full_cycles,
+    pace_of,
+    share_simulated,
+)
 from gcl_sampler.workflows.deciding import comparable_runs, replan
 from gcl_sampler.workflows.simulate import Assignment, Simulation, simulate_plans
 
@@ -41,11 +47,6 @@ PROBE_SHARE = 0.05
 MAIN_SHARE = 0.7
 LEFT_UNSPENT = 0.06  # too little for another round, and needed to write the results
 TOLERANCE = 0.25
-
-
-def own_cpu_seconds() -> float:
-    """Of this process, and of the children that have ended."""
-    return sum(os.times()[:4])
 
 
 @dataclass
@@ -64,10 +65,7 @@ class _Account:
 
     @property
     def full_cost(self) -> float:
-        table, identity = self.assignment.table, self.assignment.designs[BASELINE].simulator.identity
-        return self.pace.seconds(
-            table.prediction.cycles.sum() + len(table) * (identity.launch_latency or 0), 1
-        )
+        return self.pace.seconds(full_cycles(self.assignment), 1)
 
     def plan_for(self, max_cycles: float) -> Plan:
         plan, table, _, designs, _ = self.assignment
@@ -78,30 +76,6 @@ class _Account:
         factor = spent / self.cost(plan) if spent > 0 else 1.0
         self.pace = self.pace._replace(seconds_per_cycle=self.pace.seconds_per_cycle * factor)
         return factor
-
-
-def _pace(assignment: Assignment, is_share: bool) -> Pace:
-    """Of all the designs together."""
-    identities = [design.simulator.identity for design in assignment.designs.values()]
-    paces = [Pace(1, 0) if is_share else expected_pace(one.name, assignment.table) for one in identities]
-    overhead = paces[0].overhead_cycles + (identities[0].launch_latency or 0)
-    return Pace(sum(pace.seconds_per_cycle for pace in paces), overhead)
-
-
-def announce_cost(assignments: Mapping[str, Assignment]) -> None:
-    """Say what simulating these plans on all their designs should cost, and what intervals to expect."""
-    if not all(one.plan.outlook for one in assignments.values()):
-        return
-    cycles = full_cycles = seconds = 0.0
-    errors = []
-    for one in assignments.values():
-        is_full = one.designs[BASELINE].settings.full
-        in_cycles, in_seconds = (_Account(one, _pace(one, is_share)) for is_share in (True, False))
-        full_cycles += in_cycles.full_cost
-        cycles += in_cycles.full_cost if is_full else min(in_cycles.cost(one.plan), in_cycles.full_cost)
-        seconds += in_seconds.full_cost if is_full else in_seconds.cost(one.plan)
-        errors.append(0 if is_full else one.plan.expected_error or 0)
-    notice(expectation(cycles / full_cycles, f"{cpu_time_text(seconds)} if nothing is cached", errors))
 
 
 def check_budget(given: object, method: str, settings: SimulationSettings) -> Budget | None:
@@ -116,37 +90,40 @@ def check_budget(given: object, method: str, settings: SimulationSettings) -> Bu
 
 
 def simulate_within(
-    budget: Budget, assignments: Mapping[str, Assignment], started_s: float
+    budget: Budget, assignments: Mapping[str, Assignment], clock: CpuClock, reserved_s: float = 0
 ) -> dict[str, Simulation | GclError]:
     """`simulate_plans` for the budget, in place of the plans' own samples.
 
-    `started_s` is `own_cpu_seconds` when the command began.
+    `reserved_s` is CPU time that the command will need afterwards.
     """
-    return _Spending(budget, assignments, started_s).simulate()
+    return _Spending(budget, assignments, clock, reserved_s).simulate()
 
 
 class _Spending:
     """The cache keeps a note of each workload's cap and final plan, so that a rerun simulates nothing new."""
 
-    def __init__(self, budget: Budget, assignments: Mapping[str, Assignment], started_s: float) -> None:
-        self._budget, self._started_s = budget, started_s
+    def __init__(
+        self, budget: Budget, assignments: Mapping[str, Assignment], clock: CpuClock, reserved_s: float
+    ) -> None:
+        self._budget, self._clock = budget, clock
+        self._seconds = budget.amount - min(reserved_s, budget.amount / 2)
         self._accounts = {
-            name: _Account(one, _pace(one, budget.is_share)) for name, one in assignments.items()
+            name: _Account(one, pace_of(one, in_cycles=budget.is_share)) for name, one in assignments.items()
         }
         self._notes = {name: self._read_note(name) for name in assignments}
-        self._before_jobs_s = started_s
+        self._before_jobs_s = 0.0
 
     def simulate(self) -> dict[str, Simulation | GclError]:
         if not self._budget.is_share:
             self._probe([name for name, note in self._notes.items() if not note])
-        self._divide(self._budget.amount - (own_cpu_seconds() - self._started_s))
+        self._divide(self._seconds - self._clock.seconds)
         announce_cost({name: self._assignment(name, 1) for name in self._accounts})
         assignments = {name: self._assignment(name, MAIN_SHARE) for name in self._accounts}
         for name, assignment in assignments.items():
             account = self._accounts[name]
             account.spent = min(account.cost(assignment.plan), account.allowed)
             self._write_note(name, {"cap": self._cap(name), **self._notes[name]})
-        self._before_jobs_s = own_cpu_seconds()
+        self._before_jobs_s = self._clock.seconds
         finished = simulate_plans(assignments, grow=self._top_up)
         for name, simulation in finished.items():
             if isinstance(simulation, Simulation):
@@ -195,7 +172,7 @@ class _Spending:
         if not names:
             return
         notice("Measuring the simulator's pace on a few samples.")
-        self._divide(self._budget.amount)
+        self._divide(self._seconds)
         with ExitStack() as stack:
             probes = {}
             for name in names:
@@ -251,8 +228,8 @@ class _Spending:
 
     def _seconds_left(self) -> float:
         """For further jobs alone. Handing jobs out takes time too, in the proportion that it has so far."""
-        now, jobs = own_cpu_seconds(), sum(account.spent for account in self._accounts.values())
-        left = self._budget.amount - jobs - (now - self._started_s)
+        now, jobs = self._clock.seconds, sum(account.spent for account in self._accounts.values())
+        left = self._seconds - jobs - now
         if left < 2 * LEFT_UNSPENT * self._budget.amount:
             return 0
         return (left - LEFT_UNSPENT * self._budget.amount) * jobs / (jobs + now - self._before_jobs_s)
@@ -260,12 +237,8 @@ class _Spending:
     def _warn_if_missed(self, simulations: list[Simulation]) -> None:
         if not simulations:
             return
-        if self._budget.is_share:
-            spent = Budget(share_simulated(simulations), is_share=True)
-        else:
-            spent = Budget(
-                sum(map(cpu_seconds_of, simulations)) + self._before_jobs_s - self._started_s, False
-            )
+        is_share = self._budget.is_share
+        spent = Budget(share_simulated(simulations) if is_share else self._clock.total(simulations), is_share)
         if any(account.is_settled for account in self._accounts.values()):
             notice("note: the budget chose these samples in an earlier run. Designs added since cost extra.")
         elif spent.amount > (1 + TOLERANCE) * self._budget.amount:
@@ -300,17 +273,3 @@ def _variances(runs: Mapping[str, DesignRun]) -> Floats:
         summed: Floats = np.sum(paired, axis=0)
         return summed
     return sample_variances(baseline.plan.samples, baseline.counters[CYCLES])
-
-
-def cpu_seconds_of(simulation: Simulation) -> float:
-    """What the jobs behind the results took, whenever they ran."""
-    designs = (simulation.baseline, *simulation.sweeps.values())
-    return sum(sum(design.provenance.cpu_seconds.values()) for design in designs)
-
-
-def share_simulated(simulations: list[Simulation]) -> float:
-    """The cycles simulated, over those of full runs of the same workloads and designs."""
-    designs = [design for one in simulations for design in (one.baseline, *one.sweeps.values())]
-    return sum(design.cycles / design.speedup for design in designs) / (
-        sum(one.cycles for one in designs) or 1
-    )

@@ -23,17 +23,11 @@ from gcl_sampler.support.located_yaml import nearest_hint
 from gcl_sampler.support.outputs import output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.assigning import CheckedWorkload, check_workload, with_earlier_samples
+from gcl_sampler.workflows.costs import CpuClock, announce_cost, share_simulated
 from gcl_sampler.workflows.deciding import meet_target_and_decide
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.simulate import Assignment, Simulation, simulate_plans, with_shortener
-from gcl_sampler.workflows.spending import (
-    announce_cost,
-    check_budget,
-    cpu_seconds_of,
-    own_cpu_seconds,
-    share_simulated,
-    simulate_within,
-)
+from gcl_sampler.workflows.spending import check_budget, simulate_within
 
 
 class IncompleteStudyError(SimulationError):
@@ -50,7 +44,7 @@ def study(file: Path | str, output: Path | str, **options: Any) -> StudyResult:
     before are run. `options` are those of `run`, and replace those at the file's top level.
     If some workloads or designs fail, the rest is written and SimulationError is raised.
     """
-    started_s, directory = own_cpu_seconds(), StudyDirectory(output_path(output))
+    clock, directory = CpuClock(), StudyDirectory(output_path(output))
     described = _overridden(read_study_file(Path(file)), options)
     designs, is_tracked = StudyDesigns(described), described.options.get("mlflow", True)
     method = described.options.get("method", defaults.METHOD)
@@ -59,13 +53,13 @@ def study(file: Path | str, output: Path | str, **options: Any) -> StudyResult:
     assignments = _sample(described, designs, directory)
 
     if budget:
-        finished = simulate_within(budget, assignments, started_s - is_tracked * tracking_seconds())
+        finished = simulate_within(budget, assignments, clock, is_tracked * tracking_seconds())
     else:
         assignments = {name: with_earlier_samples(one) for name, one in assignments.items()}
         announce_cost(assignments)
         finished = simulate_plans(assignments, grow=meet_target_and_decide)
 
-    result = _result(described, designs, assignments, finished, directory)
+    result = _result(described, designs, assignments, finished, directory, clock)
     directory.save(result)
     if is_tracked:
         track(result, [described.path, *directory.files])
@@ -124,6 +118,7 @@ def _result(
     assignments: Mapping[str, Assignment],
     finished: Mapping[str, Simulation | GclError],
     directory: StudyDirectory,
+    clock: CpuClock,
 ) -> StudyResult:
     simulations = {name: one for name, one in finished.items() if isinstance(one, Simulation)}
     if not simulations:
@@ -133,7 +128,7 @@ def _result(
     ]
     cost = StudyCost(
         budget=described.options.get("budget"),
-        cpu_seconds=sum(map(cpu_seconds_of, simulations.values())),
+        cpu_seconds=clock.total(list(simulations.values())),
         share=share_simulated(list(simulations.values())),
         simulated_jobs=sum(one.simulated for one in simulations.values()),
         cached_jobs=sum(one.cached for one in simulations.values()),
