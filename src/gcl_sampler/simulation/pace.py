@@ -21,7 +21,9 @@ class _Rates(NamedTuple):
 
 # From the corpus, on one core of an AMD EPYC. Any other simulator starts from Accel-Sim's.
 _ACCEL_SIM = _Rates(0.35, 9e-5, 1.2e-5)
-_RATES = {"builtin": _Rates(0.01, 0.0, 1.3e-6)}
+_RATES = {"builtin": _Rates(0.04, 0.0, 1.5e-6)}
+HANDLING_S = 0.03
+"""The part of a job's start that its own time leaves out: staging, handing out, and keeping logs."""
 
 
 class Pace(NamedTuple):

@@ -39,8 +39,9 @@ class CheckedWorkload:
         target_error: float = defaults.TARGET_ERROR_PERCENT,
         seed: int = defaults.SEED,
         skip_damaged: bool = False,
+        is_provisional: bool = False,
     ) -> Assignment:
-        """Analyse the workload, and sample it for the baseline's GPU."""
+        """Analyse the workload, and sample it for the baseline's GPU. A provisional plan is not written."""
         baseline, directory = self.designs[BASELINE], self.directory
         settings, identity = baseline.settings, baseline.simulator.identity
         configured = bool(settings.configs) and not SIMULATORS[identity.name].own_gpu
@@ -60,7 +61,8 @@ class CheckedWorkload:
         plan = plan.model_copy(update={"hardware": baseline.hardware}) if configured else plan
         # Earlier results stay with their plan until there are new ones: samples that are added may make it
         # the same plan again. Traces of one SM go no further than the plan, which the second pass needs.
-        if not directory.has_results or directory.holds(plan) or table.facts["one_sm"].any():
+        is_wanted = not is_provisional and (not directory.has_results or directory.holds(plan))
+        if is_wanted or table.facts["one_sm"].any():
             write_plan(plan, table, self.workload, directory.path, settings.jobs)
         return Assignment(plan, table, open_source(plan, table, None, settings.jobs), self.designs, directory)
 

@@ -16,7 +16,19 @@ def plan_within(budget: Budget, table: LaunchTable, make: Callable[[float, float
     if budget.is_share:
         return make(budget.amount * float(table.prediction.cycles.sum()), 0)
     pace = expected_pace(choose_simulator(None, None).name, table)
-    return make(budget.amount / pace.seconds_per_cycle, pace.overhead_cycles)
+    return without_overhead(
+        make(budget.amount / pace.seconds_per_cycle, pace.overhead_cycles), pace.overhead_cycles
+    )
+
+
+def without_overhead(plan: Plan, overhead_cycles: float) -> Plan:
+    """The plan with an outlook of simulated cycles alone. The planner counts each job's start among them."""
+    if plan.outlook is None or plan.outlook.budget_cycles is None:
+        return plan
+    starts = overhead_cycles * (1 if plan.takes_every_launch else len(plan.samples))
+    costs = {"cycles": plan.outlook.cycles, "budget_cycles": plan.outlook.budget_cycles}
+    outlook = plan.outlook.model_copy(update={name: max(cost - starts, 1) for name, cost in costs.items()})
+    return plan.model_copy(update={"outlook": outlook})
 
 
 def outlook(plan: Plan, table: LaunchTable) -> str:
@@ -24,7 +36,9 @@ def outlook(plan: Plan, table: LaunchTable) -> str:
     if plan.outlook is None:
         return ""
     simulator = choose_simulator(None, None).name
-    seconds = expected_pace(simulator, table).seconds(plan.outlook.cycles, len(plan.samples))
+    seconds = expected_pace(simulator, table).seconds(
+        plan.outlook.cycles, 1 if plan.takes_every_launch else len(plan.samples)
+    )
     share = plan.outlook.cycles / plan.outlook.full_cycles
     return expectation(share, f"{cpu_time_text(seconds)} on {simulator}", [plan.expected_error or 0])
 

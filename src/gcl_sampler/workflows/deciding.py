@@ -16,6 +16,7 @@ from gcl_sampler.simulation.campaign import Workloads, meet_target
 from gcl_sampler.simulation.design_run import DesignRun
 from gcl_sampler.simulation.designs import Design
 from gcl_sampler.support.console import notice
+from gcl_sampler.workflows.budgeting import without_overhead
 from gcl_sampler.workflows.planning import plan_table
 
 # A change of exactly nothing can never be decided, so the cost stays within this many times the first plan's.
@@ -47,6 +48,7 @@ def replan(
         plan.seed, plan.target_error, max_cycles=max_cycles, overhead_cycles=overhead_cycles
     )
     made = plan_table(table, plan.traces, plan.method, settings, shrink=design.settings.shrink is not False)
+    made = without_overhead(made, overhead_cycles)
     return plan.with_samples_of(made).model_copy(update={"shrink_error": made.shrink_error})
 
 

@@ -60,7 +60,12 @@ def run(
     workload = check_workload(Path(traces), directory, settings.gpu, open_designs, profile)
     directory.check_report_output()
     assignment = workload.assign(
-        encoder=encoder, method=method, target_error=target_error, seed=seed, skip_damaged=skip_damaged
+        encoder=encoder,
+        method=method,
+        target_error=target_error,
+        seed=seed,
+        skip_damaged=skip_damaged,
+        is_provisional=bool(limit),
     )
     if limit:
         simulation = only_simulation(simulate_within(limit, {"": assignment}, clock))

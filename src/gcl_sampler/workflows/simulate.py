@@ -1,7 +1,7 @@
 """From a plan to its samples' results, on one design or several."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.ratios import counters_named
 from gcl_sampler.plans.side_by_side import Labelled, clock_factor, state_differences
 from gcl_sampler.simulation.answers import answer, question_of
-from gcl_sampler.simulation.campaign import Grow, run_campaign
+from gcl_sampler.simulation.campaign import Grow, Workloads, run_campaign
 from gcl_sampler.simulation.counters import reported_counters, unknown_counter
 from gcl_sampler.simulation.design_run import DesignRun
 from gcl_sampler.simulation.designs import Design, open_designs
@@ -157,8 +157,20 @@ def simulate_plans(
 
     `grow` may add samples after each round. A workload that fails gives its error, and stops no other.
     """
-    settings = next(iter(assignments.values())).designs[BASELINE].settings
     finished: dict[str, Simulation | GclError] = {}
+    with campaign_of(assignments, grow) as workloads:
+        for name, runs in workloads.items():
+            try:
+                finished[name] = _save(runs, assignments[name].directory)
+            except GclError as error:
+                finished[name] = error
+    return finished
+
+
+@contextmanager
+def campaign_of(assignments: Mapping[str, Assignment], grow: Grow | None = None) -> Iterator[Workloads]:
+    """Run every job, and yield the runs while their logs still exist. Nothing is saved but in the cache."""
+    settings = next(iter(assignments.values())).designs[BASELINE].settings
     with ExitStack() as stack:
         workloads = {
             name: _design_runs(name, one, stack.enter_context(one.directory.scratch()), len(assignments) == 1)
@@ -166,12 +178,7 @@ def simulate_plans(
         }
         executor = cache(lambda: stack.enter_context(open_executor(settings.scheduler, settings.jobs)))
         run_campaign(workloads, executor, grow)
-        for name, runs in workloads.items():
-            try:
-                finished[name] = _save(runs, assignments[name].directory)
-            except GclError as error:
-                finished[name] = error
-    return finished
+        yield workloads
 
 
 def _design_runs(workload: str, assignment: Assignment, scratch: Path, alone: bool) -> dict[str, DesignRun]:

@@ -9,12 +9,11 @@ main plan takes most of what is left, and further samples use up the rest as the
 
 import json
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gcl_sampler.plans import Plan, PlanDirectory
+from gcl_sampler.plans import Plan
 from gcl_sampler.plans.interval import sample_variances
 from gcl_sampler.plans.paired import paired_variances
 from gcl_sampler.plans.question import BASELINE
@@ -24,7 +23,7 @@ from gcl_sampler.sampling.methods import find_method
 from gcl_sampler.sampling.revision import add_samples
 from gcl_sampler.simulation.campaign import Workloads
 from gcl_sampler.simulation.design_run import DesignRun
-from gcl_sampler.simulation.pace import Pace, remember_pace
+from gcl_sampler.simulation.pace import HANDLING_S, Pace, remember_pace
 from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.support.budget import Budget, parse_budget
 from gcl_sampler.support.console import notice
@@ -34,19 +33,21 @@ from gcl_sampler.support.store import open_store
 from gcl_sampler.workflows.costs import (
     CpuClock,
     announce_cost,
-    cpu_seconds_of,
     full_cycles,
     pace_of,
     share_simulated,
 )
 from gcl_sampler.workflows.deciding import comparable_runs, replan
-from gcl_sampler.workflows.simulate import Assignment, Simulation, simulate_plans
+from gcl_sampler.workflows.simulate import Assignment, Simulation, campaign_of, simulate_plans
 
 # As fractions of the budget.
 PROBE_SHARE = 0.05
-MAIN_SHARE = 0.7
-LEFT_UNSPENT = 0.06  # too little for another round, and needed to write the results
+MAIN_SHARE = 0.65
+SMALLEST_ROUND = 0.06
 TOLERANCE = 0.25
+# CPU time that the clock misses: the program's start, and writing each workload's results at the end.
+_START_S = 2.0
+_WRITING_S = 1.0
 
 
 @dataclass
@@ -106,12 +107,11 @@ class _Spending:
         self, budget: Budget, assignments: Mapping[str, Assignment], clock: CpuClock, reserved_s: float
     ) -> None:
         self._budget, self._clock = budget, clock
-        self._seconds = budget.amount - min(reserved_s, budget.amount / 2)
+        self._seconds = budget.amount - reserved_s - _START_S - _WRITING_S * len(assignments)
         self._accounts = {
             name: _Account(one, pace_of(one, in_cycles=budget.is_share)) for name, one in assignments.items()
         }
         self._notes = {name: self._read_note(name) for name in assignments}
-        self._before_jobs_s = 0.0
 
     def simulate(self) -> dict[str, Simulation | GclError]:
         if not self._budget.is_share:
@@ -123,7 +123,6 @@ class _Spending:
             account = self._accounts[name]
             account.spent = min(account.cost(assignment.plan), account.allowed)
             self._write_note(name, {"cap": self._cap(name), **self._notes[name]})
-        self._before_jobs_s = self._clock.seconds
         finished = simulate_plans(assignments, grow=self._top_up)
         for name, simulation in finished.items():
             if isinstance(simulation, Simulation):
@@ -133,12 +132,14 @@ class _Spending:
 
     def _divide(self, seconds: float) -> None:
         """A workload whose full run costs less than its part takes only that, and leaves the rest."""
+        # Even if our own work has used the budget up, a result needs some samples.
+        seconds = max(seconds, TOLERANCE / 2 * self._budget.amount)
         accounts = sorted(
             self._accounts.values(), key=lambda one: one.full_cost / one.cost(one.assignment.plan)
         )
         weights = [account.cost(account.assignment.plan) for account in accounts]
         for place, account in enumerate(accounts):
-            part = max(seconds, 0) * weights[place] / sum(weights[place:])
+            part = seconds * weights[place] / sum(weights[place:])
             account.allowed = self._budget.amount * account.full_cost if self._budget.is_share else part
             account.allowed = min(account.allowed, account.full_cost)
             seconds -= account.allowed
@@ -165,7 +166,7 @@ class _Spending:
         if stored and stored.samples_digest == self._notes[name].get("final"):
             account.is_settled = True
             return assignment._replace(plan=stored.model_copy(update={"traces": assignment.plan.traces}))
-        return assignment._replace(plan=account.plan_for(max(share * cap, 1)))
+        return assignment._replace(plan=_as_budgeted(account.plan_for(max(share * cap, 1))))
 
     def _probe(self, names: list[str]) -> None:
         """Run a few samples of each workload on every design, to measure what they take."""
@@ -173,20 +174,19 @@ class _Spending:
             return
         notice("Measuring the simulator's pace on a few samples.")
         self._divide(self._seconds)
-        with ExitStack() as stack:
-            probes = {}
-            for name in names:
-                account = self._accounts[name]
-                cost = min(PROBE_SHARE * account.allowed, account.cost(account.assignment.plan))
-                scratch = stack.enter_context(account.assignment.directory.scratch())
-                plan = account.plan_for(cost / account.pace.seconds_per_cycle)
-                probes[name] = account.assignment._replace(
-                    plan=plan, directory=PlanDirectory(scratch / "probe")
-                )
+        probes = {}
+        for name in names:
+            account = self._accounts[name]
+            cost = min(PROBE_SHARE * account.allowed, account.cost(account.assignment.plan))
+            plan = account.plan_for(cost / account.pace.seconds_per_cycle)
+            probes[name] = account.assignment._replace(plan=plan)
+        with campaign_of(probes) as workloads:
             factors = [
-                self._accounts[name].correct_pace(probes[name].plan, cpu_seconds_of(simulation))
-                for name, simulation in simulate_plans(probes).items()
-                if isinstance(simulation, Simulation) and not simulation.baseline.provenance.full
+                self._accounts[name].correct_pace(
+                    runs[BASELINE].plan, sum(map(self._spent_on, runs.values()))
+                )
+                for name, runs in workloads.items()
+                if not any(run.in_order or run.uncovered for run in runs.values())
             ]
         if factors:
             baseline = self._accounts[names[0]].assignment.designs[BASELINE]
@@ -199,16 +199,14 @@ class _Spending:
             account.spent = sum(map(self._spent_on, runs.values()))
             account.correct_pace(runs[BASELINE].plan, account.spent)
         growing = {name: runs for name, runs in workloads.items() if not self._accounts[name].is_settled}
-        grown = {}
+        grown, seconds = {}, self._seconds_left(workloads)
         for name, runs in growing.items():
             account, baseline = self._accounts[name], runs[BASELINE]
             if self._budget.is_share:
                 allowed = self._budget.amount * sum(run.estimated_cycles for run in runs.values())
-                left = allowed - account.spent if account.spent < (1 - LEFT_UNSPENT) * allowed else 0
+                left = allowed - account.spent if account.spent < (1 - SMALLEST_ROUND) * allowed else 0
             else:
-                left = (
-                    self._seconds_left() * account.spent / sum(self._accounts[one].spent for one in growing)
-                )
+                left = seconds * account.spent / sum(self._accounts[one].spent for one in growing)
             larger = left > 0 and add_samples(
                 baseline.plan,
                 baseline.table,
@@ -218,21 +216,20 @@ class _Spending:
                 failed=baseline.failures.keys(),
             )
             if larger:
-                grown[name] = larger
+                grown[name] = _as_budgeted(larger)
         return grown
 
     def _spent_on(self, run: DesignRun) -> float:
         if self._budget.is_share:
             return run.simulated_cycles
-        return sum(one.outcome.cpu_seconds for one in run.attempts.values() if one.outcome) or 1e-9
+        return sum(one.outcome.cpu_seconds + HANDLING_S for one in run.attempts.values() if one.outcome)
 
-    def _seconds_left(self) -> float:
-        """For further jobs alone. Handing jobs out takes time too, in the proportion that it has so far."""
-        now, jobs = self._clock.seconds, sum(account.spent for account in self._accounts.values())
-        left = self._seconds - jobs - now
-        if left < 2 * LEFT_UNSPENT * self._budget.amount:
-            return 0
-        return (left - LEFT_UNSPENT * self._budget.amount) * jobs / (jobs + now - self._before_jobs_s)
+    def _seconds_left(self, workloads: Workloads) -> float:
+        handled = sum(run.simulated for runs in workloads.values() for run in runs.values())
+        # The clock has seen about half of the handling, since the workers do the rest.
+        own = self._clock.seconds - handled * HANDLING_S / 2
+        left = self._seconds - own - sum(account.spent for account in self._accounts.values())
+        return left if left > SMALLEST_ROUND * self._budget.amount else 0
 
     def _warn_if_missed(self, simulations: list[Simulation]) -> None:
         if not simulations:
@@ -263,6 +260,13 @@ class _Spending:
         self._notes[name] = note
         with open_store("pace", "budgets") as store:
             store.put(self._note_key(name), json.dumps(note).encode())
+
+
+def _as_budgeted(plan: Plan) -> Plan:
+    """The plan with its own cost as its cap. The real costs decide whether the budget was kept."""
+    assert plan.outlook is not None
+    outlook = plan.outlook.model_copy(update={"budget_cycles": plan.outlook.cycles})
+    return plan.model_copy(update={"outlook": outlook})
 
 
 def _variances(runs: Mapping[str, DesignRun]) -> Floats:

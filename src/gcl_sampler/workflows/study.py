@@ -75,9 +75,8 @@ def _sample(described: StudyFile, designs: StudyDesigns, directory: StudyDirecto
     for number, (entry, workload) in enumerate(checked, 1):
         notice(f"Sampling {entry.name} ({number:,} of {len(checked):,}).")
         given = {**described.options, **entry.options}
-        assignments[entry.name] = workload.assign(
-            **{key: given[key] for key in SAMPLING_TYPES if key in given}
-        )
+        sampling = {key: given[key] for key in SAMPLING_TYPES if key in given}
+        assignments[entry.name] = workload.assign(**sampling, is_provisional="budget" in given)
     return assignments
 
 
