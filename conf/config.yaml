@@ -14,6 +14,7 @@ label:
   generated_kernels: 160
   designs_per_kernel: 3
   designs_per_workload: 2  # for each training and validation workload
+  skipped_workloads: []  # those that would take too long to simulate
 
 examples:
   generations: []  # such as [ampere, ada]: also train on the workloads' traces and truth under these directories

@@ -6,9 +6,9 @@ steps_per_epoch: 200
 patience: null  # or the epochs without a lower validation loss after which training stops at its best
 programs_per_batch: 12
 launches_per_program: 4
-designs_per_launch: 4
+designs_per_launch: 3
 view_nodes: 96
-measured_share: [0.25, 0.5]
+measured_share: [0.15, 0.3]
 learning_rate: 0.004
 weight_decay: 0.05
 within_weight: 2.0
@@ -18,7 +18,7 @@ hide_embeddings: 0.03
 contrastive:
   weight: 0.01
   temperature: 0.1
-  views: 4
+  views: 3
   alike_percent: 3.0
   node_drop: 0.15
   edge_drop: 0.15

@@ -28,7 +28,7 @@ def run(params: Params, outputs: Outputs) -> None:
 
 def _traced_lessons(params: Params, designs: int) -> Iterator[Lesson]:
     for name, entry in params.workloads.items():
-        if entry.split == "test":
+        if entry.split == "test" or name in params.label.skipped_workloads:
             continue
         header = read_header(open_workload(entry.traces).launch(1))
         if header.one_sm:

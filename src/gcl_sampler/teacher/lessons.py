@@ -22,6 +22,7 @@ class LabelSettings(BaseModel):
     generated_kernels: NonNegativeInt  # those of the seeds from 0
     designs_per_kernel: PositiveInt
     designs_per_workload: PositiveInt  # for each training and validation workload
+    skipped_workloads: tuple[str, ...] = ()  # those that would take too long; they keep their own truth
 
 
 def generated_lesson(seed: int, designs: int) -> Lesson:
