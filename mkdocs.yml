@@ -11,7 +11,6 @@ exclude_docs: |
   __pycache__/
   /evaluation/tables/
   /deployment.md
-  /encoder.md
   /pipeline.md
   /proxy.md
   /report.md

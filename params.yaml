@@ -61,17 +61,17 @@ model:
 train:
   start_from: null
   seed: 0
-  epochs: 8
+  epochs: 5
   truth_epochs: 2
   steps_per_epoch: 200
   patience: null
   programs_per_batch: 12
   launches_per_program: 4
-  designs_per_launch: 4
+  designs_per_launch: 3
   view_nodes: 96
   measured_share:
-  - 0.25
-  - 0.5
+  - 0.15
+  - 0.3
   learning_rate: 0.004
   weight_decay: 0.05
   within_weight: 2.0
@@ -81,7 +81,7 @@ train:
   contrastive:
     weight: 0.01
     temperature: 0.1
-    views: 4
+    views: 3
     alike_percent: 3.0
     node_drop: 0.15
     edge_drop: 0.15
@@ -100,6 +100,7 @@ label:
   generated_kernels: 160
   designs_per_kernel: 3
   designs_per_workload: 2
+  skipped_workloads: []
 examples:
   generations: []
 calibration:

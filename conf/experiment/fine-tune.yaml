@@ -6,4 +6,5 @@ train:
   truth_epochs: 6
   steps_per_epoch: 100
   patience: 2
+  measured_share: [0.5, 0.5]
   learning_rate: 0.001

@@ -9,7 +9,7 @@ model:
   projection_widths: [128, 64]
   head: null
 train:
-  steps_per_epoch: 25
+  steps_per_epoch: 40
   programs_per_batch: 8
   learning_rate: 0.002
   hide_tokens: 0.0

@@ -1,20 +1,27 @@
 """Join the stages' datasets with their labels: the teacher's, and the truth or profile of each workload."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
+from gcl_sampler.encoder.bounds import Bounds, Floats
+from gcl_sampler.encoder.demands import demands_of
 from gcl_sampler.gpu.parameters import parameters_of
 from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params, Split, WorkloadEntry
 from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.teacher.labels import Labels, read_labels
 from gcl_sampler.traces import open_workload
 from gcl_sampler.training.programs import DesignCycles, Program
 from gcl_sampler.workflows.analyse import analyse
 from gcl_sampler.workflows.measurements import load_measurements
+
+_USUAL_EXCESS = 1.5
+_LEAST_LAUNCH_LATENCY = 2000
 
 
 def load_programs(params: Params, outputs: Outputs, split: Split) -> list[Program]:
@@ -61,4 +68,19 @@ def _measured_cycles(dataset: Dataset, entry: WorkloadEntry) -> DesignCycles | N
     cycles[launches - 1] = measurements.results.counters[CYCLES]
     if not (cycles[dataset.launches - 1] > 0).any():
         raise InputError(f"gives cycles for none of the launches of {dataset.workload}.", path)
-    return DesignCycles(parameters_of(gpu), cycles, measured=True, relative=measurements.from_hardware)
+    design = parameters_of(gpu)
+    if not measurements.from_hardware:
+        _warn_of_launch_latency(
+            path, cycles[dataset.launches - 1], Bounds(demands_of(dataset.counts), design)
+        )
+    return DesignCycles(design, cycles, measured=True, relative=measurements.from_hardware)
+
+
+def _warn_of_launch_latency(path: Path, cycles: Floats, bounds: Bounds) -> None:
+    """A fixed cost shows as an excess over the bounds that even the quickest launch has."""
+    excess = np.nanmin(cycles - _USUAL_EXCESS * bounds.cycles)
+    if excess > _LEAST_LAUNCH_LATENCY:
+        notice(
+            f"warning: every launch in {path} takes at least {excess:,.0f} cycles more than expected."
+            " The encoder cannot learn a launch latency, so simulate with it set to 0."
+        )

@@ -34,7 +34,7 @@ class EncoderTask(lightning.LightningModule):
 
     def training_step(self, batch: Batch) -> Tensor:
         # Seeding each step makes dropout the same in a resumed run.
-        torch.default_generator.manual_seed((self.settings.seed << 32) + self.global_step)
+        torch.manual_seed((self.settings.seed << 32) + self.global_step)
         loss = self._loss(batch, self._embed(batch))
         if not math.isfinite(loss.item()):
             raise InputError(
