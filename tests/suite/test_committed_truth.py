@@ -23,11 +23,6 @@ def launches(name):
     return [{column: int(value) for column, value in row.items()} for row in rows]
 
 
-def require_truth(names):
-    if missing := sorted(set(names) - set(RECORDS)):
-        pytest.skip(f"`make suite-truth` has not yet simulated {', '.join(missing)}")
-
-
 def test_every_source_is_listed_and_the_held_out_programs_stay_where_they_were_put():
     splits = {case.program: case.split for case in CASES.values()}
     assert set(splits) == {path.stem for path in SUITE.glob("programs/*.cu")}
@@ -49,7 +44,6 @@ def test_every_truth_file_has_a_record_and_every_record_a_case():
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_truth_is_as_recorded_and_of_real_size(name):
-    require_truth([name])
     case, record, rows = CASES[name], RECORDS[name], launches(name)
     assert hashlib.sha256(case.truth.read_bytes()).hexdigest() == record.truth.sha256
     assert [row["launch"] for row in rows] == list(range(1, record.traces.launches + 1))
@@ -67,7 +61,6 @@ def test_a_truth_is_as_recorded_and_of_real_size(name):
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in MOSTLY_SHORT])
 def test_most_cycles_lie_in_launches_of_over_a_million_warp_instructions(name):
-    require_truth([name])
     rows = launches(name)
     in_long_launches = sum(row["cycles"] for row in rows if row["warp_instructions"] > MILLION)
     assert in_long_launches > sum(row["cycles"] for row in rows) / 2
@@ -76,7 +69,6 @@ def test_most_cycles_lie_in_launches_of_over_a_million_warp_instructions(name):
 @pytest.mark.parametrize(("split", "fewest"), [("validation", 4), ("test", 10)])
 def test_held_out_programs_have_very_long_launches_and_some_have_few_launches(split, fewest):
     names = [name for name, case in CASES.items() if (case.design, case.split) == ("turing", split)]
-    require_truth(names)
     assert sum(row["warp_instructions"] >= 4 * MILLION for name in names for row in launches(name)) >= fewest
     counts = [RECORDS[name].traces.launches for name in names]
     assert min(counts) < 10 and max(counts) >= 24
