@@ -7,7 +7,7 @@ import numpy as np
 
 from gcl_sampler.graphs import build_graph, excerpt
 from gcl_sampler.report.page import Json
-from gcl_sampler.report.study import Study
+from gcl_sampler.report.subject import Subject
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Launch, Records, open_workload, read_launch
 
@@ -15,20 +15,20 @@ _MAX_GRAPHS = 200
 _MAX_WARPS = 4
 
 
-def describe_graphs(study: Study) -> tuple[list[Json], dict[int, int], str]:
+def describe_graphs(subject: Subject) -> tuple[list[Json], dict[int, int], str]:
     """The pieces, each place's piece, and what to say where there is none."""
-    table = study.table
+    table = subject.table
     if table.profiled:
         return [], {}, "A profile does not show instructions, so there is no graph."
     launch_of_place: dict[int, int] = {}
     launch_of_behaviour: dict[int, int] = {}  # launches of one behaviour have one graph
-    for row in study.sample_rows[np.argsort(-study.weights, kind="stable")].tolist():
-        if (place := int(study.places[row])) < _MAX_GRAPHS and place not in launch_of_place:
+    for row in subject.sample_rows[np.argsort(-subject.weights, kind="stable")].tolist():
+        if (place := int(subject.places[row])) < _MAX_GRAPHS and place not in launch_of_place:
             launch_of_place[place] = launch_of_behaviour.setdefault(
                 table.behaviour[row], int(table.launches[row])
             )
     try:
-        pieces = dict(open_workload(study.plan.traces).map(_piece, set(launch_of_place.values()), jobs=1))
+        pieces = dict(open_workload(subject.plan.traces).map(_piece, set(launch_of_place.values()), jobs=1))
     except InputError as error:
         return [], {}, f"The graph needs the traces: {Path(error.path or '').name} {error.cause}"
     for launch, (name, _) in pieces.items():

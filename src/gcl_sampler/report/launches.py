@@ -9,7 +9,7 @@ from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.profiles.names import demangle, short_name
 from gcl_sampler.report.page import Json, number, numbers
-from gcl_sampler.report.study import MAX_CLUSTERS, Study
+from gcl_sampler.report.subject import MAX_CLUSTERS, Subject
 from gcl_sampler.report.wording import clipped, metric_label
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
@@ -21,33 +21,33 @@ _SAMPLES_PER_CLUSTER = 12
 _MAX_MAP_POINTS = 3000
 
 
-def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
-    members = _groups(study.places, study.place_count)
-    kernels = [_kernels(study, rows) for rows in members]
-    names, name_places = _names(study, kernels)
-    clusters = _clusters(study, members)
+def describe_launches(subject: Subject, graph_of_place: Mapping[int, int]) -> Json:
+    members = _groups(subject.places, subject.place_count)
+    kernels = [_kernels(subject, rows) for rows in members]
+    names, name_places = _names(subject, kernels)
+    clusters = _clusters(subject, members)
     for place, (cluster, (indices, counts)) in enumerate(zip(clusters, kernels, strict=True)):
         listed = np.column_stack([name_places[indices], counts])[:_NAMES_PER_CLUSTER]
         cluster.update(names=listed.tolist(), nameCount=len(indices), graph=graph_of_place.get(place))
-    shown = _shown_rows(study)
+    shown = _shown_rows(subject)
     series = {
-        f"True {study.cost_name}": study.true_cycles,
-        f"Estimated {study.cost_name}": study.estimated_cycles,
-        **_predicted_series(study),
-        "Warp instructions": study.instructions,
+        f"True {subject.cost_name}": subject.true_cycles,
+        f"Estimated {subject.cost_name}": subject.estimated_cycles,
+        **_predicted_series(subject),
+        "Warp instructions": subject.instructions,
     }
     return {
         "names": names,
         "kinds": [kind.replace("_", " ") for kind in INSTRUCTION_KINDS],
         "clusters": clusters,
-        "map": _map(study),
+        "map": _map(subject),
         "launches": {
-            "total": study.plan.launch_count,
-            "held": len(shown) / len(study.table),
-            "gaps": np.diff(study.table.launches[shown], prepend=0).tolist(),
-            "cluster": study.places[shown].tolist(),
-            "name": name_places[study.table.name_index[shown]].tolist(),
-            "sampled": np.flatnonzero(np.isin(shown, study.sample_rows)).tolist(),
+            "total": subject.plan.launch_count,
+            "held": len(shown) / len(subject.table),
+            "gaps": np.diff(subject.table.launches[shown], prepend=0).tolist(),
+            "cluster": subject.places[shown].tolist(),
+            "name": name_places[subject.table.name_index[shown]].tolist(),
+            "sampled": np.flatnonzero(np.isin(shown, subject.sample_rows)).tolist(),
             "series": [
                 {"label": label, "values": np.minimum(values[shown], 2**62).round().astype(np.int64).tolist()}
                 for label, values in series.items()
@@ -57,16 +57,16 @@ def describe_launches(study: Study, graph_of_place: Mapping[int, int]) -> Json:
     }
 
 
-def _predicted_series(study: Study) -> dict[str, Floats | None]:
-    if origin := study.plan.profile:
-        return {f"{metric_label(origin.unit)} in the profile": study.predicted_cycles}
-    return {"Predicted cycles": study.cost if study.cost is study.predicted_cycles else None}
+def _predicted_series(subject: Subject) -> dict[str, Floats | None]:
+    if origin := subject.plan.profile:
+        return {f"{metric_label(origin.unit)} in the profile": subject.predicted_cycles}
+    return {"Predicted cycles": subject.cost if subject.cost is subject.predicted_cycles else None}
 
 
-def _shown_rows(study: Study) -> Integers:
+def _shown_rows(subject: Subject) -> Integers:
     """The samples first, then others at random: a stride could miss a kernel of a repeating program."""
-    ranks = np.random.default_rng(0).random(len(study.table))
-    ranks[study.sample_rows] -= 1
+    ranks = np.random.default_rng(0).random(len(subject.table))
+    ranks[subject.sample_rows] -= 1
     return np.sort(np.argsort(ranks)[:MAX_LAUNCHES])
 
 
@@ -74,17 +74,17 @@ def _groups(places: Integers, count: int) -> list[Integers]:
     return np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places, minlength=count))[:-1])
 
 
-def _kernels(study: Study, rows: Integers) -> tuple[Integers, Integers]:
+def _kernels(subject: Subject, rows: Integers) -> tuple[Integers, Integers]:
     """These launches' names and how often each occurs, the commonest first."""
-    indices, counts = np.unique(study.table.name_index[rows], return_counts=True)
+    indices, counts = np.unique(subject.table.name_index[rows], return_counts=True)
     order = np.argsort(-counts, kind="stable")
     return indices[order], counts[order]
 
 
-def _names(study: Study, kernels: list[tuple[Integers, Integers]]) -> tuple[list[Json], Integers]:
+def _names(subject: Subject, kernels: list[tuple[Integers, Integers]]) -> tuple[list[Json], Integers]:
     """The names that the page holds, and each distinct name's place among them. The last is for the rest."""
-    table = study.table
-    by_cost = np.argsort(-np.bincount(table.name_index, study.cost), kind="stable")[:_MAX_NAMES]
+    table = subject.table
+    by_cost = np.argsort(-np.bincount(table.name_index, subject.cost), kind="stable")[:_MAX_NAMES]
     kept = list(dict.fromkeys([*(int(indices[0]) for indices, _ in kernels), *by_cost.tolist()]))[:_MAX_NAMES]
     places = np.full(len(table.distinct_names), len(kept))
     places[kept] = np.arange(len(kept))
@@ -94,24 +94,24 @@ def _names(study: Study, kernels: list[tuple[Integers, Integers]]) -> tuple[list
     return [*names, {"short": "(other kernels)", "full": ""}], places
 
 
-def _clusters(study: Study, members: list[Integers]) -> list[Json]:
-    samples_of = _groups(study.places[study.sample_rows], study.place_count)
-    sampled = study.sampled(study.runs[0])[CYCLES] if study.runs else None
-    estimates = None if sampled is None else study.by_place(sampled)
-    blocks = study.table.block_counts if study.table.facts["grid"].any() else None
-    sizes = study.predicted_cycles if study.instructions is None else study.instructions
-    total, truth = study.cost.sum(), study.true_cycles
+def _clusters(subject: Subject, members: list[Integers]) -> list[Json]:
+    samples_of = _groups(subject.places[subject.sample_rows], subject.place_count)
+    sampled = subject.sampled(subject.runs[0])[CYCLES] if subject.runs else None
+    estimates = None if sampled is None else subject.by_place(sampled)
+    blocks = subject.table.block_counts if subject.table.facts["grid"].any() else None
+    sizes = subject.predicted_cycles if subject.instructions is None else subject.instructions
+    total, truth = subject.cost.sum(), subject.true_cycles
     clusters = []
     for place, (rows, samples) in enumerate(zip(members, samples_of, strict=True)):
         is_rest = place == MAX_CLUSTERS
         cycles = truth[rows] if truth is not None else None if sampled is None else sampled[samples]
         true_total = 0 if truth is None else truth[rows].sum()
-        shown = [study.plan.samples[index] for index in samples[:_SAMPLES_PER_CLUSTER]]
+        shown = [subject.plan.samples[index] for index in samples[:_SAMPLES_PER_CLUSTER]]
         clusters.append(
             {
-                "id": None if is_rest else int(study.ranked_clusters[place]),
+                "id": None if is_rest else int(subject.ranked_clusters[place]),
                 "launches": len(rows),
-                "share": number(study.cost[rows].sum() / total if total else 0, 4),
+                "share": number(subject.cost[rows].sum() / total if total else 0, 4),
                 "estimate": None if estimates is None or not len(samples) else number(estimates[place]),
                 "error": number(estimates[place] / true_total - 1, 4)
                 if estimates is not None and true_total
@@ -119,10 +119,10 @@ def _clusters(study: Study, members: list[Integers]) -> list[Json]:
                 "sizeSpread": None if is_rest else _spread(sizes[rows]),
                 "costSpread": None if is_rest or cycles is None else _spread(cycles),
                 "blocks": _extremes(blocks, rows),
-                "instructions": _extremes(study.instructions, rows),
+                "instructions": _extremes(subject.instructions, rows),
                 "sampleCount": len(samples),
                 "samples": [[sample.launch, number(sample.weight)] for sample in shown],
-                "mix": None if study.table.profiled else _mix(study, rows),
+                "mix": None if subject.table.profiled else _mix(subject, rows),
             }
         )
     return clusters
@@ -132,8 +132,8 @@ def _extremes(values: Floats | Integers | None, rows: Integers) -> list[int] | N
     return None if values is None else [int(values[rows].min()), int(values[rows].max())]
 
 
-def _mix(study: Study, rows: Integers) -> Sequence[float | None]:
-    mix = study.table.facts["counters"]["mix"][rows].sum(axis=0)
+def _mix(subject: Subject, rows: Integers) -> Sequence[float | None]:
+    mix = subject.table.facts["counters"]["mix"][rows].sum(axis=0)
     return numbers((mix / max(1, mix.sum())).round(4))
 
 
@@ -141,16 +141,16 @@ def _spread(values: Floats) -> float | None:
     return number(values.std(ddof=1) / values.mean(), 4) if len(values) > 1 and values.mean() > 0 else None
 
 
-def _map(study: Study) -> Json | None:
+def _map(subject: Subject) -> Json | None:
     """Launches on the first two principal components. Those of one cluster at one spot share a point."""
-    if not study.table.embeddings.any():
+    if not subject.table.embeddings.any():
         return None
-    positions, variance = _project(study.table.embeddings)
-    positions = positions[study.table.behaviour]
+    positions, variance = _project(subject.table.embeddings)
+    positions = positions[subject.table.behaviour]
     cells = 1024
     while True:
         spots = (positions * (cells - 0.5)).astype(np.int64)
-        keys = (study.places * cells + spots[:, 0]) * cells + spots[:, 1]
+        keys = (subject.places * cells + spots[:, 0]) * cells + spots[:, 1]
         _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
         if len(firsts) <= _MAX_MAP_POINTS or cells == 1:
             break
@@ -161,7 +161,7 @@ def _map(study: Study) -> Json | None:
     return {
         "x": numbers(positions[rows, 0].round(4)),
         "y": numbers(positions[rows, 1].round(4)),
-        "cluster": study.places[rows].tolist(),
+        "cluster": subject.places[rows].tolist(),
         "launches": counts[order].tolist(),
         "variance": numbers(variance, 3),
     }

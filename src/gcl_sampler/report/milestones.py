@@ -10,7 +10,7 @@ import numpy as np
 from gcl_sampler.profiles.names import short_name
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose, memory_load
-from gcl_sampler.report.study import Run, Study
+from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.simulation.builtin.milestones import NO_INSTRUCTION, Milestones, Reason, TaskKind
 
 MAX_SAMPLES = 100
@@ -19,22 +19,24 @@ _MAX_HOTSPOTS = 36
 
 
 @dataclass(frozen=True)
-class Recording:
+class MilestoneFiles:
     """The milestone files of one run, by launch."""
 
-    run: Run
+    run: SampleRun
     files: Mapping[int, Path]
 
 
-def describe_milestones(study: Study, recording: Recording | None) -> Json:
+def describe_milestones(subject: Subject, recording: MilestoneFiles | None) -> Json:
     """The chosen samples share the budget; small ones leave more to the others."""
     if recording is None:
         return {"reasons": [], "samples": []}
     run, files = recording.run, recording.files
     loads = dict(
-        zip(study.plan.launches, memory_load(study.sampled(run), study.busy_cycles(run)), strict=True)
+        zip(subject.plan.launches, memory_load(subject.sampled(run), subject.busy_cycles(run)), strict=True)
     )
-    chosen = [(place, launch, Milestones.load(files[launch])) for place, launch in _weightiest(study, files)]
+    chosen = [
+        (place, launch, Milestones.load(files[launch])) for place, launch in _weightiest(subject, files)
+    ]
     described: dict[int, Json] = {}
     budget = MAX_MILESTONES
     for index in sorted(range(len(chosen)), key=lambda index: len(chosen[index][2].time)):
@@ -44,17 +46,21 @@ def describe_milestones(study: Study, recording: Recording | None) -> Json:
         budget -= sum(len(warp["waits"]) // 4 for block in sample["blocks"] for warp in block["warps"])
     return {
         "reasons": [{"label": reason.label} for reason in Reason],
-        "recordedOn": run.label if len(study.runs) > 1 else "",
+        "recordedOn": run.label if len(subject.runs) > 1 else "",
         "samples": [described[index] for index in range(len(chosen))],
     }
 
 
-def _weightiest(study: Study, files: Mapping[int, Path]) -> list[tuple[int, int]]:
+def _weightiest(subject: Subject, files: Mapping[int, Path]) -> list[tuple[int, int]]:
     """Samples as (place, launch). Every cluster gets one before any gets a second."""
-    rows = study.sample_rows[np.argsort(-study.weights * study.cost[study.sample_rows], kind="stable")]
+    rows = subject.sample_rows[
+        np.argsort(-subject.weights * subject.cost[subject.sample_rows], kind="stable")
+    ]
     taken: Counter[int] = Counter()
     ranked = []
-    for place, launch in zip(study.places[rows].tolist(), study.table.launches[rows].tolist(), strict=True):
+    for place, launch in zip(
+        subject.places[rows].tolist(), subject.table.launches[rows].tolist(), strict=True
+    ):
         if launch in files:
             ranked.append((taken[place], place, launch))
             taken[place] += 1

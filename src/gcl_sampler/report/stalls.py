@@ -7,7 +7,7 @@ import numpy as np
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose, memory_load
-from gcl_sampler.report.study import Run, Study
+from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.simulation.builtin.milestones import Reason
 
 PREFIX = "stall_"
@@ -21,9 +21,9 @@ _ACCEL_SIM_REASONS = {
 }
 
 
-def describe_stalls(study: Study, run: Run) -> Json | None:
+def describe_stalls(subject: Subject, run: SampleRun) -> Json | None:
     """None if the run has no stall counters."""
-    counters = {name: values for name, values in study.sampled(run).items() if np.isfinite(values).all()}
+    counters = {name: values for name, values in subject.sampled(run).items() if np.isfinite(values).all()}
     names = [name for name in counters if name.startswith(PREFIX)]
     simulator = run.provenance.simulator if run.provenance else None
     is_builtin = simulator == "builtin"
@@ -34,28 +34,28 @@ def describe_stalls(study: Study, run: Run) -> Json | None:
         return None
     stalls = np.column_stack([counters[name] for name in names])
     reasons = [_BUILTIN_REASONS[name] for name in names] if is_builtin else []
-    cycles, totals = study.busy_cycles(run), stalls.sum(axis=1)
+    cycles, totals = subject.busy_cycles(run), stalls.sum(axis=1)
     shares, load = stalls / np.where(totals > 0, totals, 1)[:, None], memory_load(counters, cycles)
     plain = [name.removeprefix(PREFIX).replace("_", " ") for name in names]
     help_texts = _ACCEL_SIM_REASONS if simulator == "accel-sim" else {}
     return {
         "label": f"{run.label} ({simulator})"
-        if simulator and len(study.runs) > 1
+        if simulator and len(subject.runs) > 1
         else simulator or run.label,
         "unit": "Share of the warps' time" if is_builtin else "Share of the stalls",
         "reasons": [{"label": reason.label, "help": reason.explanation} for reason in reasons]
         or [{"label": label, "help": help_texts.get(label, "")} for label in plain],
         # By cycles, a long launch of one warp counts for more than a short one of thousands.
         "weightings": [
-            _weigh(study, reasons, shares, load, size) for size in (cycles * (totals > 0), totals)
+            _weigh(subject, reasons, shares, load, size) for size in (cycles * (totals > 0), totals)
         ],
     }
 
 
-def _weigh(study: Study, reasons: Sequence[Reason], shares: Floats, load: Floats, sizes: Floats) -> Json:
+def _weigh(subject: Subject, reasons: Sequence[Reason], shares: Floats, load: Floats, sizes: Floats) -> Json:
     """The workload's and the clusters' means, in which a sample counts by its weight times its size."""
-    times = np.column_stack([study.by_place(column * sizes) for column in shares.T])
-    loads, totals = study.by_place(load * sizes), times.sum(axis=1)
+    times = np.column_stack([subject.by_place(column * sizes) for column in shares.T])
+    loads, totals = subject.by_place(load * sizes), times.sum(axis=1)
 
     def row(places: slice) -> Json:
         time, total = times[places].sum(axis=0), totals[places].sum() or 1

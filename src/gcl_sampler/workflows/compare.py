@@ -18,7 +18,7 @@ from gcl_sampler.profiles.labels import variant_labels
 from gcl_sampler.profiles.profile import TIME
 from gcl_sampler.report.comparison import write_comparison
 from gcl_sampler.report.stalls import PREFIX
-from gcl_sampler.report.study import Run, Study
+from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.outputs import check_output, is_page, output_path
@@ -34,7 +34,7 @@ _SHARED_OUT = (
 
 class _Variant(NamedTuple):
     profile: Profile
-    run: Run | None = None  # of a plan's results
+    run: SampleRun | None = None  # of a plan's results
     notes: Sequence[str] = ()  # which several variants may share
 
 
@@ -84,14 +84,14 @@ def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Varia
     """The estimate, laid out launch by launch as a profiler would give it."""
     _, plan, table = open_plan(directory)
     run = load_run(directory, results, label)
-    study = Study(plan, table).with_run(run)
-    sampled = {run.unit if name == CYCLES else name: values for name, values in study.sampled(run).items()}
+    subject = Subject(plan, table).with_run(run)
+    sampled = {run.unit if name == CYCLES else name: values for name, values in subject.sampled(run).items()}
     predicted = {} if table.profiled else predicted_counts(table)
 
     def per_launch(counter: str, values: Floats) -> Floats:
         if counter in predicted:
-            return study.count_per_launch(values, predicted[counter])
-        return study.per_launch(values)
+            return subject.count_per_launch(values, predicted[counter])
+        return subject.per_launch(values)
 
     metrics = {
         counter: Metric(per_launch(counter, values), _UNITS.get(counter, ""), additive=True)
@@ -103,8 +103,8 @@ def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Varia
         metrics = {TIME: Metric(times, "ns", additive=True)} | metrics
     tool = f"sampled, {run.provenance.simulator}" if run.provenance else "sampled"
     grids, blocks = map(table.extents, ("grid", "block"))
-    merges = len(np.unique(np.column_stack([study.clusters, table.name_index]), axis=0)) > len(
-        np.unique(study.clusters)
+    merges = len(np.unique(np.column_stack([subject.clusters, table.name_index]), axis=0)) > len(
+        np.unique(subject.clusters)
     )
     profile = Profile(name, tool, table.names, grids, blocks, metrics)
     return _Variant(profile, run, [*run.notes, _SHARED_OUT] if merges else run.notes)

@@ -9,9 +9,9 @@ from gcl_sampler.plans import PlanDirectory
 from gcl_sampler.plans.provenance import read_record
 from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.report.milestones import Recording
+from gcl_sampler.report.milestones import MilestoneFiles
 from gcl_sampler.report.plan import render_plan_page
-from gcl_sampler.report.study import Run, Study
+from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.report.tradeoff import Point
 from gcl_sampler.report.wording import workload_name
 from gcl_sampler.sampling import METHODS, Score
@@ -34,8 +34,8 @@ _THIS_PLAN = "this plan"
 
 @dataclass
 class _Findings:
-    study: Study
-    recording: Recording | None = None
+    subject: Subject
+    recording: MilestoneFiles | None = None
     caveats: list[str] = field(default_factory=list)
 
 
@@ -63,11 +63,11 @@ def write_report(
         check_output(output_path(daisen), is_export, [results, truth])
         if Path(daisen).resolve() == path.resolve():
             raise InputError("is given for both the page and the milestones.", path)
-    study = Study(loaded, table)
+    subject = Subject(loaded, table)
     if results is None:
-        found = _own_results(Path(plan), directory, study)
+        found = _own_results(Path(plan), directory, subject)
     else:
-        found = _Findings(study.with_run(load_run(Path(plan), Path(results), Path(results).name)))
+        found = _Findings(subject.with_run(load_run(Path(plan), Path(results), Path(results).name)))
     if daisen is not None and not found.recording:
         hint = "Only the built-in model records them: gcl-sampler simulate PLAN --simulator builtin"
         raise InputError("has no milestones to export.", directory.path, hint=hint)
@@ -89,12 +89,12 @@ def write_report(
             _add_truth(found, measurements)
         # The other methods need traces.
         if scores is None and seeds and not table.profiled:
-            scores = _score_methods(study, measurements, unmeasured, seeds)
+            scores = _score_methods(subject, measurements, unmeasured, seeds)
     points += [
         Point.of(method, name, one, METHODS[method].needs_times) for method, one in (scores or {}).items()
     ]
 
-    page = render_plan_page(found.study, found.recording, points, found.caveats)
+    page = render_plan_page(found.subject, found.recording, points, found.caveats)
     if output is None:
         directory.save_report(page)
     else:
@@ -105,16 +105,16 @@ def write_report(
     return path
 
 
-def _own_results(plan: Path, directory: PlanDirectory, study: Study) -> _Findings:
+def _own_results(plan: Path, directory: PlanDirectory, subject: Subject) -> _Findings:
     """The baseline, and each sweep that can be set beside it."""
-    found, files = _Findings(study), directory.results_files()
+    found, files = _Findings(subject), directory.results_files()
     if BASELINE not in files and (record := read_record(directory.results_path())) and not record.cycles:
         found.caveats.append(f"No sample worked in the last simulation ({record.setup}).")
     for sweep, path in files.items():
         try:
             run = load_run(plan, path, sweep or _BASELINE)
-            differences = state_differences([*found.study.runs[:1], run])
-            found.study = found.study.with_run(run)
+            differences = state_differences([*found.subject.runs[:1], run])
+            found.subject = found.subject.with_run(run)
         except InputError as error:
             if sweep == BASELINE:
                 raise
@@ -122,7 +122,7 @@ def _own_results(plan: Path, directory: PlanDirectory, study: Study) -> _Finding
             found.caveats.append(f"{path.name} is left out: {error.cause}")
             continue
         found.caveats += differences
-        if sweep != BASELINE and len(found.study.runs) == 1:
+        if sweep != BASELINE and len(found.subject.runs) == 1:
             found.caveats.append(
                 f"The baseline has no results, so the figures are those of the sweep {sweep}."
             )
@@ -131,38 +131,38 @@ def _own_results(plan: Path, directory: PlanDirectory, study: Study) -> _Finding
     return found
 
 
-def _recording(run: Run, logs: Path, launches: list[int]) -> Recording | None:
+def _recording(run: SampleRun, logs: Path, launches: list[int]) -> MilestoneFiles | None:
     files = {
         launch: file for launch in sorted(launches) if (file := logs / str(launch) / FILE_NAME).is_file()
     }
-    return Recording(run, files) if files else None
+    return MilestoneFiles(run, files) if files else None
 
 
 def _add_truth(found: _Findings, truth: Measurements) -> None:
-    study = found.study
-    if not study.runs:
-        metrics = plans.estimate(study.plan, truth.results)
+    subject = found.subject
+    if not subject.runs:
+        metrics = plans.estimate(subject.plan, truth.results)
         metrics = metrics if truth.unit == CYCLES else {truth.unit: metrics[CYCLES]}
         note = "Nothing has been simulated yet, so the samples' results are taken from the truth."
-        spent = float(truth.results.take(study.plan.launches)[CYCLES].sum())
-        notes = [note, *study.plan.notes]
-        study = study.with_run(
-            Run("the truth", study.plan, truth.results, metrics, spent, unit=truth.unit, notes=notes)
+        spent = float(truth.results.take(subject.plan.launches)[CYCLES].sum())
+        notes = [note, *subject.plan.notes]
+        subject = subject.with_run(
+            SampleRun("the truth", subject.plan, truth.results, metrics, spent, unit=truth.unit, notes=notes)
         )
-    if study.unit == truth.unit:
-        found.study = replace(study, truth=truth.results)
+    if subject.unit == truth.unit:
+        found.subject = replace(subject, truth=truth.results)
     else:
         found.caveats.append(
-            f"The truth measures {truth.unit} and the results {study.unit}, so only the sampling is scored."
+            f"The truth measures {truth.unit} and the results {subject.unit}, so only the sampling is scored."
         )
 
 
 def _score_methods(
-    study: Study, truth: Measurements, unmeasured: Mapping[int, str], seeds: int
+    subject: Subject, truth: Measurements, unmeasured: Mapping[int, str], seeds: int
 ) -> dict[str, Score]:
-    table, scores = study.table.without(unmeasured), {}
+    table, scores = subject.table.without(unmeasured), {}
     with progress("Scoring the methods", len(METHODS)) as advance:
         for method in METHODS:
-            scores[method] = score_method(table, truth.results, method, seeds, study.plan.target_error)
+            scores[method] = score_method(table, truth.results, method, seeds, subject.plan.target_error)
             advance(1)
     return scores

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory, side_by_side
 from gcl_sampler.plans.results import RESULTS_FILE
-from gcl_sampler.report.study import Run
+from gcl_sampler.report.subject import SampleRun
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.estimate import estimate
 
@@ -16,11 +16,11 @@ def open_plan(path: Path) -> tuple[Path, Plan, LaunchTable]:
     return directory.path, plan, directory.table(plan)
 
 
-def load_run(plan: Path, results: Path, label: str) -> Run:
+def load_run(plan: Path, results: Path, label: str) -> SampleRun:
     """The samples' results, with the estimates from them."""
     estimates = estimate(plan, results)
     found = estimates.measurements
-    return Run(
+    return SampleRun(
         label,
         estimates.plan,
         found.results,
@@ -33,7 +33,7 @@ def load_run(plan: Path, results: Path, label: str) -> Run:
     )
 
 
-def state_differences(runs: Sequence[Run]) -> list[str]:
+def state_differences(runs: Sequence[SampleRun]) -> list[str]:
     """How each run differs from the first. A sweep is refused beside a baseline that it was not run with."""
     if not runs:
         return []
@@ -46,7 +46,7 @@ def state_differences(runs: Sequence[Run]) -> list[str]:
     return sentences
 
 
-def _check_sweep(run: Run, baseline: Run) -> bool:
+def _check_sweep(run: SampleRun, baseline: SampleRun) -> bool:
     """Whether the run is a sweep in the directory whose baseline the other one is."""
     path, beside = (Path(one.results.source).resolve() for one in (run, baseline))
     if path.parent != beside.parent or beside.name != RESULTS_FILE or path == beside:

@@ -18,7 +18,7 @@ _BALANCING_METHOD = "gcl"
 
 
 @dataclass(frozen=True)
-class Run:
+class SampleRun:
     """The samples' results on one configuration."""
 
     label: str
@@ -33,16 +33,16 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Study:
+class Subject:
     """Per-launch arrays follow the table's rows. A cluster's *place* is its rank by cost, from 0."""
 
     plan: Plan
     table: LaunchTable
-    runs: Sequence[Run] = ()  # the first is the baseline
+    runs: Sequence[SampleRun] = ()  # the first is the baseline
     truth: Results | None = None
-    ranked_as: "Study | None" = None  # whose order of clusters this one keeps
+    ranked_as: "Subject | None" = None  # whose order of clusters this one keeps
 
-    def with_run(self, run: Run) -> "Study":
+    def with_run(self, run: SampleRun) -> "Subject":
         """The first run decides which samples have results; the others must cover the same clusters."""
         plan = self.plan if self.runs else run.plan
         if {sample.cluster for sample in run.plan.samples} != {sample.cluster for sample in plan.samples}:
@@ -53,7 +53,7 @@ class Study:
             raise InputError(cause, run.results.source)
         return replace(self, plan=plan, runs=[*self.runs, run])
 
-    def on_samples_of(self, run: Run) -> "Study":
+    def on_samples_of(self, run: SampleRun) -> "Subject":
         """A sweep has substitutes of its own for samples that failed on it. Clusters keep their places."""
         return self if run.plan.samples == self.plan.samples else replace(self, plan=run.plan, ranked_as=self)
 
@@ -118,11 +118,11 @@ class Study:
     def place_count(self) -> int:
         return int(self.places.max()) + 1
 
-    def sampled(self, run: Run) -> dict[str, Floats]:
+    def sampled(self, run: SampleRun) -> dict[str, Floats]:
         """Each counter's value for each sample."""
         return run.results.take(self.plan.launches)
 
-    def busy_cycles(self, run: Run) -> Floats:
+    def busy_cycles(self, run: SampleRun) -> Floats:
         """Each sample's cycles without the simulator's fixed launch latency, and at least 1."""
         latency = run.provenance.launch_latency if run.provenance else None
         return np.maximum(self.sampled(run)[CYCLES] - (latency or 0), 1)
