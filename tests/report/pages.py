@@ -11,6 +11,7 @@ from pathlib import Path
 
 LAPTOP, PHONE = 1366, 390
 PATIENCE_MS = 60_000  # a loaded machine must not fail a test
+INJECTED = "main img, main b:text-is('bold'), main a:not(nav a)"  # what `workloads.MARKUP` would become
 
 
 def page_data(path: Path) -> dict:

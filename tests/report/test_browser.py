@@ -12,12 +12,11 @@ from gcl_sampler.sampling import Score
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
 from tests.from_profile.stock import PROGRAM, write_profile
-from tests.report.pages import PHONE, Tab
+from tests.report.pages import INJECTED, PHONE, Tab
 from tests.report.workloads import FORMULA, MARKUP
 
 FIGURES = ("timeline", "map", "mix", "graph", "ratios", "tradeoff", "reasons", "over-time", "drill")
 TABLES = ("cluster-table", "metrics", "ratio-table", "methods", "hotspots")
-INJECTED = "main img, main b:text-is('bold'), main a:not(nav a)"
 
 
 @pytest.fixture(scope="module")

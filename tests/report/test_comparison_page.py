@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import pytest
 
 from gcl_sampler.workflows.compare import compare
+from tests.report.pages import INJECTED
 from tests.report.workloads import FORMULA, MARKUP
 
 NAMES = Path(__file__).parents[1] / "faults" / "inputs" / "compare-names"
-INJECTED = "main img, main b:text-is('bold'), main a:not(nav a)"
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -8,7 +8,10 @@ from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_json, printable
 from gcl_sampler.support.outputs import output_path
 
-Output = Annotated[Path | None, options.output_option("FILE", "The page. Default: PLAN/report.html.")]
+Output = Annotated[
+    Path | None,
+    options.output_option("FILE", "The page. Default: PLAN/report.html, or a study's study.html."),
+]
 Results = Annotated[
     Path | None,
     typer.Option(
@@ -37,7 +40,7 @@ Daisen = Annotated[
 
 
 def command(
-    plan: options.PlanDirectory,
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A plan's directory, or a study's.")],
     output: Output = None,
     results: Results = None,
     truth: Truth = None,

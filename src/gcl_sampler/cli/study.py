@@ -63,7 +63,7 @@ def _show(result: "StudyResult", output: Path, json: bool) -> None:
     )
     for note in result.notes:
         print(printable(note))
-    print(printable(f"The results are in {output}: see study.csv."))
+    print(printable(f"The results are in {output}: see study.html, study.svg and study.csv."))
 
 
 def _print_ratios(result: "StudyResult") -> None:

@@ -46,7 +46,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
             for name, metric in metrics
         ],
     }
-    write_page(path, "compare", ["compare"], data)
+    write_page(path, "compare", ["chart", "compare"], data)
 
 
 def _spellings(names: Sequence[str]) -> list[str]:

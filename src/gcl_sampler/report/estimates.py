@@ -3,21 +3,17 @@
 import numpy as np
 
 from gcl_sampler.plans.estimates import FRACTIONS, whole_metrics
-from gcl_sampler.plans.results import COUNTS, CYCLES
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.subject import SampleRun, Subject
-from gcl_sampler.report.wording import metric_label
+from gcl_sampler.report.wording import describe_metric
 
 
 def _shown_metrics(subject: Subject) -> list[str]:
     """Stalls have a view of their own."""
     return [name for name in subject.runs[0].metrics if not name.startswith(PREFIX)]
-
-
-def _metric(name: str) -> Json:
-    return {"label": metric_label(name), "isShare": name in FRACTIONS, "isCount": name in COUNTS}
 
 
 def describe_estimates(subject: Subject) -> list[Json]:
@@ -31,7 +27,7 @@ def describe_estimates(subject: Subject) -> list[Json]:
         estimate, true = subject.runs[0].metrics[name], truth.get(name)
         rows.append(
             {
-                **_metric(name),
+                **describe_metric(name),
                 "estimate": number(estimate.estimate),
                 "low": number(estimate.low),
                 "high": number(estimate.high),
@@ -60,7 +56,7 @@ def describe_configs(subject: Subject) -> Json | None:
         own = subject.on_samples_of(run)
         return own.by_place(own.sampled(run)[CYCLES])
 
-    metrics = [{**_metric(name), "values": values(name)} for name in _shown_metrics(subject)]
+    metrics = [{**describe_metric(name), "values": values(name)} for name in _shown_metrics(subject)]
     measure, scales = subject.cost_name, np.ones(len(runs))
     clocks = [run.provenance.clock_mhz or 0 if run.provenance else 0 for run in runs]
     # Fewer cycles are only faster at the same clock.
@@ -68,7 +64,7 @@ def describe_configs(subject: Subject) -> Json | None:
         measure, scales = "time (ns)", 1000 / np.array(clocks)
     totals = numbers(scales * [run.metrics[subject.unit].estimate for run in runs])
     if measure != subject.cost_name:
-        metrics.insert(0, {**_metric("time_ns"), "values": totals})
+        metrics.insert(0, {**describe_metric("time_ns"), "values": totals})
     return {
         "labels": [run.label for run in runs],
         "measure": measure,

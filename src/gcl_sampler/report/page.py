@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from gcl_sampler import __version__
 from gcl_sampler.support.files import atomic_write
 
 Json = dict[str, Any]
-_COMMON_SCRIPTS = ("page", "table", "chart")
+_COMMON_SCRIPTS = ("page", "table")
 
 
 def write_page(path: Path, template: str, scripts: Sequence[str], data: Mapping[str, Any]) -> None:
@@ -25,28 +26,42 @@ def write_page(path: Path, template: str, scripts: Sequence[str], data: Mapping[
         file.write(page)
 
 
-def render_page(template: str, scripts: Sequence[str], data: Mapping[str, Any]) -> bytes:
-    """`data` is both the template's context and the scripts' constant `data`."""
-    environment = Environment(
+def render_page(template: str, scripts: Sequence[str], data: Mapping[str, Any], **context: Any) -> bytes:
+    """The template and the scripts both see `data`. Only the template sees `context`.
+
+    Only a page with the script `chart` carries plotly.js, which is most of its size.
+    """
+    assets = files("gcl_sampler.report") / "assets"
+    sources = ((assets / f"{name}.js").read_text("utf-8") for name in (*_COMMON_SCRIPTS, *scripts))
+    plotly = files("plotly") / "package_data" / "plotly.min.js"
+    # Without `<`, no name can end the script element that holds the data.
+    payload = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    html = render_template(
+        f"{template}.html",
+        **data,
+        **context,
+        version=__version__,
+        style=Markup((assets / "style.css").read_text("utf-8")),
+        payload=Markup(payload),
+        plotly=Markup(plotly.read_text("utf-8") if "chart" in scripts else ""),
+        script=Markup("\n".join(sources)),
+    )
+    return html.encode(errors="replace")
+
+
+def render_template(name: str, /, **context: Any) -> str:
+    return _templates().get_template(name).render(**context)
+
+
+@cache
+def _templates() -> Environment:
+    return Environment(
         loader=PackageLoader("gcl_sampler.report", "assets"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    assets = files("gcl_sampler.report") / "assets"
-    sources = ((assets / f"{name}.js").read_text("utf-8") for name in (*_COMMON_SCRIPTS, *scripts))
-    # Without `<`, no name can end the script element that holds the data.
-    payload = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    html = environment.get_template(f"{template}.html").render(
-        **data,
-        version=__version__,
-        style=Markup((assets / "style.css").read_text("utf-8")),
-        payload=Markup(payload),
-        plotly=Markup((files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")),
-        script=Markup("\n".join(sources)),
-    )
-    return html.encode(errors="replace")
 
 
 def number(value: float | None, digits: int = 6) -> float | None:

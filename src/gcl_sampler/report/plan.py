@@ -13,7 +13,7 @@ from gcl_sampler.report.subject import Subject
 from gcl_sampler.report.tradeoff import Point, describe_tradeoff
 from gcl_sampler.report.wording import clipped, counted, workload_name
 
-_SCRIPTS = ("launches", "clusters", "estimates", "tradeoff", "waits", "drill")
+_SCRIPTS = ("chart", "launches", "clusters", "estimates", "tradeoff", "waits", "drill")
 
 
 def render_plan_page(

@@ -40,7 +40,7 @@ def write_tradeoff(path: Path, points: Sequence[Point], note: str = "") -> None:
         "caveats": [f"{workload}: {partial_warning(*counts)}" for workload, counts in partial.items()],
         "tradeoff": describe_tradeoff(points),
     }
-    write_page(path, "tradeoff", ["tradeoff"], data)
+    write_page(path, "tradeoff", ["chart", "tradeoff"], data)
 
 
 def describe_tradeoff(points: Sequence[Point]) -> Json:

@@ -3,9 +3,13 @@
 import re
 from pathlib import Path
 
-from gcl_sampler.report.page import Json
+from gcl_sampler.plans.estimates import FRACTIONS
+from gcl_sampler.plans.paired import Ratio
+from gcl_sampler.plans.results import COUNTS
+from gcl_sampler.plans.verdicts import change_text
+from gcl_sampler.report.page import Json, number
 
-_METRIC_LABELS = {"time_ns": "Time (ns)", "ipc": "IPC"}
+_METRIC_LABELS = {"time_ns": "Time (ns)", "time_seconds": "Time (s)", "ipc": "IPC"}
 _CAPITALS = frozenset({"l1", "l2", "dram", "ipc"})
 
 
@@ -32,11 +36,30 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def percent_change(fraction: float) -> str:
+    """Such as "−1.04%", with a true minus sign."""
+    return change_text(1 + fraction).replace("-", "−")
+
+
+def ratio_bounds(ratio: Ratio | None) -> list[float | None] | None:
+    """A ratio for the scripts. They subtract 1 from it, which takes its leading digits."""
+    return ratio and [number(value, 9) for value in (ratio.ratio, ratio.low, ratio.high)]
+
+
+def reason_label(name: str) -> str:
+    """`busy_unit` is "busy unit", and `l2` is "L2"."""
+    return " ".join(word.upper() if word in _CAPITALS else word for word in name.split("_"))
+
+
+def describe_metric(name: str) -> Json:
+    return {"label": metric_label(name), "isShare": name in FRACTIONS, "isCount": name in COUNTS}
+
+
 def metric_label(name: str) -> str:
     """`l2_hit_rate` is "L2 hit rate". A profiler's own names stay as they are."""
     if "__" in name or not name.islower():
         return name
-    label = " ".join(word.upper() if word in _CAPITALS else word for word in name.split("_"))
+    label = reason_label(name)
     return _METRIC_LABELS.get(name) or label[0].upper() + label[1:]
 
 

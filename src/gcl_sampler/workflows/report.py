@@ -1,11 +1,12 @@
 """From a plan's directory, and whatever else is at hand, to one HTML page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gcl_sampler import plans, sampling
 from gcl_sampler.plans import PlanDirectory
+from gcl_sampler.plans.plan import PLAN_FILE
 from gcl_sampler.plans.provenance import read_record
 from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.results import CYCLES
@@ -18,6 +19,8 @@ from gcl_sampler.sampling import METHODS, Score
 from gcl_sampler.simulation.builtin.daisen import export_daisen, is_export
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME, Milestones
 from gcl_sampler.simulation.builtin.simulator import NAME as BUILTIN
+from gcl_sampler.studies.directory import WORKLOADS_DIRECTORY
+from gcl_sampler.studies.result import RESULT_FILE, StudyResult
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
@@ -26,6 +29,7 @@ from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.measurements import Measurements, load_measurements
 from gcl_sampler.workflows.runs import load_run, state_differences
+from gcl_sampler.workflows.study_page import write_study_page
 from gcl_sampler.workflows.truth import check_truth, score_method
 
 _BASELINE = "baseline"
@@ -54,7 +58,11 @@ def write_report(
 
     With `truth`, the page gives errors, and every method's score over `seeds` seeds (0 for none) unless
     `scores` has them already. `daisen` names an SQLite file for the samples' milestones.
+    Given a study's directory, it writes that study's page and figure again.
     """
+    if _is_study(Path(plan)):
+        options = {"results": results, "truth": truth, "scores": scores, "daisen": daisen}
+        return _report_study(Path(plan), output, [name for name, one in options.items() if one is not None])
     directory, loaded = PlanDirectory.open(plan)
     table = directory.table(loaded)
     path = directory.report_path if output is None else output_path(output)
@@ -103,6 +111,22 @@ def write_report(
     if daisen is not None and found.recording:
         export_daisen(map(Milestones.load, found.recording.files.values()), Path(daisen))
     return path
+
+
+def _is_study(path: Path) -> bool:
+    if path.is_dir():
+        return (path / RESULT_FILE).is_file() and not (path / PLAN_FILE).exists()
+    return path.name == RESULT_FILE
+
+
+def _report_study(path: Path, output: Path | str | None, plan_options: Sequence[str]) -> Path:
+    if plan_options:
+        hint = f"Give one of its plans, under {WORKLOADS_DIRECTORY}/."
+        raise InputError(f"is a study, and --{plan_options[0]} is for one plan.", path, hint=hint)
+    directory = path if path.is_dir() else path.parent
+    return write_study_page(
+        StudyResult.load(path), directory, None if output is None else output_path(output)
+    )[0]
 
 
 def _own_results(plan: Path, directory: PlanDirectory, subject: Subject) -> _Findings:

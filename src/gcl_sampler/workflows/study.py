@@ -28,6 +28,7 @@ from gcl_sampler.workflows.deciding import meet_target_and_decide
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.simulate import Assignment, Simulation, simulate_plans, with_shortener
 from gcl_sampler.workflows.spending import check_budget, simulate_within
+from gcl_sampler.workflows.study_page import check_study_page_output, write_study_page
 
 
 class IncompleteStudyError(SimulationError):
@@ -49,7 +50,9 @@ def study(file: Path | str, output: Path | str, **options: Any) -> StudyResult:
     designs, is_tracked = StudyDesigns(described), described.options.get("mlflow", True)
     method = described.options.get("method", defaults.METHOD)
     budget = check_budget(described.options.get("budget"), method, designs.baseline)
-    directory.check_output([described.path, *(one.options["traces"] for one in described.workloads)])
+    inputs = [described.path, *(one.options["traces"] for one in described.workloads)]
+    directory.check_output(inputs)
+    check_study_page_output(directory.path, inputs)
     assignments = _sample(described, designs, directory)
 
     if budget:
@@ -61,8 +64,9 @@ def study(file: Path | str, output: Path | str, **options: Any) -> StudyResult:
 
     result = _result(described, designs, assignments, finished, directory, clock)
     directory.save(result)
+    pages = write_study_page(result, directory.path)
     if is_tracked:
-        track(result, [described.path, *directory.files])
+        track(result, [described.path, *directory.files, *pages])
     if result.failures:
         raise _incomplete(result, directory)
     return result

@@ -25,7 +25,6 @@ function ratio(baseline, value) {
 
 const distance = (ratios) => Math.max(-1, ...ratios.filter((one) => one != null).map((one) => Math.abs(Math.log(one || 1e-300))));
 const reach = (differences) => Math.max(-1, ...differences.filter((one) => one != null).map(Math.abs));
-const signed = (value) => (value > 0 ? `+${amount(value)}` : amount(value));
 const selectKernel = (place) => update({ kernel: place === state.kernel ? null : place });
 
 // `words` say why a variant has no ratio. A kernel that a variant never launches counts as zero there.

@@ -163,7 +163,7 @@ function hotspots() {
   const show = table(view, { pageSize: 10, onSelect: openLongestWait });
   const cause = (label, row) => [swatch(reasonColour(label)), label, row.cause >= 0 && row.cause !== row.instruction && el("div", { class: "muted" }, clip(instructionName(row.cause), 18))];
   const columns = [
-    { title: "Instruction", text: true, value: (row) => instructionName(row.instruction), format: (name) => el("span", { title: name }, clip(name, 17)) },
+    { title: "Instruction", text: true, value: (row) => instructionName(row.instruction), format: (name) => clipped(name, 17) },
     { title: "Waited for", text: true, value: (row) => reasonName(row.reason), format: cause },
     { title: "Caused by", hidden: true, value: (row) => instructionName(row.cause) },
     { title: "Share", value: (row) => row.share, format: percent, help: "Of all warp-cycles of the sample." },

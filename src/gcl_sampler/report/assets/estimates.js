@@ -1,7 +1,5 @@
 // The estimate of every metric, and the ratios between configurations.
 
-const metricValue = (value, row) => (row.isShare ? finePercent(value) : row.isCount ? whole(value) : amount(value));
-
 function metricTable() {
   const miss = (value, row) => (row.isShare ? signedPoints : signedPercent)(value);
   const margin = ({ estimate, high }) => (high == null || !estimate ? null : Math.abs(high / estimate - 1));

@@ -64,8 +64,23 @@ const signedPercent = formatter({ style: "percent", signDisplay: "exceptZero", .
 const signedPoints = (value) => signedPercent(value).replace("%", " pt");
 const threeDigits = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const times = (value) => (value == null ? MISSING : `${threeDigits(value)}×`);
+const metricValue = (value, row) => (row.isShare ? finePercent(value) : row.isCount ? whole(value) : amount(value));
+const signed = (value, format = amount) => (value > 0 ? `+${format(value)}` : format(value));
+const signedBrief = formatter({ style: "percent", signDisplay: "exceptZero", maximumSignificantDigits: 1 });
+// A tiny change keeps a digit, so that a real one never reads as zero.
+const change = (share) => (share && Math.abs(share) < 5e-5 ? signedBrief : signedPercent)(share);
+// A ratio is [ratio, low, high], where the bounds are null if there is no interval.
+const changeOf = (ratio) => (ratio == null ? MISSING : change(ratio - 1));
+const intervalOf = (ratio) => (ratio?.[1] == null ? MISSING : `${changeOf(ratio[1])} to ${changeOf(ratio[2])}`);
+function duration(nanoseconds) {
+  const [unit, size] = [["s", 1e9], ["ms", 1e6], ["µs", 1e3]].find(([, least]) => Math.abs(nanoseconds) >= least) ?? ["ns", 1];
+  return `${brief(nanoseconds / size)} ${unit}`;
+}
 const count = (number, noun, plural = `${noun}s`) => `${whole(number)} ${number === 1 ? noun : plural}`;
-const clip = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+// A long name loses its middle: the names of one program often share their start.
+const clip = (text, length) =>
+  (text.length > length ? `${text.slice(0, Math.ceil(length * 0.6))}…${text.slice(text.length + 1 - Math.floor(length * 0.4))}` : text);
+const clipped = (text, length) => el("span", { title: text }, clip(text, length));
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const range = (start, stop) => Array.from({ length: Math.max(0, stop - start) }, (_, step) => start + step);
@@ -86,6 +101,17 @@ function download(name, type, text) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+// MLflow shows a page in a sandboxed frame, where following a link to "#part" would leave the page.
+function followLinkInPlace(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (!link) return;
+  event.preventDefault();
+  const target = document.getElementById(link.getAttribute("href").slice(1));
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView();
+}
+
 function startPage() {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const redraw = () => update({ look: `${document.documentElement.dataset.theme} ${document.body.clientWidth}` });
@@ -95,6 +121,17 @@ function startPage() {
   };
   system.addEventListener("change", () => setTheme(system.matches));
   document.getElementById("theme").onclick = () => setTheme(document.documentElement.dataset.theme !== "dark");
+  // Printers leave out backgrounds, so the dark theme's light text would vanish.
+  let wasDark;
+  addEventListener("beforeprint", () => {
+    wasDark ??= document.documentElement.dataset.theme === "dark";
+    setTheme(false);
+  });
+  addEventListener("afterprint", () => {
+    setTheme(wasDark);
+    wasDark = undefined;
+  });
+  document.addEventListener("click", followLinkInPlace);
   let timer;
   new ResizeObserver(() => {
     clearTimeout(timer);

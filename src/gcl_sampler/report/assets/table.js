@@ -1,7 +1,7 @@
 // A sortable, paged table that exports all of its rows as CSV.
 //
-// A column is {title, value(row), format(value, row)?, text?, wide?, hidden?, help?}. `value` is what is
-// sorted and exported; `format` gives what is shown. A hidden column is only exported.
+// A column is {title, value(row), format(value, row)?, text?, wide?, hidden?, help?, csvTitle?}. `value` is what
+// is sorted and exported; `format` gives what is shown. A hidden column is only exported.
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
@@ -15,11 +15,27 @@ function meter(share, widest, fill) {
   return [percent(share), el("span", { class: "meter" }, bar)];
 }
 
+// A bar that grows left or right from the middle. A gain is green and a loss is red.
+function swing(text, value, widest) {
+  const width = (50 * Math.abs(value)) / (widest || 1);
+  const bar = el("span", { class: value < 0 ? "faster" : "slower", style: `width:${width}%;margin-left:${value < 0 ? 50 - width : 50}%` });
+  return [text, el("span", { class: "meter swing" }, bar)];
+}
+
+const verdictTag = (verdict) => el("span", { class: `tag ${verdict}` }, verdict);
+
+// Columns for a ratio with its interval: as changes on the page, and as plain ratios in the CSV file.
+const ratioColumns = (title, ratioOf) => [
+  { title, csvTitle: `${title}: ratio`, value: (row) => ratioOf(row)?.[0], format: changeOf },
+  { title: "95% interval", csvTitle: `${title}: ratio low`, value: (row) => ratioOf(row)?.[1], format: (_, row) => intervalOf(ratioOf(row)) },
+  { title: `${title}: ratio high`, hidden: true, value: (row) => ratioOf(row)?.[2] },
+];
+
 function table(view, { pageSize = 10, onSelect, searchText } = {}) {
   let columns = [], rows = [], selected, sorting = null, page = 0, query = "";
   const holder = view.body.appendChild(el("div"));
   if (searchText) {
-    const oninput = (event) => change(() => ([query, page] = [event.target.value.toLowerCase(), 0]));
+    const oninput = (event) => redraw(() => ([query, page] = [event.target.value.toLowerCase(), 0]));
     view.controls.append(el("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter by name", oninput }));
   }
   view.controls.append(button("CSV", exportCsv, { title: "Save this table as CSV" }));
@@ -38,13 +54,13 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
   }
 
   function exportCsv() {
-    const lines = [columns.map(({ title }) => title), ...arranged().map((row) => columns.map(({ value }) => value(row)))];
+    const lines = [columns.map(({ title, csvTitle }) => csvTitle ?? title), ...arranged().map((row) => columns.map(({ value }) => value(row)))];
     download(`${view.id}.csv`, "text/csv", lines.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join(""));
   }
 
   function heading({ title, text, help }) {
     const sign = sorting?.title === title ? sorting.sign : 0;
-    const sort = () => change(() => ([sorting, page] = [{ title, sign: -sign || (text ? 1 : -1) }, 0]));
+    const sort = () => redraw(() => ([sorting, page] = [{ title, sign: -sign || (text ? 1 : -1) }, 0]));
     const order = sign ? (sign > 0 ? "ascending" : "descending") : null;
     return el("th", { class: text && "text", scope: "col", "aria-sort": order }, button(title, sort, { title: help }));
   }
@@ -59,7 +75,7 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
     return el("tr", { tabindex: 0, "aria-current": String(row === selected), onclick: () => onSelect(row), onkeydown }, cells);
   }
 
-  function change(apply) {
+  function redraw(apply) {
     apply();
     const focusable = () => [...holder.querySelectorAll("button, [tabindex]")];
     const focused = focusable().indexOf(document.activeElement);
@@ -72,12 +88,12 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
     holder.replaceChildren(el("div", { class: "scroll" }, grid));
     holder.firstChild.scrollLeft = scrolled;
     if (!all.length) holder.append(el("p", { class: "empty" }, "Nothing to show."));
-    if (all.length > pageSize) holder.append(pager(first, shown.length, all.length, (step) => change(() => (page += step))));
+    if (all.length > pageSize) holder.append(pager(first, shown.length, all.length, (step) => redraw(() => (page += step))));
     focusable()[focused]?.focus({ preventScroll: true });
   }
 
   return (newColumns, newRows, newSelected) =>
-    change(() => {
+    redraw(() => {
       const moved = newSelected && newSelected !== selected;
       if (newRows !== rows) page = 0;
       [columns, rows, selected] = [newColumns, newRows, newSelected];
