@@ -46,7 +46,8 @@ ACCEL_SIM_CHANGES = {name: CORE_CHANGES[name] for name in ("slow-l1", "gto")} | 
 TRAINING = ("bfs", "gaussian", "sort", "tensor_mlp", "wavefront")
 SMALL_CHANGE = 0.03
 FIT_SEEDS = 8
-FIT_COVERAGE = 0.95
+# Above 95%, because the encoder has seen these programs, and the fit reads samples off the full runs.
+FIT_COVERAGE = 0.975
 ALPHAS = (0.5, 1, 2, 4, 8)
 BETAS = (2, 4, 6, 8, 12, 16)
 
@@ -144,12 +145,10 @@ def check(arguments: argparse.Namespace) -> None:
             jobs=arguments.jobs,
         )
     )
+    shown = [*accel_sim, *(case for case in builtin if not case.holds)]
     print_table(
         ["workload", "design", "full runs", "study", "low", "high"],
-        [
-            [*case[:2], *(f"{one:.4f}" for one in (case.true, *vars(case.found).values()))]
-            for case in accel_sim
-        ],
+        [[*case[:2], *(f"{one:.4f}" for one in (case.true, *vars(case.found).values()))] for case in shown],
         text_columns=2,
     )
     groups = {

@@ -30,8 +30,8 @@ from gcl_sampler.plans.results import CYCLES, OCCUPANCY, Results
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.support.tables import column_key
 
-VARIANCE_PER_CHANGE = 2.0  # α
-VARIANCE_PER_DISAGREEMENT = 6.0  # β
+VARIANCE_PER_CHANGE = 1.0  # α
+VARIANCE_PER_DISAGREEMENT = 4.0  # β
 # Designs that differ by this much no longer share the error that priming leaves in a sample.
 _UNRELATED_CHANGE = 0.25
 # Each design shortens a sample in its own way, so all of the change that it shows may be error.
