@@ -18,7 +18,12 @@ def test_the_counters_of_ratios_are_asked_for_once():
     assert counters_named(entries) == ["a", "b", "c", "memory_latency", "memory_requests"]
 
 
-@pytest.mark.parametrize("entry", ["a/", "a/b/c", "a+b/c", "=a/b", "2*a/b", "(a+)/b"])
+@pytest.mark.parametrize("entry", ["a/", "a/b/c", "a+b/c", "=a/b", "2*a/b", "(a+)/b", "ipc/a"])
 def test_what_is_not_one_sum_over_another_is_refused(entry):
     with pytest.raises(InputError, match="not a ratio"):
         counters_named([entry])
+
+
+def test_a_ratio_cannot_take_the_name_of_a_metric():
+    with pytest.raises(InputError, match="a metric already"):
+        counters_named(["Cycles=a/b"])

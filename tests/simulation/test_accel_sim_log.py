@@ -10,6 +10,7 @@ import pytest
 import zstandard
 
 from gcl_sampler.plans import Results
+from gcl_sampler.simulation.accel_sim.log import read_log
 from gcl_sampler.simulation.accel_sim.results import load_results, results_from_log
 from gcl_sampler.support.errors import InputError
 from tests.cli.program import refusal, run
@@ -142,3 +143,16 @@ def test_import_log_replaces_its_own_output_and_nothing_else(tmp_path):
         assert "is not an earlier output" in refusal("import-log", LOG, "-o", output)
     assert (tmp_path / "mine.csv").read_text() == "launch,cycles\n1,5\n"
     assert "name is empty" in refusal("import-log", LOG, "-o", "")
+
+
+def test_memory_latency_is_recovered_for_each_launch_from_the_running_mean(tmp_path):
+    def block(number, mean, histogram):
+        lines = [f"Processing kernel kernel-{number}.traceg", "kernel_name = k", "gpu_sim_cycle = 9"]
+        return "\n".join([*lines, f"averagemflatency = {mean} ", f"mf_lat_table:{histogram}", ""])
+
+    # 100 requests take 200.5 cycles each, and then 300 take 400.5.
+    path = tmp_path / "log"
+    text = block(1, 200, "0 \t100 \t0") + block(2, 350, "0 \t100 \t300")
+    path.write_text(text + "GPGPU-Sim: *** exit detected ***\n")
+    extras = [launch.outcome.extras for launch in read_log(path, extras=True).launches]
+    assert [one["memory_latency"] / one["memory_requests"] for one in extras] == [200.5, 400.5]

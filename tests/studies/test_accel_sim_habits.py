@@ -54,7 +54,7 @@ def test_runs_in_hw_run_are_named_as_its_scripts_name_them(tmp_path, capsys):
     (tmp_path / "hw_run/traces" / runs[0] / "data").symlink_to(tmp_path / "inputs")
     (tmp_path / "hw_run/traces/device-0/11.0/nw/NO_ARGS/traces").mkdir(parents=True)
     assert list(find_workloads(tmp_path / "hw_run")) == ["bfs/graph", *(f"traces/{run}" for run in runs[1:])]
-    assert "nw/NO_ARGS/traces has no kernel list" in capsys.readouterr().err
+    assert "nw/NO_ARGS/traces has no traces" in capsys.readouterr().err
     assert list(find_workloads(tmp_path / "hw_run/traces/device-0")) == ["bfs/graph", "lud/NO_ARGS"]
 
 

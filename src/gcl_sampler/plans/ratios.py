@@ -8,10 +8,12 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from gcl_sampler.plans.estimates import Estimate
+from gcl_sampler.plans.estimates import FRACTIONS, IPC, Estimate
+from gcl_sampler.plans.results import COUNTS, TIME
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import column_key
 
+_DERIVED = (IPC, *FRACTIONS)
 # Averages cannot be summed over launches, so those that Accel-Sim prints are taken as ratios of counts.
 _KNOWN_RATIOS = dict.fromkeys(("mean_memory_latency", "averagemflatency"), "memory_latency/memory_requests")
 
@@ -34,6 +36,10 @@ def parse_ratio(entry: str) -> CounterRatio:
     if len(sides) != 2 or not all(sides) or ("=" in entry and not name):
         hint = "Write A/B, NAME=A/B or NAME=(A+B)/C, where A, B and C are counters."
         raise InputError(f"{entry[:200]!r} is not a ratio of counters.", hint=hint)
+    if column_key(name) in (*COUNTS, *_DERIVED, TIME):
+        raise InputError(f"the ratio {entry[:200]!r} cannot be called {name}, which is a metric already.")
+    if derived := next((term for side in sides for term in side if column_key(term) in _DERIVED), None):
+        raise InputError(f"{entry[:200]!r} is not a ratio of counters: {derived} cannot be summed.")
     return CounterRatio(name or formula.replace(" / ", "/"), *sides)
 
 

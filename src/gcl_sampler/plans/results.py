@@ -16,6 +16,7 @@ from gcl_sampler.support.tables import Row, Table, read_table, write_table
 
 RESULTS_FILE = "results.csv"
 CYCLES = "cycles"
+TIME = "time_seconds"  # derived from the cycles and a design's clock
 OCCUPANCY = "occupancy"  # a fraction, not a count
 COUNTS = (
     *(CYCLES, "thread_instructions", "warp_instructions", "l1_accesses", "l1_misses"),

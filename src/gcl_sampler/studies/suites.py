@@ -12,8 +12,8 @@ from pathlib import Path
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.folders import DirectoryFolder
-from gcl_sampler.traces.kernel_list import is_list_name
-from gcl_sampler.traces.reduced_list import starts_with_staged_trace
+from gcl_sampler.traces.kernel_list import is_list_name, is_trace_name, uncompressed_name
+from gcl_sampler.traces.reduced_list import parse_name, starts_with_staged_trace
 
 _MAX_DEPTH = 8
 _TRACES = "traces"
@@ -25,10 +25,14 @@ _RANK = re.compile(r"rank-\d+")
 
 def find_workloads(root: Path) -> dict[str, Path]:
     """The workloads at `root` or below it, by name. What is no suite is one workload, named for itself."""
-    found = list(dict.fromkeys(_search(root, 0, set()))) if root.is_dir() else []
-    if not found and root.is_dir():
-        found = [path for path in _children(root) if _ARCHIVE.search(path.name) and path.is_file()]
-    return _named(found or [root], root)
+    if not root.is_dir():
+        return _named([root], root)
+    found = list(dict.fromkeys(_search(root, 0, set())))
+    archives = [path for path in _children(root) if _ARCHIVE.search(path.name) and path.is_file()]
+    for archive in archives if len(found) > 1 else ():
+        if not archive.with_name(_ARCHIVE.sub("", archive.name)).is_dir():
+            notice(f"warning: {archive} lies beside unpacked workloads, and is left out of the study.")
+    return _named(found or archives or [root], root)
 
 
 def _children(directory: Path) -> list[Path]:
@@ -44,23 +48,25 @@ def _search(directory: Path, depth: int, seen: set[Path]) -> Iterator[Path]:
         return
     seen.add(directory.resolve())
     children = _children(directory)
-    if any(is_list_name(path.name) and not _is_reduced_list(path) for path in children):
+    if any(map(_belongs_to_program, children)):
         yield directory.parent if depth and _RANK.fullmatch(directory.name) else directory
         return
     below = [
         path for path in children if path.is_dir() and not (path.name in _DATA_LINKS and path.is_symlink())
     ]
     if directory.name == _TRACES and depth > 1 and not below:
-        notice(f"warning: {directory} has no kernel list, so it is left out of the study.")
+        notice(f"warning: {directory} has no traces, so it is left out of the study.")
     for path in below:
         yield from _search(path, depth + 1, seen)
 
 
-def _is_reduced_list(path: Path) -> bool:
-    """A plan's list of samples is no workload."""
+def _belongs_to_program(path: Path) -> bool:
+    """Whether this is a trace or a kernel list, and not one of a plan's samples or their list."""
+    if not is_list_name(path.name):
+        return is_trace_name(path.name) and not parse_name(uncompressed_name(path.name))
     with suppress(InputError):
-        return starts_with_staged_trace(DirectoryFolder(path.parent).list_text(path.name))
-    return False
+        return not starts_with_staged_trace(DirectoryFolder(path.parent).list_text(path.name))
+    return True
 
 
 def _named(paths: list[Path], root: Path) -> dict[str, Path]:
