@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import TypedDict
 
@@ -65,6 +65,14 @@ class Launch:
 class Detail:
     def __init__(self, warps: int, milestones_per_warp: int, bins: int) -> None: ...
 
+class Manner:
+    def __init__(self, keeps_course: bool) -> None: ...
+    def fast_forward(self, warp_instructions: int, detailed_share: Callable[[float], float], tolerance: float) -> None: ...
+
+# The fields of simulation.builtin.course.Snapshot, and those of Skip.
+_Snapshot = tuple[dict[str, int], int, NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint64] | None]
+_Skip = tuple[dict[str, int], float, dict[str, int], float, float]
+
 class _Outcome(TypedDict):
     counters: dict[str, int]
     busy_sm_cycles: int
@@ -74,13 +82,18 @@ class _Outcome(TypedDict):
     timeline: NDArray[np.int64]  # [bins, reasons]
     tasks: NDArray[np.int64]  # kind, parent, index, SM, start, end, number of milestones
     milestones: NDArray[np.int64]  # time, reason, instruction, cause
+    skips: list[_Skip]
+    skipped_executions: NDArray[np.int64]  # [instructions, 1]
+    course: list[_Snapshot]
 
 class Device:
     def __init__(self, machine: object, /) -> None: ...
     def warm(self, runs: NDArray[np.uint64]) -> None: ...
+    def l2_contents(self) -> NDArray[np.uint64]: ...
     def run(
         self,
         launch: Launch,
         detail: Detail,
+        manner: Manner,
         batches: Iterable[tuple[Sequence[Instruction], NDArray[np.uint32], object]],
     ) -> _Outcome: ...

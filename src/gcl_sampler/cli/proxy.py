@@ -35,8 +35,11 @@ def command(
     if json:
         print_json(made.as_json())
         return
-    rows = [["original", str(made.profile), f"{made.warp_instructions:,}", ""]]
+    rows = [["original", str(made.profile), f"{made.warp_instructions:,}", "", ""]]
     for name, form, about in (("shortened trace", made.trace, ""), ("CUDA proxy", made.cuda, "about ")):
         if form is not None:
-            rows.append([name, str(form.path), f"{about}{form.warp_instructions:,}", f"{form.factor:g}"])
-    print_table(["", "written to", "warp instructions", "multiply results by"], rows, text_columns=2)
+            factors = f"{form.factor:g}", f"{form.cycles_factor or form.factor:g}"
+            rows.append([name, str(form.path), f"{about}{form.warp_instructions:,}", *factors])
+    print_table(
+        ["", "written to", "warp instructions", "multiply counters by", "and cycles by"], rows, text_columns=2
+    )

@@ -15,11 +15,13 @@ IPC = "ipc"
 HIT_RATES = {"l1_hit_rate": ("l1_misses", "l1_accesses"), "l2_hit_rate": ("l2_misses", "l2_accesses")}
 FRACTIONS = (*HIT_RATES, OCCUPANCY)
 _DERIVED = (IPC, *FRACTIONS)
+# The errors of shortening and priming are partly chance, and partly lean one way in all samples.
+MARGIN_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`low` and `high` bound 95% of the sampling error, and are None where the plan gives no interval."""
+    """`low` and `high` bound the 95% interval, and are None where the plan gives none."""
 
     estimate: float
     low: float | None = None
@@ -42,23 +44,27 @@ class _Quantity:
 
 
 def estimate(
-    plan: Plan, results: Results, result_errors: Mapping[int, float] | None = None
+    plan: Plan,
+    results: Results,
+    result_errors: Mapping[int, float] | None = None,
+    *,
+    margins: Mapping[int, Mapping[str, float]] | None = None,
 ) -> dict[str, Estimate]:
     """Cycles, IPC, hit rates, occupancy and every other counter that all the samples have.
 
-    `result_errors` gives, by launch, the relative error of results that are themselves estimates. Such errors
-    may all lean one way, so they widen the intervals in full.
+    A sample's result may itself be an estimate, through shortening or priming. `margins` gives its 95%
+    half-widths by launch and counter, which add to the sampling error in quadrature. `result_errors` is the
+    first release's form of them: one relative error for each launch, which widens the intervals in full.
     """
     weights = np.array([sample.weight for sample in plan.samples])
     doubt = weights * [(result_errors or {}).get(launch, 0) for launch in plan.launches]
     has_interval = all(sample.spread is not None for sample in plan.samples)
-    totals = {}
-    for name, values in _series(results.take(plan.launches)).items():
-        margin = (
-            half_width(plan.samples, values, name)
-            + plan.count_errors.get(name, 0)
-            + float(doubt @ np.abs(values))
-        )
+    totals, counters = {}, results.take(plan.launches)
+    for name, values in summable(counters).items():
+        sampling = half_width(plan.samples, values, name) + plan.count_errors.get(name, 0)
+        own = np.array([(margins or {}).get(launch, {}).get(name, 0.0) for launch in plan.launches])
+        own *= counters[CYCLES] if name == OCCUPANCY else 1
+        margin = math.hypot(sampling, combined_margin(weights * own)) + float(doubt @ np.abs(values))
         totals[name] = _Quantity(float(weights @ values), margin)
     estimates = {}
     for name, quantity in _metrics(totals).items():
@@ -71,13 +77,19 @@ def estimate(
     return estimates
 
 
+def combined_margin(margins: Floats) -> float:
+    """The half-width of a sum of results that have these half-widths."""
+    common, separate = margins.sum() ** 2, margins @ margins
+    return math.sqrt(MARGIN_CORRELATION * common + (1 - MARGIN_CORRELATION) * separate)
+
+
 def whole_metrics(counters: Mapping[str, Floats]) -> dict[str, float]:
     """The same metrics from every launch's counters: what `estimate` aims at."""
-    totals = {name: _Quantity(float(values.sum()), 0) for name, values in _series(counters).items()}
+    totals = {name: _Quantity(float(values.sum()), 0) for name, values in summable(counters).items()}
     return {name: quantity.value for name, quantity in _metrics(totals).items()}
 
 
-def _series(counters: Mapping[str, Floats]) -> dict[str, Floats]:
+def summable(counters: Mapping[str, Floats]) -> dict[str, Floats]:
     """What can be summed. Rates in the results are left out: they come from counts."""
     series = {
         name: values * counters[CYCLES] if name == OCCUPANCY else values

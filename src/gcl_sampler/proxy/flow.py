@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gcl_sampler.gpu import Gpu, gpu_for_binary_version
 from gcl_sampler.proxy.arrays import Memory, MemorySurvey
-from gcl_sampler.proxy.loops import Code, Integers, Loop, find_loops
+from gcl_sampler.proxy.loops import Integers, Loop, StaticCode, find_loops
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Instruction, Launch, Records, read_launch
 
@@ -29,7 +29,7 @@ class Flow:
 
     header: Header
     gpu: Gpu
-    code: Code
+    code: StaticCode
     executions: Integers
     lanes: Integers
     visits: Integers
@@ -78,7 +78,7 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
         executions = _padded(executions, count) + np.bincount(records.instruction, minlength=count)
         active = np.bincount(records.instruction, np.bitwise_count(records.mask), count)
         lanes = _padded(lanes, count) + active.astype(np.int64)
-        entering = records.instruction[Code(instructions).from_above(records, np.arange(len(records)))]
+        entering = records.instruction[StaticCode(instructions).from_above(records, np.arange(len(records)))]
         visits = _padded(visits, count) + np.bincount(entering, minlength=count)
         edges = np.union1d(edges, _edges(records))
         survey.add(records)
@@ -87,7 +87,7 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
             stride *= 3
             blocks = {number: block for number, block in blocks.items() if number % stride == 0}
 
-    code = Code(instructions)
+    code = StaticCode(instructions)
     sources, targets = edges >> 32, edges >> 1 & (1 << 31) - 1
     loops = find_loops(code, zip(sources.tolist(), targets.tolist(), (edges & 1 == 1).tolist(), strict=True))
     # Divergent paths take turns anywhere, so only what follows a branch counts.

@@ -30,7 +30,7 @@ class Loop:
 
 
 @dataclass(frozen=True, eq=False)
-class Code:
+class StaticCode:
     """The executed static instructions, with columns to look records up in."""
 
     instructions: Sequence[Instruction]
@@ -66,7 +66,7 @@ class Code:
         return lower | self.returns[before] | np.isin(places, records.warp_offsets)
 
 
-def find_loops(code: Code, edges: Iterable[tuple[int, int, bool]]) -> list[Loop]:
+def find_loops(code: StaticCode, edges: Iterable[tuple[int, int, bool]]) -> list[Loop]:
     """Outer loops first. An edge is two instructions that ran in a row, and whether the first had lanes."""
     pcs = code.pcs.tolist()
     successors, backward = defaultdict(set), defaultdict(set)
@@ -142,7 +142,7 @@ class Iterations:
         return np.repeat(pieces, np.diff(bounds))
 
 
-def find_iterations(code: Code, loop: Loop, records: Records) -> Iterations:
+def find_iterations(code: StaticCode, loop: Loop, records: Records) -> Iterations:
     starts = np.flatnonzero(records.instruction == loop.head)
     if not len(starts):
         return Iterations(starts, starts, starts, starts, starts)

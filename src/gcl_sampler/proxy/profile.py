@@ -48,7 +48,7 @@ class Pattern(_Part):
     scatter_bytes: Count = 0
 
 
-class Access(_Part):
+class ProfiledAccess(_Part):
     """`sectors`, `lines` and `bank_conflicts` are means for one warp's request; 1 means no conflict.
 
     `reuse` is the share of its sectors that the instruction had already asked for in the same block.
@@ -64,7 +64,7 @@ class Access(_Part):
     pattern: Pattern | None = None
 
 
-class Step(_Part):
+class ProfiledStep(_Part):
     """One static instruction. It writes and reads numbered values, which stand for registers.
 
     `distances` says how many instructions back each input was made, round the loop if need be.
@@ -78,7 +78,7 @@ class Step(_Part):
     address_reads: Values = ()
     distances: Values = ()
     open_groups: Annotated[int, Field(ge=0, lt=64)] = 0
-    access: Access | None = None
+    access: ProfiledAccess | None = None
 
     @model_validator(mode="after")
     def _has_its_access(self) -> Self:
@@ -100,7 +100,7 @@ class BasicBlock(_Part):
     kind: Literal["block"]
     frequency: Amount
     branch: Branch | None = None
-    instructions: Annotated[tuple[Step, ...], Field(min_length=1)]
+    instructions: Annotated[tuple[ProfiledStep, ...], Field(min_length=1)]
 
 
 class LoopNest(_Part):
@@ -202,7 +202,7 @@ class LaunchProfile(_Part):
 
 def steps_of(
     body: Sequence[Region], loops: tuple[LoopNest, ...] = ()
-) -> Iterator[tuple[Step, tuple[LoopNest, ...]]]:
+) -> Iterator[tuple[ProfiledStep, tuple[LoopNest, ...]]]:
     """Each instruction in order, with the loops around it."""
     for region in body:
         if isinstance(region, LoopNest):

@@ -13,15 +13,15 @@ from gcl_sampler.proxy.patterns import fit_pattern
 from gcl_sampler.proxy.profile import (
     MAX_LOOP_DEPTH,
     PROFILE_VERSION,
-    Access,
     ArrayUse,
     BasicBlock,
     Branch,
     LaunchProfile,
     LoopNest,
     Occupancy,
+    ProfiledAccess,
+    ProfiledStep,
     Region,
-    Step,
 )
 from gcl_sampler.traces import Launch, read_records
 
@@ -179,7 +179,7 @@ class _Regions:
             return ()
         return tuple(tuple(map(_brief, row)) for row in means.reshape(-1, self._flow.header.block_warps))
 
-    def _step(self, number: int) -> Step:
+    def _step(self, number: int) -> ProfiledStep:
         flow, instruction = self._flow, self._flow.code.instructions[number]
         operation, access = operation_of(instruction), self._access(number)
         if access is None and flow.memory.spaces[number]:  # no lane ever ran it
@@ -189,7 +189,7 @@ class _Regions:
         distances = tuple(sorted({self._place - place for place in made_at}))
         self._written_at.update(dict.fromkeys(writes, self._place))
         self._place += 1
-        return Step(
+        return ProfiledStep(
             opcode=str(flow.code.bases[number]),
             operation=operation,
             lanes=_brief(flow.lanes[number] / flow.executions[number]),
@@ -201,13 +201,13 @@ class _Regions:
             access=access,
         )
 
-    def _access(self, number: int) -> Access | None:
+    def _access(self, number: int) -> ProfiledAccess | None:
         flow, instruction = self._flow, self._flow.code.instructions[number]
         space, seen = flow.memory.spaces[number], self._seen.get(number)
         if space is None or seen is None:
             return None
         width, index = access_width(instruction), int(flow.memory.array_of[number])
-        return Access.model_validate(
+        return ProfiledAccess.model_validate(
             {
                 "space": space,
                 "width": width,

@@ -64,7 +64,8 @@ def estimate(plan: Path | str, results: Path | str | None = None) -> Estimates:
         path, loaded.launch_count, lambda: directory.table(loaded), loaded.launches
     )
     notes += [*loaded.notes, *measurements.notes]
-    metrics = plans.estimate(loaded, measurements.results, record.shrink_errors if record else {})
+    errors, margins = (record.shrink_errors, record.margins) if record else ({}, {})
+    metrics = plans.estimate(loaded, measurements.results, errors, margins=margins)
     metrics |= estimate_ratios(metrics, record.ratios if record else ())
 
     if record:

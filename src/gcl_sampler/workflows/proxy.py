@@ -1,20 +1,18 @@
 """From one launch, or its profile, to a directory with its miniatures."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gcl_sampler.gpu import Gpu, resolve_gpu
 from gcl_sampler.proxy.cuda import DRIVER_NAME, SOURCE_NAME, synthesise, write_sources
 from gcl_sampler.proxy.flow import read_flow
-from gcl_sampler.proxy.profile import LaunchProfile, LoopNest
+from gcl_sampler.proxy.profile import LaunchProfile
 from gcl_sampler.proxy.profiling import profile_launch
 from gcl_sampler.proxy.shortening import (
-    MIN_WARP_LENGTH,
     PRIMER_NAME,
     TRACE_NAME,
-    has_handovers,
-    worthwhile_cut,
+    Shortening,
     write_trace_directory,
 )
 from gcl_sampler.support import defaults
@@ -30,6 +28,7 @@ SUMMARY_NAME = "proxy.json"
 PROFILE_NAME = "profile.json"
 TRACE_DIRECTORY = "trace"
 MAX_FACTOR = 1e6
+_DISTORTED_BELOW = 0.85
 _OUTPUTS = {
     *(SUMMARY_NAME, PROFILE_NAME, TRACE_DIRECTORY, SOURCE_NAME, DRIVER_NAME),
     *(f"{TRACE_DIRECTORY}/{name}" for name in (KERNEL_LIST, TRACE_NAME, PRIMER_NAME)),
@@ -39,11 +38,20 @@ _is_summary = document_with("format_version", "warp_instructions", "trace", "cud
 
 @dataclass(frozen=True)
 class Miniature:
-    """`factor` × its cycles or counters estimates the original's. The CUDA proxy's length is predicted."""
+    """`factor` × its counters estimates the original's. The CUDA proxy's length is predicted.
+
+    The same holds roughly for its cycles. A trace's `cycles_factor` does better there, because it allows for
+    filling and draining the GPU, as the built-in model finds them.
+    """
 
     path: Path
     factor: float
     warp_instructions: int
+    cycles_factor: float | None = None
+
+    def as_json(self) -> dict[str, object]:
+        fields = asdict(self) | {"path": self.path.name}
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -59,15 +67,11 @@ class Proxy:
 
     def as_json(self) -> dict[str, object]:
         """Paths are relative to the directory."""
-        forms = {
-            name: form
-            and {"path": form.path.name, "factor": form.factor, "warp_instructions": form.warp_instructions}
-            for name, form in (("trace", self.trace), ("cuda", self.cuda))
-        }
         return {
             "format_version": SUMMARY_VERSION,
             "warp_instructions": self.warp_instructions,
-            **forms,
+            "trace": self.trace and self.trace.as_json(),
+            "cuda": self.cuda.as_json(),
             "notes": list(self.notes),
         }
 
@@ -81,7 +85,7 @@ def proxy(
     factor: float = defaults.PROXY_FACTOR,
     gpu: Gpu | Path | str | None = None,
 ) -> Proxy:
-    """Write miniatures of a launch, `factor` times shorter if its loops allow.
+    """Write miniatures of a launch, `factor` times shorter if its grid and loops allow.
 
     `traces` may also be a profile.json, which gives the CUDA proxy alone.
     """
@@ -97,19 +101,19 @@ def proxy(
 
     with atomic_directory(output) as directory:
         if isinstance(given, LaunchProfile):
-            profile, trace, signals = given, None, False
+            profile, trace, short = given, None, None
         else:
             flow = read_flow(given, target)
-            profile, signals = profile_launch(given, flow), has_handovers(flow)
-            short = write_trace_directory(
-                given, flow, worthwhile_cut(flow, factor), directory / TRACE_DIRECTORY
+            profile = profile_launch(given, flow)
+            short = write_trace_directory(given, flow, factor, directory / TRACE_DIRECTORY)
+            trace = Miniature(
+                output / TRACE_DIRECTORY, short.factor, short.warp_instructions, short.cycles_factor
             )
-            trace = Miniature(output / TRACE_DIRECTORY, short.factor, short.warp_instructions)
         profile.save(directory / PROFILE_NAME)
         synthesis = synthesise(profile, 1 if trace and trace.factor == 1 else factor)
         write_sources(synthesis, directory)
         cuda = Miniature(output / SOURCE_NAME, synthesis.scale, synthesis.warp_instructions)
-        notes = _notes(profile, trace or cuda, factor, signals)
+        notes = _notes(short, (trace or cuda).factor, factor)
         if (directory / TRACE_DIRECTORY / PRIMER_NAME).exists():
             notes += ("the shortened trace is its list's second launch; the first only fills L2.",)
         made = Proxy(
@@ -147,21 +151,19 @@ def _check_output(output: Path, source: Path) -> None:
         )
 
 
-def _notes(profile: LaunchProfile, made: Miniature, wanted: float, signals: bool) -> tuple[str, ...]:
-    if signals:
+def _notes(short: Shortening | None, reached: float, wanted: float) -> tuple[str, ...]:
+    if short and short.has_handovers:
         return (
             "the launch is left alone, at its full length: its warps signal to each other (SYNCS, BAR.ARV).",
         )
-    if made.factor == 1:
-        looping = any(isinstance(region, LoopNest) for region in profile.body)
-        reason = "its loops are too short to cut" if looping else "it has no loop to cut"
-        return (f"the launch is left alone, at its full length: {reason}.",)
+    if reached == 1:
+        return ("the launch is left alone, at its full length: it has no loop or grid long enough to cut.",)
     notes = []
-    if made.factor < wanted:
-        notes.append(f"the launch's loops can shorten it only {made.factor:.1f} times, not {wanted:g}.")
-    if (length := made.warp_instructions / profile.warps) < MIN_WARP_LENGTH:
+    if reached < wanted:
+        notes.append(f"the launch can be shortened only {reached:.1f} times, not {wanted:g}.")
+    if short and short.cycles_factor < _DISTORTED_BELOW * short.factor:
         notes.append(
-            f"a warp keeps only {length:,.0f} instructions, so filling and draining the GPU weigh too much, "
-            "and the scaled-back cycles may be far too high."
+            f"the shortened trace takes only about {short.cycles:,.0f} cycles, so filling and draining "
+            f"the GPU weigh too much and its IPC is too low. Multiply its cycles by {short.cycles_factor:g}."
         )
     return tuple(notes)

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gcl_sampler.miniatures.shortener import MiniatureShortener
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
 from gcl_sampler.plans.paired import Ratio, paired_ratio
 from gcl_sampler.plans.plan import Hardware
@@ -23,7 +24,6 @@ from gcl_sampler.simulation.executors import open_executor
 from gcl_sampler.simulation.hardware import planned_hardware
 from gcl_sampler.simulation.reduced_list import stage_reduced_list
 from gcl_sampler.simulation.settings import SimulationSettings
-from gcl_sampler.simulation.shrinking import Shrinking
 from gcl_sampler.simulation.staging import Source, WholeTraces, open_source
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import GclError, InputError, SimulationError
@@ -130,11 +130,12 @@ def prepare_designs(
 
 def with_shortener(design: Design) -> Design:
     """The design, able to shorten long samples unless its settings keep them whole."""
-    if not design.settings.shrink:
+    settings = design.settings
+    # HyFiSS's own traces hold more than a miniature can, so they are cut only on request.
+    reads_own_traces = getattr(design.simulator, "application", None) is not None
+    if settings.shrink is False or settings.full or reads_own_traces:
         return design
-    from gcl_sampler.proxy import SHORTENING_VERSION, shorten_sample
-
-    return replace(design, shortener=Shrinking(shorten_sample, SHORTENING_VERSION))
+    return replace(design, shortener=MiniatureShortener())
 
 
 def simulate_plan(assignment: Assignment, *, grow: Grow | None = None) -> Simulation:

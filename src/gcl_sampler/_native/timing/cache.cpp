@@ -96,6 +96,32 @@ void Cache::preload(std::uint64_t line, int set, unsigned read, unsigned written
     }
 }
 
+Cache::Lookup Cache::touch(const Request& request, int set) {
+    if (request.kind == Request::Kind::write) return write(request, set);
+    const std::uint64_t line = request.sector / sectors_per_line;
+    Lookup lookup{Outcome::miss};
+    int way = find(line, set);
+    if (way == none && (way = allocate(line, set, lookup)) == none) return lookup;
+    tags_[way].used = ++uses_;
+    Sector& sector = lines_[way][request.sector % sectors_per_line];
+    if (sector.readable || sector.waiters > 0) lookup.outcome = Outcome::hit;
+    if (request.kind == Request::Kind::atomic) mark_written(way, sector, request.bytes);
+    sector.readable = true;
+    return lookup;
+}
+
+void Cache::list(std::vector<ResidentLine>& lines) const {
+    for (std::size_t way = 0; way < tags_.size(); ++way) {
+        if (tags_[way].used == 0) continue;
+        unsigned bits = 0;
+        for (int part = 0; part < sectors_per_line; ++part) {
+            const Sector& sector = lines_[way][part];
+            bits |= ((sector.readable || sector.waiters > 0) | (sector.written != 0) << 4 | (sector.written == ~0u) << 8) << part;
+        }
+        lines.push_back({uses_ - tags_[way].used, tags_[way].line, bits});
+    }
+}
+
 int Cache::find(std::uint64_t line, int set) {
     if (tags_.empty()) {
         tags_.assign(static_cast<std::size_t>(ways_) * limits_.sets, {~0ull, 0, false, false});

@@ -11,6 +11,12 @@
 
 namespace timing {
 
+struct ResidentLine {
+    std::uint64_t age;  // in uses of its cache
+    std::uint64_t line;
+    unsigned sectors;  // four bits each for those readable, those written, and those written in full
+};
+
 class Cache {
 public:
     // `merged` found its sector on the way. `refused` changed nothing, and must be tried again.
@@ -36,6 +42,10 @@ public:
     // Makes the line the most recently used, in no time and with no write-back. The masks have a bit for each
     // sector: those that were read, those that were written, and those of them that were written in full.
     void preload(std::uint64_t line, int set, unsigned read, unsigned written, unsigned filled);
+    // A read or write that takes no time: a sector that misses is there at once.
+    Lookup touch(const Request& request, int set);
+    // Adds the lines that are here, with their sectors as for `preload`.
+    void list(std::vector<ResidentLine>& lines) const;
 
 private:
     static constexpr int none = -1;

@@ -93,6 +93,17 @@ public:
     }
 
     void release(int number) { free_.push_back(number); }
+    bool empty() const { return free_.size() == items_.size(); }
+
+    // Those in use.
+    std::vector<int> numbers() const {
+        std::vector<bool> is_free(items_.size());
+        for (const int number : free_) is_free[number] = true;
+        std::vector<int> used;
+        for (std::size_t number = 0; number < items_.size(); ++number)
+            if (!is_free[number]) used.push_back(static_cast<int>(number));
+        return used;
+    }
 
 private:
     std::vector<T> items_;

@@ -38,6 +38,15 @@ Cycle Slice::next_event(Cycle now) const {
     return requests_.ready_at();
 }
 
+void Slice::touch(const Request& request) {
+    const Cache::Lookup lookup = cache_.touch(request, addresses_.l2_set(request.sector));
+    const bool miss = lookup.outcome != Cache::Outcome::hit;
+    ++counters_.l2_accesses;
+    counters_.l2_misses += miss;
+    counters_.dram_reads += miss && request.kind != Request::Kind::write;
+    counters_.dram_writes += lookup.dirty_sectors_evicted;
+}
+
 bool Slice::look_up(const Request& request, Cycle now) {
     const bool write = request.kind == Request::Kind::write;
     const int set = addresses_.l2_set(request.sector);

@@ -17,6 +17,9 @@ public:
     // Leaves out `arrivals`.
     Cycle next_event(Cycle now) const;
     Cache& cache() { return cache_; }
+    const Cache& cache() const { return cache_; }
+    // Serves and counts a request in no time.
+    void touch(const Request& request);
 
     Queue<Request> replies;
     DelayQueue<Transfer> transfers;  // for the channel to take

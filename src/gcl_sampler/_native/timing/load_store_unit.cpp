@@ -10,6 +10,8 @@ Request::Kind kind_of(Action action) {
                                    : action == Action::atomic ? Request::Kind::atomic : Request::Kind::read;
 }
 
+bool uses_l1(Action action) { return action != Action::uncached_load && action != Action::atomic; }
+
 }  // namespace
 
 LoadStoreUnit::LoadStoreUnit(const Machine& machine, const Launch& launch, Memory& memory, Counters& counters,
@@ -87,7 +89,7 @@ bool LoadStoreUnit::look_up(const Request& request, Cycle now) {
     const bool write = request.kind == Request::Kind::write;
     const bool may_send = misses_.size() < machine_.l1.miss_queue;
     if (write && !may_send) return false;
-    const int set = static_cast<std::uint32_t>(request.sector / sectors_per_line) % machine_.l1.sets;
+    const int set = l1_set(request);
     const Cache::Lookup lookup = write ? l1_.write(request, set) : l1_.read(request, set, may_send);
     if (lookup.outcome == Cache::Outcome::refused) return false;
 
@@ -117,14 +119,10 @@ void LoadStoreUnit::send_shared(const Operation& operation, Cycle now) {
 // Each bank of the L1 takes one access a cycle, and the link takes one of those that pass the L1 by.
 void LoadStoreUnit::send_accesses(const Operation& operation, Cycle now) {
     if (operation.step.transactions == 0) operations_.settle(held_, {now, Reason::operand});
-    const bool cached = operation.action != Action::uncached_load && operation.action != Action::atomic;
+    const bool cached = uses_l1(operation.action);
     for (std::uint64_t banks_taken = 0; unsent_ > 0; --unsent_) {
-        const Access& access = operation.accesses[unsent_ - 1];
-        Request request{access.sector, access.bytes, held_, static_cast<std::int16_t>(sm_),
-                        kind_of(operation.action), Reason::l2};
-        if (operation.step.space == Space::local)
-            request.sector += std::uint64_t{sectors_per_line} * (sm_ * machine_.warps_per_sm + operation.slot);
-
+        const Request request =
+            request_for(operation.accesses[unsent_ - 1], operation.step.space, operation.action, operation.slot);
         const int bank = cached ? static_cast<std::uint32_t>(request.sector) % machine_.l1_banks : 0;
         const bool has_room = cached ? l1_banks_[bank].size() < machine_.l1_latency : memory_.has_room(sm_);
         if (!has_room || (banks_taken >> bank & 1)) return;
@@ -137,6 +135,26 @@ void LoadStoreUnit::send_accesses(const Operation& operation, Cycle now) {
         }
     }
     held_ = none;
+}
+
+void LoadStoreUnit::touch(const Step& step, Action action, const Access* accesses, int warp_slot) {
+    if (action == Action::fence) invalidate();
+    for (int place = step.transactions; place-- > 0;) {
+        const Request request = request_for(accesses[place], step.space, action, warp_slot);
+        if (uses_l1(action)) {
+            const bool hit = l1_.touch(request, l1_set(request)).outcome == Cache::Outcome::hit;
+            ++counters_.l1_accesses;
+            counters_.l1_misses += !hit;
+            if (hit && request.kind == Request::Kind::read) continue;
+        }
+        memory_.touch(request);
+    }
+}
+
+Request LoadStoreUnit::request_for(const Access& access, Space space, Action action, int warp_slot) const {
+    Request request{access.sector, access.bytes, held_, static_cast<std::int16_t>(sm_), kind_of(action), Reason::l2};
+    if (space == Space::local) request.sector += std::uint64_t{sectors_per_line} * (sm_ * machine_.warps_per_sm + warp_slot);
+    return request;
 }
 
 void LoadStoreUnit::answer(int operation, Arrival arrival) {

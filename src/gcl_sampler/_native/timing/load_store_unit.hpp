@@ -25,10 +25,16 @@ public:
     // Leaves out the replies from memory.
     Cycle next_event(Cycle now) const;
     void invalidate() { l1_.invalidate(); }
+    // Passes an instruction's accesses through the caches in no time.
+    void touch(const Step& step, Action action, const Access* accesses, int warp_slot);
 
 private:
     static constexpr int none = -1;
 
+    Request request_for(const Access& access, Space space, Action action, int warp_slot) const;
+    int l1_set(const Request& request) const {
+        return static_cast<std::uint32_t>(request.sector / sectors_per_line) % machine_.l1.sets;
+    }
     void write_back(Cycle now);
     void receive(Cycle now);
     bool look_up(const Request& request, Cycle now);

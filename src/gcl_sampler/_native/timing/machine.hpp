@@ -16,6 +16,7 @@ constexpr int sector_bytes = 32;
 constexpr int sectors_per_line = 4;
 constexpr int max_shared_banks = 128;
 constexpr int line_bytes = sector_bytes * sectors_per_line;
+constexpr std::uint64_t local_region = 1ull << 56;  // where local memory lies, above every real address
 
 // Numbered like Reason in simulation/builtin/milestones.py.
 enum class Reason : std::uint8_t {
@@ -136,5 +137,18 @@ struct Counters {
     Cycle cycles = 0;
     Cycle busy_sm_cycles = 0;  // summed over SMs, while they hold a block
 };
+
+inline Counters operator-(const Counters& a, const Counters& b) {
+    return {a.thread_instructions - b.thread_instructions,
+            a.warp_instructions - b.warp_instructions,
+            a.l1_accesses - b.l1_accesses,
+            a.l1_misses - b.l1_misses,
+            a.l2_accesses - b.l2_accesses,
+            a.l2_misses - b.l2_misses,
+            a.dram_reads - b.dram_reads,
+            a.dram_writes - b.dram_writes,
+            a.cycles - b.cycles,
+            a.busy_sm_cycles - b.busy_sm_cycles};
+}
 
 }  // namespace timing

@@ -39,6 +39,17 @@ void Memory::end_quantum() {
     }
 }
 
+std::vector<std::uint64_t> Memory::contents() const {
+    std::vector<ResidentLine> lines;
+    for (const Slice& slice : slices_) slice.cache().list(lines);
+    std::stable_sort(lines.begin(), lines.end(), [](const auto& a, const auto& b) { return a.age > b.age; });
+    std::vector<std::uint64_t> packed;
+    packed.reserve(lines.size());
+    for (const ResidentLine& each : lines)
+        if (each.line < local_region / line_bytes) packed.push_back(each.line << 12 | each.sectors);
+    return packed;
+}
+
 void Memory::tick(Cycle now) {
     const int link_ticks = ticks_during(now, machine_.link_rate);
     const int l2_ticks = ticks_during(now, machine_.l2_rate);

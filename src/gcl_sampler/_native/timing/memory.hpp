@@ -32,6 +32,11 @@ public:
         slices_[addresses_.slice(sector)].cache().preload(line, addresses_.l2_set(sector), read, written, filled);
     }
 
+    // Serves and counts a request in no time.
+    void touch(const Request& request) { slices_[addresses_.slice(request.sector)].touch(request); }
+    // The lines of global memory in L2, oldest first: each line's number above its 12 bits of sectors.
+    std::vector<std::uint64_t> contents() const;
+
     // Every request is answered, writes too.
     DelayQueue<Request>& replies(int sm) { return replies_.output(sm); }
     // Leaves out the replies that are on their way to an SM.

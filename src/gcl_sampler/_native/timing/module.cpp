@@ -1,5 +1,6 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -63,10 +64,11 @@ void append(Program& program, nb::handle item, const Launch& launch, const Machi
 }
 
 // A table with `width` columns.
-nb::object to_numpy(std::vector<std::int64_t> cells, std::size_t width) {
-    auto* owned = new std::vector<std::int64_t>(std::move(cells));
-    nb::capsule owner(owned, [](void* cells) noexcept { delete static_cast<std::vector<std::int64_t>*>(cells); });
-    return nb::cast(nb::ndarray<nb::numpy, std::int64_t>(owned->data(), {owned->size() / width, width}, owner));
+template <typename T>
+nb::object to_numpy(std::vector<T> cells, std::size_t width) {
+    auto* owned = new std::vector<T>(std::move(cells));
+    nb::capsule owner(owned, [](void* cells) noexcept { delete static_cast<std::vector<T>*>(cells); });
+    return nb::cast(nb::ndarray<nb::numpy, T>(owned->data(), {owned->size() / width, width}, owner));
 }
 
 nb::object to_numpy(const std::vector<ReasonCycles>& rows) {
@@ -75,16 +77,8 @@ nb::object to_numpy(const std::vector<ReasonCycles>& rows) {
     return to_numpy(std::move(cells), reason_count);
 }
 
-nb::dict to_python(const Outcome& outcome) {
-    const auto& [counters, recorder] = outcome;
-    std::vector<std::int64_t> tasks, milestones;
-    for (const Task& task : recorder.tasks) {
-        tasks.insert(tasks.end(), {static_cast<int>(task.kind), task.parent, task.index, task.sm, task.start,
-                                   task.milestones.back().time, static_cast<std::int64_t>(task.milestones.size())});
-        for (const Milestone& m : task.milestones)
-            milestones.insert(milestones.end(), {m.time, static_cast<int>(m.reason), m.instruction, m.cause});
-    }
-    nb::dict counts, result;
+nb::dict to_python(const Counters& counters) {
+    nb::dict counts;
     counts["cycles"] = counters.cycles;
     counts["thread_instructions"] = counters.thread_instructions;
     counts["warp_instructions"] = counters.warp_instructions;
@@ -94,7 +88,32 @@ nb::dict to_python(const Outcome& outcome) {
     counts["l2_misses"] = counters.l2_misses;
     counts["dram_reads"] = counters.dram_reads;
     counts["dram_writes"] = counters.dram_writes;
-    result["counters"] = counts;
+    return counts;
+}
+
+nb::list to_python(std::vector<Snapshot> course, int warps_per_block) {
+    nb::list snapshots;
+    for (Snapshot& each : course) {
+        each.counters.cycles = each.time;
+        const nb::object l2 = each.has_l2 ? to_numpy(std::move(each.l2), 1) : nb::none();
+        snapshots.append(nb::make_tuple(to_python(each.counters), each.blocks_dealt, to_numpy(std::move(each.blocks), 2),
+                                        to_numpy(std::move(each.positions), warps_per_block), l2));
+    }
+    return snapshots;
+}
+
+nb::dict to_python(Outcome outcome, const Launch& launch) {
+    const Counters& counters = outcome.counters;
+    const Recorder& recorder = outcome.recorder;
+    std::vector<std::int64_t> tasks, milestones;
+    for (const Task& task : recorder.tasks) {
+        tasks.insert(tasks.end(), {static_cast<int>(task.kind), task.parent, task.index, task.sm, task.start,
+                                   task.milestones.back().time, static_cast<std::int64_t>(task.milestones.size())});
+        for (const Milestone& m : task.milestones)
+            milestones.insert(milestones.end(), {m.time, static_cast<int>(m.reason), m.instruction, m.cause});
+    }
+    nb::dict result;
+    result["counters"] = to_python(counters);
     result["busy_sm_cycles"] = counters.busy_sm_cycles;
     result["slot_wait_cycles"] = recorder.slot_wait_cycles;
     result["bin_cycles"] = recorder.bin_cycles;
@@ -102,6 +121,13 @@ nb::dict to_python(const Outcome& outcome) {
     result["timeline"] = to_numpy(recorder.timeline);
     result["tasks"] = to_numpy(std::move(tasks), 7);
     result["milestones"] = to_numpy(std::move(milestones), 4);
+    nb::list skips;
+    for (const Skip& skip : outcome.history.skips)
+        skips.append(nb::make_tuple(to_python(skip.measured.work), skip.measured.error, to_python(skip.work),
+                                    skip.warp_cycles, skip.later_pace));
+    result["skips"] = skips;
+    result["skipped_executions"] = to_numpy(std::move(outcome.history.skipped_executions), 1);
+    result["course"] = to_python(std::move(outcome.history.course), launch.warps_per_block);
     return result;
 }
 
@@ -137,7 +163,7 @@ Machine read_machine(nb::handle source) {
     return target;
 }
 
-nb::dict run(Device& device, const Launch& launch, const Detail& detail, nb::iterable batches) {
+nb::dict run(Device& device, const Launch& launch, const Detail& detail, const Manner& manner, nb::iterable batches) {
     nb::iterator batch = nb::iter(batches);
     bool first = true;
     const auto read = [&](Program& program) {
@@ -147,11 +173,11 @@ nb::dict run(Device& device, const Launch& launch, const Detail& detail, nb::ite
         append(program, *batch, launch, device.machine());
         return true;
     };
-    const Outcome outcome = [&] {
+    Outcome outcome = [&] {
         nb::gil_scoped_release released;
-        return device.run(launch, detail, read);
+        return device.run(launch, detail, manner, read);
     }();
-    return to_python(outcome);
+    return to_python(std::move(outcome), launch);
 }
 
 // `runs` is as gpu.l2.Footprint holds them.
@@ -202,8 +228,20 @@ NB_MODULE(_timing, m) {
         .def(nb::init<std::int64_t, int, int, int, std::uint64_t, std::uint64_t>(), "blocks"_a, "warps_per_block"_a,
              "resident_blocks"_a, "l1_lines"_a, "shared_base"_a, "local_base"_a);
     nb::class_<Detail>(m, "Detail").def(nb::init<int, int, int>(), "warps"_a, "milestones_per_warp"_a, "bins"_a);
+    nb::class_<Manner>(m, "Manner")
+        .def(nb::init<bool>(), "keeps_course"_a)
+        .def(
+            "fast_forward",
+            [](Manner& manner, std::int64_t warp_instructions, std::function<double(double)> detailed_share,
+               double tolerance) {
+                manner.tolerance = tolerance;
+                manner.warp_instructions = warp_instructions;
+                manner.detailed_share = std::move(detailed_share);
+            },
+            "warp_instructions"_a, "detailed_share"_a, "tolerance"_a);
     nb::class_<Device>(m, "Device")
         .def("__init__", [](Device* device, nb::handle machine) { new (device) Device(read_machine(machine)); })
         .def("warm", &warm, "runs"_a)
-        .def("run", &run, "launch"_a, "detail"_a, "batches"_a);
+        .def("l2_contents", [](const Device& device) { return to_numpy(device.l2_contents(), 1); })
+        .def("run", &run, "launch"_a, "detail"_a, "manner"_a, "batches"_a);
 }

@@ -9,7 +9,6 @@ namespace {
 
 constexpr int word_bytes = 4;
 constexpr std::uint64_t local_window_bytes = 16 << 10;
-constexpr std::uint64_t local_region = 1ull << 56;  // above every real address
 
 // The addresses of one instruction's active lanes.
 struct Lanes {
@@ -122,6 +121,8 @@ void Program::append(const Batch& batch, const Launch& launch, const Machine& ma
 
         WarpTrace& warp = blocks.back().warps.emplace_back();
         warp.index = batch.warp_index[w];
+        if (warp.index < 0 || warp.index >= launch.warps_per_block)
+            throw std::invalid_argument("a warp's number lies outside its block");
         warp.steps.reserve(last - first);
         for (std::int64_t i = first; i < last; ++i) {
             const Instruction& instruction = instructions.at(batch.instruction[i]);

@@ -60,15 +60,37 @@ struct Step {
     Space space;  // never generic
 };
 
+constexpr int no_task = -1;
+
+// How far a warp has come. It passes between detailed simulation and fast-forwarding.
+struct Progress {
+    std::uint32_t position = 0;
+    std::size_t access_position = 0;
+    bool at_barrier = false;  // the barrier is then still its next instruction
+    double waited = 0;        // cycles since its last issue
+    double due = 0;           // when it issues next, or issued last, counted from the change of mode
+    double gap_left = 1;      // the part of its present gap that was not fast-forwarded
+    double wait_left = 1;     // the same of its wait for the other warps
+    int task = no_task;       // in the recorder, which has accounted for its cycles before `clock`
+    Cycle clock = 0;
+};
+
 struct WarpTrace {
     int index;
     std::vector<Step> steps;
     std::vector<Access> accesses;  // those of all steps, in order
+    Progress progress;
+
+    bool is_finished() const { return progress.position == steps.size(); }
+    const Step& next() const { return steps[progress.position]; }
 };
 
 struct Block {
     std::int64_t index;
     std::vector<WarpTrace> warps;
+    std::int64_t turn = 0;  // its place in the trace
+    int task = no_task;
+    double end = 0;  // when it leaves its slot if all its warps are finished, counted like Progress::due
 };
 
 struct Launch {

@@ -21,12 +21,13 @@ Recorder::Recorder(const Launch& launch, Detail detail, Cycle origin, Cycle firs
     if (first_dispatch > origin) mark(launch_task, {first_dispatch, Reason::launch_latency});
 }
 
-int Recorder::start_block(std::int64_t index, int sm, Cycle time) {
+int Recorder::start_block(const Block& block, int sm, Cycle time) {
     slot_wait_cycles += time - first_dispatch_;
-    if (blocks_left_to_record_ == 0 || blocks_started_++ % block_stride_ != 0) return no_task;
+    if (blocks_left_to_record_ == 0 || block.turn < next_recorded_turn_) return no_task;
+    next_recorded_turn_ += block_stride_;
     --blocks_left_to_record_;
     const int task = static_cast<int>(tasks.size());
-    tasks.push_back({TaskKind::block, launch_task, index, sm, first_dispatch_ - origin_, {}});
+    tasks.push_back({TaskKind::block, launch_task, block.index, sm, first_dispatch_ - origin_, {}});
     if (time > first_dispatch_) mark(task, {time, Reason::no_free_slot});
     return task;
 }
@@ -57,8 +58,23 @@ void Recorder::charge_warp(int task, Cycle from, Milestone milestone) {
     mark(task, milestone);
 }
 
+void Recorder::end_skipped_block(const Block& block, Cycle time) {
+    for (const WarpTrace& warp : block.warps) time = std::max(time, warp.progress.clock);
+    end_block(block.task, time);
+}
+
+Reason Recorder::usual_reason(std::int32_t instruction) const {
+    if (static_cast<std::size_t>(instruction) >= totals.size()) return Reason::operand;
+    const ReasonCycles& cycles = totals[instruction];
+    return static_cast<Reason>(std::max_element(cycles.begin() + static_cast<int>(Reason::operand), cycles.end()) -
+                               cycles.begin());
+}
+
 void Recorder::end_launch(Cycle time) {
     mark(launch_task, {time, Reason::subtask});
+    // A warp may have been fast-forwarded from its start to its end.
+    for (Task& task : tasks)
+        if (task.milestones.empty()) task.milestones.push_back({task.start, Reason::not_recorded});
     if (timeline.empty()) return;
     cover(time - origin_);
     timeline.resize((time - origin_ + bin_cycles - 1) / bin_cycles);

@@ -10,7 +10,6 @@
 namespace timing {
 
 constexpr std::int32_t no_instruction = -1;
-constexpr int no_task = -1;
 
 struct Milestone {
     Cycle time;
@@ -43,12 +42,15 @@ public:
     Recorder(const Launch& launch, Detail detail, Cycle origin, Cycle first_dispatch);
 
     // Each gives a task to charge, or no_task.
-    int start_block(std::int64_t index, int sm, Cycle time);
+    int start_block(const Block& block, int sm, Cycle time);
     int start_warp(int block_task, int index, Cycle time);
 
     void charge_warp(int task, Cycle from, Milestone milestone);
     void end_block(int task, Cycle time) { mark(task, {time, Reason::subtask}); }
+    void end_skipped_block(const Block& block, Cycle time);
     void end_launch(Cycle time);
+    // What has held warps longest before this instruction.
+    Reason usual_reason(std::int32_t instruction) const;
 
     std::vector<ReasonCycles> totals;  // by instruction
     std::vector<ReasonCycles> timeline;
@@ -64,7 +66,7 @@ private:
     Cycle origin_;
     Cycle first_dispatch_;
     std::int64_t block_stride_ = 0;
-    std::int64_t blocks_started_ = 0;
+    std::int64_t next_recorded_turn_ = 0;
     std::int64_t blocks_left_to_record_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "sm.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace timing {
@@ -20,6 +21,7 @@ Sm::Sm(const Context& context, int id, Cycle first_dispatch)
       id_(id),
       blocks_(context.launch.resident_blocks),
       warps_(context.launch.resident_blocks * context.launch.warps_per_block),
+      waiting_since_(warps_.size()),
       schedulers_(context.machine.schedulers),
       load_store_unit_(context.machine, context.launch, context.memory, context.counters, operations_, id),
       pipeline_(context.machine, context.program, operations_, load_store_unit_) {
@@ -27,23 +29,86 @@ Sm::Sm(const Context& context, int id, Cycle first_dispatch)
         scheduler.candidates.resize((warps_.size() + schedulers_.size() - 1) / schedulers_.size());
 }
 
-void Sm::start(Block trace) {
+void Sm::start(Block block) {
     const Cycle now = last_start_ = can_start_at();
-    const Cycle first_issue = now + start_cycles;
-    if (running_blocks_++ == 0) busy_until_ = std::max(busy_until_, now);
-    const int warps = static_cast<int>(trace.warps.size());
-    BlockSlot& block = earliest_slot();
-    block = {never, first_issue, warps, warps, {}, context_.recorder.start_block(trace.index, id_, now)};
-    next_free_slot_ = earliest_slot().free_at;
+    place(std::move(block), earliest_slot(), now, now + start_cycles);
+}
 
-    int slot = static_cast<int>(&block - blocks_.data()) * context_.launch.warps_per_block;
-    for (WarpTrace& warp : trace.warps) {
-        const int task = context_.recorder.start_warp(block.task, warp.index, first_issue);
-        warps_[slot].emplace(std::move(warp), context_.program, context_.recorder, task, first_issue);
-        offer(slot++);
+void Sm::place(Block block, BlockSlot& slot, Cycle now, Cycle first_issue) {
+    if (running_blocks_++ == 0) busy_until_ = std::max(busy_until_, now);
+    if (block.task == no_task) block.task = context_.recorder.start_block(block, id_, now);
+    std::vector<WarpTrace> traces = std::exchange(block.warps, {});
+    const int warps = static_cast<int>(traces.size());
+    const int issuing = std::count_if(traces.begin(), traces.end(), [](const auto& warp) { return !warp.is_finished(); });
+    slot = {never, first_issue + std::llround(block.end), issuing, warps, {}, std::move(block), warps};
+    next_free_slot_ = earliest_slot().free_at;
+    unfinished_warps_ += issuing;
+
+    for (int place = 0, warp = first_warp(slot); place < warps; ++place, ++warp) {
+        Progress& progress = traces[place].progress;
+        if (progress.task == no_task)
+            progress.task = context_.recorder.start_warp(slot.block.task, traces[place].index, first_issue);
+        warps_[warp].emplace(std::move(traces[place]), context_.program, context_.recorder, first_issue);
+        waiting_since_[warp] = now;
+        offer(warp);
     }
     next_event_ = std::min(next_event_, first_issue);
-    if (warps == 0) end_block(block);
+    if (warps == 0) end_block(slot);
+}
+
+std::vector<std::optional<Block>> Sm::suspend(Cycle now) {
+    operations_.orphan();
+    for (Scheduler& scheduler : schedulers_) std::fill(scheduler.candidates.begin(), scheduler.candidates.end(), Candidate{});
+    if (running_blocks_ > 0) context_.counters.busy_sm_cycles += std::max<Cycle>(now - busy_until_, 0);
+    busy_until_ = std::max(busy_until_, now);
+    running_blocks_ = unfinished_warps_ = 0;
+
+    std::vector<std::optional<Block>> blocks(blocks_.size());
+    for (BlockSlot& slot : blocks_) {
+        if (slot.free_at != never) continue;
+        slot.free_at = now;
+        for (const int warp : slot.at_barrier) {
+            WarpTrace& trace = warps_[warp]->trace();
+            trace.progress.at_barrier = true;
+            --trace.progress.position;
+            --context_.counters.warp_instructions;
+            context_.counters.thread_instructions -= trace.next().lanes;
+        }
+        Block& block = blocks[&slot - blocks_.data()].emplace(std::move(slot.block));
+        for (int warp = first_warp(slot); warp < first_warp(slot) + slot.warps; ++warp)
+            block.warps.emplace_back(warps_[warp]->suspend(now)).progress.waited = take_wait(warp, now);
+    }
+    return blocks;
+}
+
+void Sm::resume(std::vector<std::optional<Block>> blocks, Cycle now) {
+    for (std::size_t slot = 0; slot < blocks.size(); ++slot)
+        if (blocks[slot]) place(std::move(*blocks[slot]), blocks_[slot], now, now);
+    next_free_slot_ = earliest_slot().free_at;
+}
+
+void Sm::restart_measuring(Cycle now) {
+    std::fill(waiting_since_.begin(), waiting_since_.end(), now);
+    for (const BlockSlot& slot : blocks_) {
+        if (slot.free_at != never) continue;
+        for (int warp = first_warp(slot); warp < first_warp(slot) + slot.warps; ++warp) {
+            const bool at_barrier = std::count(slot.at_barrier.begin(), slot.at_barrier.end(), warp) > 0;
+            const bool waits = at_barrier || warps_[warp]->has_issued_all();
+            Progress& progress = warps_[warp]->trace().progress;
+            progress.gap_left = waits ? 1 : 0.5;
+            progress.wait_left = waits ? 0.5 : 1;
+        }
+    }
+}
+
+void Sm::add_blocks_to(Snapshot& snapshot) const {
+    for (const BlockSlot& slot : blocks_) {
+        if (slot.free_at != never) continue;
+        std::uint32_t* positions = snapshot.add_block(slot.block.turn, id_, context_.launch.warps_per_block);
+        for (int warp = first_warp(slot); warp < first_warp(slot) + slot.warps; ++warp)
+            positions[warps_[warp]->trace().index] = warps_[warp]->trace().progress.position;
+        for (const int warp : slot.at_barrier) --positions[warps_[warp]->trace().index];
+    }
 }
 
 void Sm::run_until(Cycle end, bool blocks_wait) {
@@ -56,9 +121,10 @@ void Sm::tick(Cycle now) {
     while (!operations_.settled.empty()) {
         const int number = operations_.settled.pop();
         const int slot = operations_[number].slot;
-        warps_[slot]->settle(operations_[number]);
+        const bool orphaned = operations_[number].orphaned;
+        if (!orphaned) warps_[slot]->settle(operations_[number]);
         operations_.in_flight.release(number);
-        if (candidate(slot).awaits_result) offer(slot);
+        if (!orphaned && candidate(slot).awaits_result) offer(slot);
     }
     const int count = static_cast<int>(schedulers_.size());
     // SMs start from different schedulers. In perfect step they would queue for one slice after another.
@@ -107,12 +173,18 @@ void Sm::issue(int scheduler, int slot, Cycle now) {
     pipeline_.enter(operations_.in_flight.add(operation));
     ++context_.counters.warp_instructions;
     context_.counters.thread_instructions += operation.step.lanes;
+    if (context_.pace) {
+        const int load = load_of(unfinished_warps_, context_.machine);
+        const double part = std::exchange(warp.trace().progress.gap_left, 1);
+        context_.pace->add_gap(operation.step.instruction, load, take_wait(slot, now), part);
+    }
     if (operation.action == Action::fence) load_store_unit_.invalidate();
     if (operation.action != Action::barrier && !warp.has_issued_all()) return offer(slot);
 
     BlockSlot& block = blocks_[slot / context_.launch.warps_per_block];
     if (warp.has_issued_all()) {
         --block.issuing;
+        --unfinished_warps_;
         offer(slot);
     } else {
         block.at_barrier.push_back(slot);
@@ -143,14 +215,23 @@ Sm::Candidate& Sm::candidate(int slot) {
 
 void Sm::release_barrier(BlockSlot& block, Cycle time) {
     for (const int slot : block.at_barrier) {
+        const WarpTrace& trace = warps_[slot]->trace();
+        measure_meeting(slot, trace.steps[trace.progress.position - 1].instruction, time);
         warps_[slot]->leave_barrier(time);
         offer(slot);
     }
     block.at_barrier.clear();
 }
 
+void Sm::measure_meeting(int slot, std::int32_t meeting, Cycle time) {
+    if (!context_.pace) return;
+    context_.pace->add_wait(meeting, take_wait(slot, time), std::exchange(warps_[slot]->trace().progress.wait_left, 1));
+}
+
 void Sm::end_block(BlockSlot& block) {
-    context_.recorder.end_block(block.task, block.end);
+    for (int warp = first_warp(block); warp < first_warp(block) + block.warps; ++warp)
+        measure_meeting(warp, Pace::block_end, block.end);
+    context_.recorder.end_block(block.block.task, block.end);
     block.free_at = block.end;
     next_free_slot_ = std::min(next_free_slot_, block.end);
     --running_blocks_;

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "course.hpp"
 #include "load_store_unit.hpp"
 #include "machine.hpp"
 #include "operation.hpp"
+#include "pace.hpp"
 #include "pipeline.hpp"
 #include "program.hpp"
 #include "recorder.hpp"
@@ -23,6 +27,7 @@ struct Context {
     Memory& memory;
     Recorder& recorder;
     Counters& counters;
+    Pace* pace;  // null unless the launch may be fast-forwarded
 };
 
 class Sm {
@@ -35,11 +40,21 @@ public:
     // It starts at most one block a cycle.
     Cycle can_start_at() const { return std::max(next_free_slot_, last_start_ + 1); }
     Cycle last_end() const { return busy_until_; }
-    bool is_running() const { return running_blocks_ > 0; }
+    bool has_blocks() const { return running_blocks_ > 0; }
+    bool is_running() const { return has_blocks() || !operations_.in_flight.empty(); }
+    int id() const { return id_; }
+    LoadStoreUnit& load_store_unit() { return load_store_unit_; }
 
     void start(Block block);  // at `can_start_at`
     // Runs the cycles before `end`. If `blocks_wait`, it stops early when it can start one.
     void run_until(Cycle end, bool blocks_wait);
+
+    // Gives up the block in each slot. The operations that they have issued run on.
+    std::vector<std::optional<Block>> suspend(Cycle now);
+    void resume(std::vector<std::optional<Block>> blocks, Cycle now);
+    // The gaps and waits that are under way count from `now`, as halves.
+    void restart_measuring(Cycle now);
+    void add_blocks_to(Snapshot& snapshot) const;
 
 private:
     struct BlockSlot {
@@ -48,7 +63,8 @@ private:
         int issuing = 0;  // warps with instructions left
         int alive = 0;    // and those that still wait for results
         std::vector<int> at_barrier;
-        int task = no_task;
+        Block block{};  // without its warps
+        int warps = 0;
     };
 
     // What a scheduler needs to know of a warp, kept compact because it is scanned so often.
@@ -66,6 +82,12 @@ private:
         std::vector<Candidate> candidates;
     };
 
+    void place(Block block, BlockSlot& slot, Cycle now, Cycle first_issue);
+    int first_warp(const BlockSlot& slot) const {
+        return static_cast<int>(&slot - blocks_.data()) * context_.launch.warps_per_block;
+    }
+    double take_wait(int slot, Cycle now) { return std::max<Cycle>(0, now - std::exchange(waiting_since_[slot], now)); }
+    void measure_meeting(int slot, std::int32_t meeting, Cycle time);
     void tick(Cycle now);
     void schedule(int scheduler, Cycle now);
     void issue(int scheduler, int slot, Cycle now);
@@ -85,12 +107,16 @@ private:
     int id_;
     std::vector<BlockSlot> blocks_;
     std::vector<std::optional<Warp>> warps_;
+    std::vector<Cycle> waiting_since_;  // of each warp, for the pace
     std::vector<Scheduler> schedulers_;
     Operations operations_;
     LoadStoreUnit load_store_unit_;
     Pipeline pipeline_;
     int running_blocks_ = 0;
+    int unfinished_warps_ = 0;
     Cycle busy_until_ = 0;  // counters.busy_sm_cycles is complete up to here
 };
+
+using Sms = std::vector<std::unique_ptr<Sm>>;
 
 }  // namespace timing

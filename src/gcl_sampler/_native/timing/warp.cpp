@@ -1,6 +1,7 @@
 #include "warp.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace timing {
@@ -12,9 +13,20 @@ constexpr int unhindered_cycles = 3;
 
 }  // namespace
 
-Warp::Warp(WarpTrace trace, const Program& program, Recorder& recorder, int task, Cycle start)
-    : trace_(std::move(trace)), program_(program), recorder_(recorder), task_(task), clock_(start) {
+Warp::Warp(WarpTrace trace, const Program& program, Recorder& recorder, Cycle start)
+    : trace_(std::move(trace)), program_(program), recorder_(recorder), clock_(std::max(start, trace_.progress.clock)) {
     scoreboard_.reserve(usual_pending_writes);
+    if (has_issued_all() || trace_.progress.due <= 0) return;
+    charge({start + std::llround(trace_.progress.due), recorder_.usual_reason(step().instruction), step().instruction});
+}
+
+WarpTrace Warp::suspend(Cycle now) {
+    if (!has_issued_all()) {
+        const Reason reason = trace_.progress.at_barrier ? Reason::barrier : recorder_.usual_reason(step().instruction);
+        charge({now, reason, step().instruction});
+    }
+    trace_.progress.clock = clock_;
+    return std::move(trace_);
 }
 
 Operation Warp::issue(Cycle now) {
@@ -23,16 +35,18 @@ Operation Warp::issue(Cycle now) {
     charge({now, kind.unit == Unit::memory ? Reason::busy_memory_unit : Reason::busy_unit, issued.instruction});
     charge({now + 1, Reason::work, issued.instruction});
 
-    const Result unsettled{position_, issued.instruction, {never}};
+    Progress& progress = trace_.progress;
+    const Result unsettled{progress.position, issued.instruction, {never}};
     for (const unsigned reg : kind.destinations) scoreboard_.push_back({reg, unsettled});
     if (kind.action == Action::atomic) atomic_ = unsettled;
     if (kind.action == Action::async_copy) copies_.push_back(unsettled);
-    if (kind.action == Action::async_commit) commits_.push_back(position_);
+    if (kind.action == Action::async_commit) commits_.push_back(progress.position);
     holding_ = kind.action;
     ++unsettled_;
 
-    const Operation operation{issued, trace_.accesses.data() + access_position_, position_++, 0, 0, kind.unit, kind.action};
-    if (issued.space != Space::shared) access_position_ += issued.transactions;
+    const Operation operation{issued, trace_.accesses.data() + progress.access_position, progress.position++, 0, 0,
+                              kind.unit, kind.action};
+    if (issued.space != Space::shared) progress.access_position += issued.transactions;
     return operation;
 }
 
@@ -51,7 +65,7 @@ void Warp::settle(const Operation& operation) {
     --unsettled_;
 }
 
-void Warp::leave_barrier(Cycle time) { charge({time, Reason::barrier, trace_.steps[position_ - 1].instruction}); }
+void Warp::leave_barrier(Cycle time) { charge({time, Reason::barrier, last_issued()}); }
 
 Cycle Warp::wait() {
     if (has_issued_all()) return unsettled_ == 0 && wait_for(last_result_, trace_.steps.back().instruction) ? clock_ : never;
@@ -73,7 +87,7 @@ Cycle Warp::wait() {
 // Some instructions hold their warp whatever comes next.
 bool Warp::wait_as_last_instruction_requires() {
     if (holding_ != Action::atomic && holding_ != Action::fence && holding_ != Action::async_wait) return true;
-    const std::int32_t id = trace_.steps[position_ - 1].instruction;
+    const std::int32_t id = last_issued();
     if (holding_ == Action::atomic) return wait_for(atomic_, id);
     if (holding_ == Action::fence)
         return std::all_of(scoreboard_.begin(), scoreboard_.end(),
@@ -99,7 +113,7 @@ bool Warp::wait_for(const Result& result, std::int32_t waiting) {
 // The only place where the clock moves, which is why the milestones tile the warp's life.
 void Warp::charge(Milestone milestone) {
     if (milestone.time <= clock_) return;
-    recorder_.charge_warp(task_, clock_, milestone);
+    recorder_.charge_warp(trace_.progress.task, clock_, milestone);
     clock_ = milestone.time;
 }
 

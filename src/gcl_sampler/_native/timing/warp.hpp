@@ -14,10 +14,15 @@ namespace timing {
 
 class Warp {
 public:
-    Warp(WarpTrace trace, const Program& program, Recorder& recorder, int task, Cycle start);
+    // It goes on from the trace's progress.
+    Warp(WarpTrace trace, const Program& program, Recorder& recorder, Cycle start);
+    // Gives the trace back, with the progress made by `now`.
+    WarpTrace suspend(Cycle now);
 
-    bool has_issued_all() const { return position_ == trace_.steps.size(); }
+    bool has_issued_all() const { return trace_.is_finished(); }
     const Instruction& instruction() const { return program_.instructions[step().instruction]; }
+    WarpTrace& trace() { return trace_; }
+    const WarpTrace& trace() const { return trace_; }
 
     // Issues the next instruction. The caller says where the operation runs.
     Operation issue(Cycle now);
@@ -41,7 +46,8 @@ private:
         Result result;
     };
 
-    const Step& step() const { return trace_.steps[position_]; }
+    const Step& step() const { return trace_.next(); }
+    std::int32_t last_issued() const { return trace_.steps[trace_.progress.position - 1].instruction; }
     bool wait_as_last_instruction_requires();
     bool wait_for(const Result& result, std::int32_t waiting);
     void charge(Milestone milestone);
@@ -49,10 +55,7 @@ private:
     WarpTrace trace_;
     const Program& program_;
     Recorder& recorder_;
-    int task_;
     Cycle clock_;  // every cycle before it is accounted for
-    std::uint32_t position_ = 0;
-    std::size_t access_position_ = 0;
     std::vector<PendingWrite> scoreboard_;
     int unsettled_ = 0;
     Result last_result_;               // the latest to arrive of those settled

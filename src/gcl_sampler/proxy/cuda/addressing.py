@@ -13,12 +13,13 @@ from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES
 from gcl_sampler.proxy.arrays import arrays_that_stay
 from gcl_sampler.proxy.cuda.statements import Line, Node
-from gcl_sampler.proxy.profile import Access, Coordinate, LaunchProfile, Pattern
-from gcl_sampler.proxy.warming import NOTABLE_EXCESS
+from gcl_sampler.proxy.profile import Coordinate, LaunchProfile, Pattern, ProfiledAccess
 
 # Further arrays share these buffers.
 MAX_BUFFERS = 64
 # A pattern that reaches further, as pointers between allocations do, is replaced by scatter.
+# Less than this many times an array's fair share of cold misses is no excess.
+NOTABLE_EXCESS = 1.5
 MAX_REACH_ELEMENTS = 1 << 30
 _ALIGNMENT = 512
 _MAX_IMMEDIATE = 1 << 22
@@ -50,13 +51,13 @@ class Link:
     """A load, inside `depth` loops, that an address may depend on. It gets a `name` when one does."""
 
     line: Line
-    access: Access
+    access: ProfiledAccess
     depth: int
     name: str = ""
 
 
 @dataclass(frozen=True)
-class Buffer:
+class ProxyBuffer:
     """The kernel's pointer is `origin` bytes into it.
 
     One with an `index_limit` holds random numbers below that. From `warm_from` on, it starts in L2.
@@ -82,7 +83,7 @@ class Addressing:
 
     def address(
         self,
-        access: Access,
+        access: ProfiledAccess,
         lanes: float,
         runs: float,
         levels: Sequence[Level],
@@ -133,7 +134,7 @@ class Addressing:
             )
         return self._names[key]
 
-    def _bounded(self, access: Access, levels: Sequence[Level]) -> Pattern:
+    def _bounded(self, access: ProfiledAccess, levels: Sequence[Level]) -> Pattern:
         assert access.pattern is not None
         pattern, width = access.pattern, access.width
         low, high = self._extent(pattern, width, levels)
@@ -200,7 +201,7 @@ class Addressing:
         self,
         pattern: Pattern,
         offset: int,
-        access: Access,
+        access: ProfiledAccess,
         lanes: float,
         levels: Sequence[Level],
         link: Link | None,
@@ -229,7 +230,7 @@ class Addressing:
             return None
         return None if arrays[pattern.array].written or len(arrays) > MAX_BUFFERS else pattern.array
 
-    def buffers(self, factor: float) -> list[Buffer]:
+    def buffers(self, factor: float) -> list[ProxyBuffer]:
         arrays, l2_bytes = self._profile.arrays, self._profile.occupancy.l2_bytes
         staying = set(arrays_that_stay([array.touched_bytes for array in arrays], l2_bytes))
         buffers = []
@@ -240,7 +241,7 @@ class Addressing:
             warmed = number in staying and array.read and excess > NOTABLE_EXCESS and size <= l2_bytes
             warm_from = int(size / excess) // LINE_BYTES * LINE_BYTES if warmed else size
             buffers.append(
-                Buffer(f"a{number}", size, _aligned(-low), self._index_limits.get(number), warm_from)
+                ProxyBuffer(f"a{number}", size, _aligned(-low), self._index_limits.get(number), warm_from)
             )
         return buffers
 
@@ -249,7 +250,7 @@ def _aligned(size: int) -> int:
     return -(-size // _ALIGNMENT) * _ALIGNMENT
 
 
-def _lane_groups(access: Access, lanes: float, scatter_bytes: int) -> tuple[int, int]:
+def _lane_groups(access: ProfiledAccess, lanes: float, scatter_bytes: int) -> tuple[int, int]:
     """How many neighbouring lanes jump together, and their stride, for the measured sectors and lines."""
 
     def distinct(group: int, stride: int, unit: int) -> float:

@@ -9,13 +9,19 @@ import numpy as np
 
 from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES
-from gcl_sampler.proxy.cuda.addressing import Addressing, Buffer, Level
+from gcl_sampler.proxy.cuda.addressing import Addressing, Level, ProxyBuffer
+from gcl_sampler.proxy.cuda.quotas import (
+    MIN_FACTOR,
+    THINNED_BELOW,
+    UNCUT_ABOVE,
+    cut_grid,
+    search_aim,
+    thinned_blocks,
+)
 from gcl_sampler.proxy.cuda.statements import Line, Node, Scope, instruction_count
 from gcl_sampler.proxy.cuda.translation import COLLECTIVE, Translator
 from gcl_sampler.proxy.cuda.upkeep import keep_alive, pay_for_overhead
-from gcl_sampler.proxy.cutting import MIN_FACTOR, THINNED_BELOW, UNCUT_ABOVE, search_aim, thinned_blocks
-from gcl_sampler.proxy.profile import BasicBlock, LaunchProfile, LoopNest, Region, Step, steps_of
-from gcl_sampler.proxy.warming import evicted_dirty_share
+from gcl_sampler.proxy.profile import BasicBlock, LaunchProfile, LoopNest, ProfiledStep, Region, steps_of
 
 # Instructions that the proxy adds.
 _SET_UP_COST = 12
@@ -31,11 +37,16 @@ _PREDICATED_LENGTH = 6
 _ALWAYS_ABOVE = 0.93
 _SAME_LANES = 0.12
 _MAX_COPIES = 32
+# A launch that touches this many times the L2 flushes it. Less than this share of dirty lines is ignored.
+_FLUSHING_CAPACITIES = 1.5
+_NOTABLE_DIRTY_SHARE = 0.02
 
 
 @dataclass(frozen=True)
 class Synthesis:
-    """`scale` takes the proxy's results back to the original's; `factor` is the saving in instructions."""
+    """`scale` takes the proxy's results back to the original's; `factor` is the saving in instructions
+    that its loops bring. `profile` has the proxy's own grid.
+    """
 
     profile: LaunchProfile
     aim: float
@@ -44,7 +55,7 @@ class Synthesis:
     warp_instructions: int
     body: list[Node]
     tables: dict[str, list[list[int]]]
-    buffers: list[Buffer]
+    buffers: list[ProxyBuffer]
     dirty_share: float
     links: list[str]
     lane_groups: list[int]
@@ -57,9 +68,27 @@ class Synthesis:
 
 
 def synthesise(profile: LaunchProfile, factor: float) -> Synthesis:
-    """A kernel that runs at least `factor` times fewer instructions, or as few as its loops allow."""
-    cut = search_aim(lambda aim: _Builder(profile, aim).build(), factor) if factor > 1 else None
-    return cut if cut and cut.scale >= MIN_FACTOR else _Builder(profile, 1).build()
+    """A kernel that runs at least `factor` times fewer instructions, or as few as its shape allows."""
+    grid = cut_grid(profile, factor) if factor > 1 else profile.grid
+    grid_scale = profile.block_count / math.prod(grid)
+    work = max(1, round(profile.warp_instructions / grid_scale))
+    profile = profile.model_copy(update={"grid": grid, "warp_instructions": work})
+
+    def build(aim: float) -> Synthesis:
+        return _Builder(profile, aim, grid_scale).build()
+
+    cut = search_aim(build, factor / grid_scale) if factor > grid_scale else None
+    return cut if cut and cut.scale >= MIN_FACTOR * grid_scale else build(1)
+
+
+def _evicted_dirty_share(profile: LaunchProfile) -> float:
+    """Of the lines that the original evicts from L2. It is 0 if they are too few to matter."""
+    l2_bytes, touched = profile.occupancy.l2_bytes, sum(array.touched_bytes for array in profile.arrays)
+    if touched <= l2_bytes * _FLUSHING_CAPACITIES:
+        return 0
+    written = sum(array.touched_bytes for array in profile.arrays if array.written)
+    share = written / touched * (1 - l2_bytes / touched)
+    return share if share >= _NOTABLE_DIRTY_SHARE else 0
 
 
 @dataclass(frozen=True)
@@ -80,8 +109,8 @@ class _Context:
 
 
 class _Builder:
-    def __init__(self, profile: LaunchProfile, aim: float) -> None:
-        self._profile, self._aim = profile, aim
+    def __init__(self, profile: LaunchProfile, aim: float, grid_scale: float) -> None:
+        self._profile, self._aim, self._grid_scale = profile, aim, grid_scale
         self._addressing = Addressing(profile)
         self._translator = Translator(profile, self._addressing)
         self._tables: dict[str, list[list[int]]] = {}
@@ -99,13 +128,13 @@ class _Builder:
         keep_alive(body)
         work = profile.warp_instructions / profile.warps
         # The last EXIT is always kept.
-        scale = 1 if self._aim == 1 else work / (self._kept_work + 1)
+        scale = self._grid_scale * (1 if self._aim == 1 else work / (self._kept_work + 1))
         buffers = addressing.buffers(scale)
         warm_up = (
             sum(each.size - each.warm_from for each in buffers) / SECTOR_BYTES / WARP_LANES * _WARM_UP_COST
         )
         l2_bytes = profile.occupancy.l2_bytes
-        dirty_share = (evicted_dirty_share(profile.arrays, l2_bytes) or 0) if self._aim > 1 else 0
+        dirty_share = _evicted_dirty_share(profile) if scale > 1 else 0
         warm_up += bool(dirty_share) * l2_bytes / LINE_BYTES / WARP_LANES * _FILL_COST
         executed = instruction_count(body) + _SET_UP_COST
         return Synthesis(
@@ -165,7 +194,7 @@ class _Builder:
             nodes += _sometimes(body, chance, context, in_step)
         return nodes
 
-    def _steps(self, steps: Sequence[Step], context: _Context, runs: float) -> list[Node]:
+    def _steps(self, steps: Sequence[ProfiledStep], context: _Context, runs: float) -> list[Node]:
         nodes: list[Node] = []
         for lanes, alike in itertools.groupby(steps, lambda step: _own_lanes(step, context.lanes)):
             body = [node for step in alike for node in self._translator.translate(step, runs, context.levels)]
@@ -252,7 +281,7 @@ def _on_lanes(nodes: list[Node], lanes: int) -> Scope:
     return Scope(f"if (lane < {lanes or 'zero'})", nodes, 1, cost)
 
 
-def _own_lanes(step: Step, present: float) -> int | None:
+def _own_lanes(step: ProfiledStep, present: float) -> int | None:
     """How many lanes run it, if clearly fewer than are present. Few values keep the conditions few."""
     if step.operation in COLLECTIVE or step.lanes >= present * (1 - _SAME_LANES):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gcl_sampler.proxy.cuda.addressing import Addressing, Level, Link
 from gcl_sampler.proxy.cuda.statements import Arithmetic, Line, Node
 from gcl_sampler.proxy.operations import Operation
-from gcl_sampler.proxy.profile import Access, LaunchProfile, Step, steps_of
+from gcl_sampler.proxy.profile import LaunchProfile, ProfiledAccess, ProfiledStep, steps_of
 
 # These need every lane of the warp.
 COLLECTIVE = ("barrier", "tensor", "shuffle")
@@ -37,7 +37,7 @@ class Translator:
         self.local_words = 0
         self.shared_bytes = profile.shared_bytes
 
-    def translate(self, step: Step, runs: float, levels: Sequence[Level]) -> list[Node]:
+    def translate(self, step: ProfiledStep, runs: float, levels: Sequence[Level]) -> list[Node]:
         """`runs` is how often a warp of the proxy executes it."""
         self._count += 1
         nodes: list[Node] = []
@@ -71,7 +71,7 @@ class Translator:
     def _origin(self, values: Sequence[int]) -> Link | None:
         return next((self._origins[value] for value in values if value in self._origins), None)
 
-    def _arithmetic(self, step: Step, after_load: bool) -> Arithmetic:
+    def _arithmetic(self, step: ProfiledStep, after_load: bool) -> Arithmetic:
         spare = _SPARE_RANKS.get(step.operation)
         if step.operation == "integer" and not step.writes:
             # A comparison with a loaded value makes its warp wait, so it has to stay.
@@ -89,7 +89,12 @@ class Translator:
         return statement
 
     def _memory(
-        self, step: Step, access: Access, runs: float, levels: Sequence[Level], here: list[Node]
+        self,
+        step: ProfiledStep,
+        access: ProfiledAccess,
+        runs: float,
+        levels: Sequence[Level],
+        here: list[Node],
     ) -> Line:
         words, bits = max(1, access.width // 4), _BITS[access.width]
         link, overhead = self._origin(step.address_reads), 0
@@ -119,7 +124,7 @@ class Translator:
             text, results = f"store_{access.space}_{bits}({address}, {', '.join(data)});", []
         return Line(text, results, [name for name in data if name != "thread"], 1 + overhead, overhead)
 
-    def _shared_address(self, access: Access) -> str:
+    def _shared_address(self, access: ProfiledAccess) -> str:
         """As many rows of one bank as conflicted; the other lanes repeat them."""
         self.shared_bytes = max(self.shared_bytes, 16)
         rows = min(round(access.bank_conflicts), math.ceil((self.shared_bytes - 15) / BANK_ROW_BYTES))
@@ -130,7 +135,7 @@ def _names(values: Sequence[int]) -> list[str]:
     return [f"v{value}" for value in values]
 
 
-def _tensor(step: Step) -> Line:
+def _tensor(step: ProfiledStep) -> Line:
     """Every shape and type of matrix product becomes the one that all generations have."""
     words = 4 if len(step.writes) >= 4 else 2
     sums = [*_names(step.writes), "keep0", "keep1"][:words]

@@ -1,7 +1,7 @@
 """Runs launches through the native timing model."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.gpu.machine import Machine
+from gcl_sampler.simulation.builtin.course import Skip, Snapshot, unpack_l2
 from gcl_sampler.simulation.builtin.milestones import Milestones, Reason
 from gcl_sampler.simulation.builtin.opcodes import decode
 from gcl_sampler.traces import Header, Instruction, Records
@@ -34,42 +35,102 @@ def _detail(header: Header) -> _timing.Detail:
 
 
 @dataclass(frozen=True)
+class Skipping:
+    """Asks the model to fast-forward most of a launch that has `warp_instructions` in all.
+
+    `detailed_share` takes the launch's cycles, as far as they can be foreseen, and gives the part of them to
+    simulate in detail at least. A stretch goes on until its IPC has a relative standard error of `tolerance`.
+    """
+
+    warp_instructions: int
+    detailed_share: Callable[[float], float]
+    tolerance: float = 0.05
+
+
+@dataclass(frozen=True)
 class LaunchResult:
+    """The counters are the whole launch's. The milestones cover only the `detailed_cycles`.
+
+    A `course` that was asked for runs from the launch's start to its end.
+    """
+
     counters: dict[str, float]
     milestones: Milestones | None
+    detailed_cycles: float
+    skips: list[Skip]
+    course: list[Snapshot]
+    instructions: list[Instruction]
 
 
 class TimingModel:
-    """One GPU. It starts cold, and keeps its L2 from one launch to the next. Not thread-safe."""
+    """One GPU, which starts from `l2` or else cold and keeps its L2 between launches. Not thread-safe."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, l2: Footprint | None = None) -> None:
         self._machine = machine
         self._device = _timing.Device(machine)
         self._decode = lru_cache(maxsize=1 << 16)(partial(decode, machine=machine))
+        if l2 is not None:
+            self.warm(l2)
 
     def warm(self, touched: Footprint) -> None:
         """Leave L2 as these touches, oldest first, would leave it. This takes no cycles."""
         self._device.warm(touched.runs)
 
+    def l2_contents(self) -> Footprint:
+        """The lines of global memory that L2 holds, oldest first."""
+        return unpack_l2(self._device.l2_contents())
+
     def run(
-        self, header: Header, batches: Iterable[Records], *, milestones: bool = False, launch: int = 1
+        self,
+        header: Header,
+        batches: Iterable[Records],
+        *,
+        milestones: bool = False,
+        launch: int = 1,
+        skipping: Skipping | None = None,
+        keep_course: bool = False,
     ) -> LaunchResult:
         """Simulate one launch, reading its blocks as they are needed. `launch` labels the milestones."""
         table: list[Instruction] = []
-        outcome = self._device.run(
-            self._shape(header), _detail(header) if milestones else _TOTALS_ONLY, self._feed(batches, table)
+        manner = _timing.Manner(keep_course)
+        if skipping:
+            manner.fast_forward(skipping.warp_instructions, skipping.detailed_share, skipping.tolerance)
+        detail = _detail(header) if milestones else _TOTALS_ONLY
+        outcome = self._device.run(self._shape(header), detail, manner, self._feed(batches, table))
+        skips = [Skip(*fields) for fields in outcome["skips"]]
+        course = [Snapshot(*fields) for fields in outcome["course"]]
+        if course:
+            end = outcome["counters"] | {
+                "cycles": outcome["counters"]["cycles"] - self._machine.launch_latency
+            }
+            course.append(
+                Snapshot(end, header.block_count, course[0].resident[:0], course[0].positions[:0], None)
+            )
+        return LaunchResult(
+            self._counters(outcome, header, skips),
+            self._milestones(outcome, header, launch, table) if milestones else None,
+            outcome["counters"]["cycles"] - sum(skip.cycles for skip in skips),
+            skips,
+            course,
+            table,
         )
-        warp_cycles = outcome["totals"].sum(axis=0).tolist()
+
+    def _counters(self, outcome: "_timing._Outcome", header: Header, skips: list[Skip]) -> dict[str, float]:
+        totals = outcome["totals"]
+        warp_cycles = int(totals.sum()) + sum(skip.warp_cycles for skip in skips)
         # A block too large for the SM still runs, alone, and fills it.
         slot_cycles = outcome["busy_sm_cycles"] * max(self._machine.warps_per_sm, header.block_warps)
-        counters = {
+        # An instruction that was fast-forwarded stalls as it does where it was simulated.
+        skipped = np.zeros(len(totals))
+        known = outcome["skipped_executions"][: len(totals), 0]
+        skipped[: len(known)] = known
+        stalls = (1 + skipped / np.maximum(totals[:, Reason.WORK], 1)) @ totals
+        return {
             **outcome["counters"],
-            "occupancy": sum(warp_cycles) / max(slot_cycles, 1),
-            **{column: warp_cycles[reason] for column, reason in _STALL_COLUMNS.items()},
+            "cycles": outcome["counters"]["cycles"] + round(sum(skip.correction for skip in skips)),
+            "occupancy": min(1.0, warp_cycles / max(slot_cycles, 1)),
+            **{column: round(stalls[reason]) for column, reason in _STALL_COLUMNS.items()},
         }
-        if not milestones:
-            return LaunchResult(counters, None)
-        return LaunchResult(counters, self._milestones(outcome, header, launch, table))
 
     def _shape(self, header: Header) -> _timing.Launch:
         gpu = self._machine.gpu

@@ -17,7 +17,7 @@ from gcl_sampler.gpu.machine import (
 from gcl_sampler.gpu.timings import MODELLED_OPTIONS, STAND_INS
 from gcl_sampler.simulation.builtin.accuracy import APPROXIMATION_NOTICE
 from gcl_sampler.simulation.builtin.milestones import FILE_NAME
-from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
+from gcl_sampler.simulation.builtin.model import LaunchResult, Skipping, TimingModel
 from gcl_sampler.simulation.simulator import Counters, Identity, Job, Outcome, SimulatorRequest
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
@@ -38,16 +38,17 @@ class Builtin:
         return next(self.run_in_order([job]))
 
     def run_in_order(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
-        model = TimingModel(self.machine)
-        if jobs[0].l2 is not None:
-            model.warm(jobs[0].l2)
+        model = TimingModel(self.machine, jobs[0].l2)
         for job in jobs:
-            deadline = time.monotonic() + (math.inf if job.timeout_s is None else job.timeout_s)
-            detailed = self.milestones and job.detailed
-            result = _run_launch(model, Launch.from_file(job.trace, job.launch), deadline, detailed)
-            if result.milestones is not None:
-                result.milestones.save(job.output / FILE_NAME)
-            yield Outcome(result.counters, notices=self.notices)
+            yield Outcome(self.run_on(model, job).counters, notices=self.notices)
+
+    def run_on(self, model: TimingModel, job: Job, skipping: Skipping | None = None) -> LaunchResult:
+        """Run the job from the model's present L2, and save its milestones if they are wanted."""
+        launch, milestones = Launch.from_file(job.trace, job.launch), self.milestones and job.detailed
+        result = run_launch(model, launch, job.timeout_s, milestones=milestones, skipping=skipping)
+        if result.milestones is not None:
+            result.milestones.save(job.output / FILE_NAME)
+        return result
 
 
 def open_simulator(request: SimulatorRequest) -> Builtin:
@@ -95,16 +96,31 @@ def run_workload(workload: Workload, machine: Machine) -> Iterator[tuple[int, Co
     """
     model = TimingModel(machine)
     for number in range(1, len(workload) + 1):
-        yield number, _run_launch(model, workload.launch(number)).counters
+        yield number, run_launch(model, workload.launch(number)).counters
 
 
-def _run_launch(
-    model: TimingModel, launch: Launch, deadline: float = math.inf, milestones: bool = False
+def run_launch(
+    model: TimingModel,
+    launch: Launch,
+    timeout_s: float | None = None,
+    *,
+    milestones: bool = False,
+    skipping: Skipping | None = None,
+    keep_course: bool = False,
 ) -> LaunchResult:
+    """Read the launch's trace and give it to `TimingModel.run`."""
     header, batches = read_launch(launch)
     if header.one_sm:
         raise InputError("holds only one SM's blocks, so it cannot be simulated.", launch.file.name)
-    return model.run(header, _before(deadline, batches), milestones=milestones, launch=launch.number)
+    batches = _before(time.monotonic() + (math.inf if timeout_s is None else timeout_s), batches)
+    return model.run(
+        header,
+        batches,
+        milestones=milestones,
+        launch=launch.number,
+        skipping=skipping,
+        keep_course=keep_course,
+    )
 
 
 def _before(deadline: float, batches: Iterable[Records]) -> Iterator[Records]:

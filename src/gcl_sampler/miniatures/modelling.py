@@ -1,0 +1,69 @@
+"""Run a whole launch on the built-in model, and cut miniatures from its course."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.gpu.machine import Machine
+from gcl_sampler.miniatures.cutting import IndexedTrace
+from gcl_sampler.miniatures.windows import TimeWindow
+from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.simulation.builtin.model import LaunchResult, Skipping, TimingModel
+from gcl_sampler.simulation.builtin.simulator import run_launch
+from gcl_sampler.simulation.simulator import Counters
+from gcl_sampler.traces import Launch
+
+# Of a longer launch, the model simulates about this many warp instructions and fast-forwards the others.
+MOST_DETAILED_INSTRUCTIONS = 64_000_000
+# With these, warps signal to others without waiting. A simulator counts the signals, so a cut could hang it.
+_HANDOVERS = ("SYNCS", "BAR.ARV", "UCGABAR", "WARPGROUP", "ARRIVES")
+
+
+@dataclass(frozen=True)
+class ModelledWindow:
+    """A window's trace, the L2 that it starts from, and the built-in model's result for it."""
+
+    window: TimeWindow
+    trace: Path
+    l2: Footprint | None
+    modelled: Counters
+
+
+@dataclass(frozen=True)
+class ModelledLaunch:
+    """A launch and the model's run of it. No cycles here include the launch latency."""
+
+    trace: IndexedTrace
+    machine: Machine
+    whole: LaunchResult
+
+    @classmethod
+    def run(
+        cls, trace: IndexedTrace, machine: Machine, l2: Footprint | None, timeout_s: float | None = None
+    ) -> "ModelledLaunch":
+        machine, share = (
+            replace(machine, launch_latency=0),
+            MOST_DETAILED_INSTRUCTIONS / trace.warp_instructions,
+        )
+        skipping = Skipping(trace.warp_instructions, lambda _: share) if share < 1 else None
+        model, launch = TimingModel(machine, l2), Launch.from_file(trace.path)
+        return cls(trace, machine, run_launch(model, launch, timeout_s, skipping=skipping, keep_course=True))
+
+    @property
+    def cycles(self) -> float:
+        return self.whole.counters[CYCLES]
+
+    @property
+    def has_handovers(self) -> bool:
+        return any(each.opcode.startswith(_HANDOVERS) for each in self.whole.instructions)
+
+    def miniature(
+        self, window: TimeWindow, path: Path, *, warm: bool = True, extra: Mapping[str, str] | None = None
+    ) -> ModelledWindow:
+        """Write the window's trace, with `extra` in its header, and run it. Without `warm`, L2 is empty."""
+        self.trace.write_window(window.start, window.end, path, extra or {})
+        l2 = window.start.l2() if warm else None
+        return ModelledWindow(
+            window, path, l2, run_launch(TimingModel(self.machine, l2), Launch.from_file(path)).counters
+        )
