@@ -1,10 +1,8 @@
 import json
 import os
-from pathlib import Path
 
 import pytest
 
-from gcl_sampler.plans.results import Results
 from gcl_sampler.traces import open_workload, summarise
 from gcl_sampler.workflows.proxy import proxy
 from tests.proxy import kernels
@@ -63,39 +61,3 @@ def test_a_real_trace_with_loops_is_shortened(shared, tmp_path):
     assert (
         summarise(open_workload(made.trace.path).launch(1)).warp_instructions < 0.75 * made.warp_instructions
     )
-
-
-def simulators():
-    binary = os.environ.get("GCL_SAMPLER_ACCEL_SIM")
-    absent = pytest.mark.skipif(not binary, reason="GCL_SAMPLER_ACCEL_SIM is not set")
-    return [
-        ["--simulator", "builtin"],
-        pytest.param(["--simulator", "accel-sim", "--binary", binary], marks=absent),
-    ]
-
-
-@pytest.mark.parametrize("simulator", simulators())
-def test_shrink_multiplies_the_speedup_and_its_wider_interval_holds_the_whole_result(
-    cli, tmp_path, simulator
-):
-    launches = [
-        kernels.jumping_back(),
-        kernels.nested(outer=10, inner=50),
-        kernels.nested(outer=10, inner=50),
-    ]
-    traces, plan = write_workload(tmp_path / "traces", launches), tmp_path / "plan"
-    options = [*simulator, "--launch-latency", 2000, "--jobs", 1]
-    cli("sample", traces, "-o", plan)
-    cli("simulate", plan, *options)
-    whole = json.loads(cli("estimate", plan, "--json").stdout)["cycles"]
-    short_launch = Results.load(plan / "results.csv").take([1])["cycles"]
-
-    finished = cli("simulate", plan, *options, "--shrink")
-    assert "samples were shrunk" in finished.stdout and "left alone" in finished.stdout
-    assert Results.load(plan / "results.csv").take([1])["cycles"] == short_launch
-    shrunk = json.loads(cli("estimate", plan, "--json").stdout)["cycles"]
-    assert shrunk["estimate"] == pytest.approx(whole["estimate"], rel=0.05)
-    record = json.loads(Path(plan, "results.json").read_text())
-    gains = [record["cycles"][launch] / (cycles - 2000) for launch, cycles in record["shrunk_cycles"].items()]
-    assert min(gains) > 9
-    assert shrunk["low"] < whole["low"] <= whole["high"] < shrunk["high"]

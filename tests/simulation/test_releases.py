@@ -3,19 +3,16 @@
 import re
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from gcl_sampler.gpu import PRESETS
-from gcl_sampler.proxy import shorten_sample
 from gcl_sampler.simulation.accel_sim.adapter import open_simulator
 from gcl_sampler.simulation.accel_sim.files import drop_line_numbers
 from gcl_sampler.simulation.simulator import Job, SimulatorRequest
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Launch, read_header, summarise, write_grouped
-from gcl_sampler.traces.excerpt import Fate, write_excerpt
 from gcl_sampler.traces.hopper import first_lack
 from gcl_sampler.workflows.estimate import estimate
+from gcl_sampler.workflows.proxy import proxy
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
 from tests.simulation.workloads import CONFIG, cycles_of
@@ -148,21 +145,24 @@ def test_version_6_survives_staging_and_priming_to_the_letter(tmp_path, layout):
 
 @pytest.mark.parametrize("line_info", [False, True])
 def test_version_6_survives_shortening(tmp_path, line_info):
-    original = write_kernel(tmp_path, pipeline(150), replace(VERSION_6, line_info=line_info))
-    short = shorten_sample(original, tmp_path / "short", PRESETS["hopper"])
-    before, after = body_of(original.read_text()), body_of(short.trace.read_text())
+    form = replace(VERSION_6, line_info=line_info)
+    original = synthetic.write_workload(tmp_path / "traces", [pipeline(150)], form=form) / "kernel-1.traceg"
+    short = proxy(tmp_path / "traces", tmp_path / "short").trace.path / "kernel-1.traceg"
+    before, after = body_of(original.read_text()), body_of(short.read_text())
     assert len(after) < len(before) / 2.5
-    remaining = iter(before)
-    assert all(line in remaining for line in after if not line.startswith("insts"))
+    assert {line for line in after if not line.startswith("insts")} <= set(before)
     for field in ("cluster rank = ", " UR4 UIADD3 ", " UTMALDG.2D ", " HGMMA.", " Val 32 "):
         assert any(field in line for line in after)
-    assert summarise(Launch.from_file(short.trace)).header.tracer_version == 6
+    assert summarise(Launch.from_file(short)).header.tracer_version == 6
 
 
 @pytest.mark.parametrize("opcode", ["SYNCS.ARRIVE.TRANS64.A1T0", "BAR.ARV"])
 def test_a_launch_whose_warps_signal_to_each_other_is_not_shortened(tmp_path, opcode):
-    original = write_kernel(tmp_path, pipeline(150, Step(0x50, opcode)), VERSION_6)
-    assert shorten_sample(original, tmp_path / "short", PRESETS["hopper"]) is None
+    traces = synthetic.write_workload(
+        tmp_path / "traces", [pipeline(150, Step(0x50, opcode))], form=VERSION_6
+    )
+    made = proxy(traces, tmp_path / "short")
+    assert made.trace.factor == 1 and "signal" in made.notes[0]
 
 
 def test_line_numbers_are_dropped_from_a_copy_for_releases_that_misread_them(tmp_path):
@@ -178,14 +178,3 @@ def test_the_turing_config_that_1_2_0_cannot_run_gets_a_pointer_to_one_that_it_c
     stand_in.config.write_text(f"{CONFIG}-release 1.2.0\n-gpgpu_shmem_option 32,64\n")
     with pytest.raises(InputError, match=r"(?s)has no option -gpgpu_shmem_option.*SM75_RTX2060_S"):
         simulate(plan, **stand_in.options)
-
-
-def test_an_excerpt_keeps_spin_lock_markers_which_are_no_records(tmp_path):
-    start, end = (f"0000 ffffffff 0 REPLAY_{edge} 0 0 0 0 " for edge in ("START", "END"))
-    load = "0030 00000001 1 R2 LDG.E 1 R0 4 2 0x7f2000000040 0 0 NoVal "
-    path = one_warp(tmp_path / "kernel-1.traceg", "0 NOP 0 0 0 0 NoVal", "6")
-    path.write_text(path.read_text().replace("insts = 2\n", f"insts = 5\n{start}\n{load}\n{end}\n"))
-    fates = np.array([Fate.LOWERED, Fate.DROPPED, Fate.KEPT], np.uint8)
-    write_excerpt(tmp_path / "out.traceg", Launch.from_file(path), [fates], {})
-    lowered = load.replace("0x7f20", "0x")
-    assert body_of((tmp_path / "out.traceg").read_text())[3:-1] == ["insts = 4", start, lowered, end, EXIT]

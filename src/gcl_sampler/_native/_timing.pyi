@@ -67,7 +67,9 @@ class Detail:
 
 class Manner:
     def __init__(self, keeps_course: bool) -> None: ...
-    def fast_forward(self, warp_instructions: int, detailed_share: Callable[[float], float], tolerance: float) -> None: ...
+    def fast_forward(
+        self, warp_instructions: int, detailed_share: Callable[[float], float], tolerance: float
+    ) -> None: ...
 
 # The fields of simulation.builtin.course.Snapshot, and those of Skip.
 _Snapshot = tuple[dict[str, int], int, NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint64] | None]
