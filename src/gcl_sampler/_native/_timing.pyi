@@ -68,11 +68,15 @@ class Detail:
 class Manner:
     def __init__(self, keeps_course: bool) -> None: ...
     def fast_forward(
-        self, warp_instructions: int, detailed_share: Callable[[float], float], tolerance: float
+        self,
+        warp_instructions: int,
+        detailed_share: Callable[[float], float],
+        tolerance: float,
+        busy_dram_rate: float,
     ) -> None: ...
 
 # The fields of simulation.builtin.course.Snapshot, and those of Skip.
-_Snapshot = tuple[dict[str, int], int, NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint64] | None]
+_Snapshot = tuple[dict[str, int], int, int, NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint64] | None]
 _Skip = tuple[dict[str, int], float, dict[str, int], float, float]
 
 class _Outcome(TypedDict):

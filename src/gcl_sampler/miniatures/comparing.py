@@ -13,12 +13,11 @@ from gcl_sampler.gpu import gpu_for_binary_version
 from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.miniatures.budget import LARGEST_SHARE, cost_of
 from gcl_sampler.miniatures.cutting import IndexedTrace
-from gcl_sampler.miniatures.fast_forwarding import skipping_error
 from gcl_sampler.miniatures.modelling import ModelledLaunch, ModelledWindow
 from gcl_sampler.miniatures.scaling import ComparedWindow, cycles_error, scale_back
 from gcl_sampler.miniatures.windows import TimeWindow, choose_windows
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.simulation.simulator import Job, Outcome, Simulator
+from gcl_sampler.simulation.simulator import Identity, Job, Outcome, Simulator
 from gcl_sampler.support.errors import SimulationError
 
 _USUAL_WINDOW_CYCLES = 7_000
@@ -33,7 +32,7 @@ def simulate_miniatures(simulator: Simulator, job: Job, trace: IndexedTrace, all
     identity = simulator.identity
     machine = identity.machine or machine_for_gpu(gpu_for_binary_version(trace.header.binary_version))
     launch = ModelledLaunch.run(trace, machine, job.l2 if identity.keeps_l2 else None, job.timeout_s)
-    miniatures = _trusted_miniatures(launch, allowed_error, job.scratch, warm=identity.keeps_l2)
+    miniatures = _trusted_miniatures(launch, allowed_error, job.scratch, identity)
     if not miniatures:
         return _simulate(simulator, job)
     try:
@@ -44,7 +43,7 @@ def simulate_miniatures(simulator: Simulator, job: Job, trace: IndexedTrace, all
         return replace(outcome, notices=(*outcome.notices, notice))
     # The fixed latency is paid once, however long the launch runs.
     latency, cycles = identity.launch_latency or 0, outcome.counters[CYCLES]
-    margin = math.hypot(outcome.margins[CYCLES], skipping_error(launch.whole) * cycles)
+    margin = math.hypot(outcome.margins[CYCLES], launch.whole.cycles_margin)
     return replace(
         outcome,
         counters={**outcome.counters, CYCLES: cycles + latency},
@@ -54,13 +53,13 @@ def simulate_miniatures(simulator: Simulator, job: Job, trace: IndexedTrace, all
 
 
 def _trusted_miniatures(
-    launch: ModelledLaunch, allowed_error: float, scratch: Path, *, warm: bool
+    launch: ModelledLaunch, allowed_error: float, scratch: Path, identity: Identity
 ) -> list[ModelledWindow]:
     """Miniatures that the model finds enough like the launch. They grow until they are, or there are none."""
     cost = math.inf if launch.has_handovers else float(cost_of(launch.cycles, allowed_error))
     while cost <= LARGEST_SHARE * launch.cycles:
-        miniatures = _cut(launch, cost, scratch, warm=warm)
-        windows, cycles = [each.window for each in miniatures], [each.modelled[CYCLES] for each in miniatures]
+        miniatures = _cut(launch, cost, scratch, identity)
+        windows, cycles = [each.window for each in miniatures], [each.cycles for each in miniatures]
         if sum(cycles) > LARGEST_SHARE * _TOLERATED_MISS * launch.cycles:
             break
         if cycles_error(windows, np.array(cycles, float), np.ones(len(windows))) <= allowed_error:
@@ -72,13 +71,15 @@ def _trusted_miniatures(
 
 
 def _cut(
-    launch: ModelledLaunch, cost: float, scratch: Path, *, warm: bool, taken: Sequence[TimeWindow] = ()
+    launch: ModelledLaunch, cost: float, scratch: Path, identity: Identity, taken: Sequence[TimeWindow] = ()
 ) -> list[ModelledWindow]:
     count = min(max(1, round(cost / _USUAL_WINDOW_CYCLES)), _MOST_WINDOWS)
     windows = choose_windows(launch.whole.course, launch.machine, count, cost / count, taken)
     directory = Path(tempfile.mkdtemp(dir=scratch))
     return [
-        launch.miniature(window, directory / f"kernel-{number}.traceg", warm=warm)
+        launch.miniature(
+            window, directory / f"kernel-{number}.traceg", warm=identity.keeps_l2, overruns=identity.can_stop
+        )
         for number, window in enumerate(windows, 1)
     ]
 
@@ -99,7 +100,7 @@ def _grown(
         if is_met or 2 * outcome.simulated_cycles > LARGEST_SHARE * outcome.counters[CYCLES]:
             return outcome
         taken = [each.window for each in comparisons]
-        added = _cut(launch, spent, job.scratch, warm=simulator.identity.keeps_l2, taken=taken)
+        added = _cut(launch, spent, job.scratch, simulator.identity, taken)
         comparisons += [_compare(simulator, job, each) for each in added]
         # Each round's windows stand for the whole launch, and the new round is as long as all the earlier.
         comparisons = [
@@ -109,11 +110,17 @@ def _grown(
 
 def _compare(simulator: Simulator, job: Job, miniature: ModelledWindow) -> ComparedWindow:
     """The sample's logs are those of its last miniature."""
-    outcome = _simulate(simulator, replace(job, trace=miniature.trace, l2=miniature.l2))
+    outcome = _simulate(
+        simulator, replace(job, trace=miniature.trace, l2=miniature.l2, stop_after=miniature.stop_after)
+    )
     miniature.trace.unlink()
     cycles = outcome.counters[CYCLES] - (simulator.identity.launch_latency or 0)
+    # A simulator stops a little late, or not at all if it was changed to ignore the limit.
+    reached = miniature.stop_after and outcome.counters.get("thread_instructions", 0)
+    is_stopped = miniature.stop_after is not None and (reached or 0) >= miniature.stop_after
+    modelled = miniature.result.counters_at(reached if is_stopped else None)
     return ComparedWindow(
-        miniature.window, miniature.modelled, replace(outcome, counters={**outcome.counters, CYCLES: cycles})
+        miniature.window, modelled, replace(outcome, counters={**outcome.counters, CYCLES: cycles})
     )
 
 

@@ -1,6 +1,5 @@
 """Run a whole launch on the built-in model, and cut miniatures from its course."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from gcl_sampler.miniatures.windows import TimeWindow
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.builtin.model import LaunchResult, Skipping, TimingModel
 from gcl_sampler.simulation.builtin.simulator import run_launch
-from gcl_sampler.simulation.simulator import Counters
 from gcl_sampler.traces import Launch
 
 # Of a longer launch, the model simulates about this many warp instructions and fast-forwards the others.
@@ -27,7 +25,12 @@ class ModelledWindow:
     window: TimeWindow
     trace: Path
     l2: Footprint | None
-    modelled: Counters
+    stop_after: int | None  # as in Job
+    result: LaunchResult
+
+    @property
+    def cycles(self) -> float:
+        return self.result.counters_at(self.stop_after)[CYCLES]
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,15 @@ class ModelledLaunch:
     def has_handovers(self) -> bool:
         return any(each.opcode.startswith(_HANDOVERS) for each in self.whole.instructions)
 
-    def miniature(
-        self, window: TimeWindow, path: Path, *, warm: bool = True, extra: Mapping[str, str] | None = None
-    ) -> ModelledWindow:
-        """Write the window's trace, with `extra` in its header, and run it. Without `warm`, L2 is empty."""
-        self.trace.write_window(window.start, window.end, path, extra or {})
+    def miniature(self, window: TimeWindow, path: Path, *, warm: bool, overruns: bool) -> ModelledWindow:
+        """Write the window's trace and run it. Without `warm`, L2 starts empty.
+
+        Which warps finish last is a matter of chance, and differs between simulators. So a trace that
+        `overruns` goes on past the window's end, and the simulator is stopped there while all are still busy.
+        """
+        end = window.overrun if overruns else window.end
+        self.trace.write_window(window.start, end, path, {})
         l2 = window.start.l2() if warm else None
-        return ModelledWindow(
-            window, path, l2, run_launch(TimingModel(self.machine, l2), Launch.from_file(path)).counters
-        )
+        result = run_launch(TimingModel(self.machine, l2), Launch.from_file(path), keep_course=True)
+        work = window.end.counters["thread_instructions"] - window.start.counters["thread_instructions"]
+        return ModelledWindow(window, path, l2, work if end is not window.end and work > 0 else None, result)

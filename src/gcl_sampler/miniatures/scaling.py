@@ -78,6 +78,8 @@ def scale_back(whole: Counters, comparisons: Sequence[ComparedWindow]) -> Outcom
             ratio = total(simulated, name) / max(total(modelled, name), 1e-9)
             counters[name] = min(1, whole[name] * ratio)
             margins[name] = counters[name] * error
+        elif name in _EXACT:
+            counters[name] = whole[name]
         elif name.startswith("stall_") or not whole.get(name):
             counters[name] = total(simulated, name)
             margins[name] = counters[name] * (error + _UNMODELLED_ERROR)
@@ -85,7 +87,7 @@ def scale_back(whole: Counters, comparisons: Sequence[ComparedWindow]) -> Outcom
             agreeing = _AGREEING_SHARE * whole[name]
             ratio = (total(simulated, name) + agreeing) / (total(modelled, name) + agreeing)
             counters[name] = whole[name] * ratio
-            doubt = abs(math.log(ratio)) / 2 + (0 if name in _EXACT else _COUNT_MARGIN_RATIO * error)
+            doubt = abs(math.log(ratio)) / 2 + _COUNT_MARGIN_RATIO * error
             margins[name] = counters[name] * doubt
     extras = [each.simulated.extras for each in comparisons]
     inherited = float(factors @ [each.simulated.margins.get(CYCLES, 0) for each in comparisons])

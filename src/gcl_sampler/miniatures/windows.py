@@ -15,6 +15,7 @@ from gcl_sampler.simulation.builtin.course import Snapshot
 # How much the place in the launch counts beside the behaviour, so that an even launch is split by time.
 _TIME_WEIGHT = 0.1
 _ROUNDS = 20
+_OVERRUN = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class TimeWindow:
 
     start: Snapshot
     end: Snapshot
+    overrun: Snapshot  # a little after the end, or the launch's end
     share: float
     mismatch: float
     variety: float
@@ -71,7 +73,8 @@ def choose_windows(
         variety = float(np.linalg.norm((members - centre)[:, :-1], axis=1).mean())
         share = len(members) / len(stretches) + (windows[best].share if best in windows else 0)
         start, end = course[firsts[best]], course[lasts[best]]
-        windows[best] = TimeWindow(start, end, share, mismatch, variety, times[-1])
+        overrun = course[min(len(course) - 1, lasts[best] + round(_OVERRUN * (lasts[best] - firsts[best])))]
+        windows[best] = TimeWindow(start, end, overrun, share, mismatch, variety, times[-1])
     return [windows[best] for best in sorted(windows)]
 
 

@@ -8,7 +8,6 @@ from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.miniatures.cutting import IndexedTrace
 from gcl_sampler.miniatures.modelling import ModelledLaunch
 from gcl_sampler.miniatures.windows import TimeWindow, choose_windows
-from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.proxy.cuda.quotas import MIN_FACTOR
 from gcl_sampler.proxy.flow import Flow
 from gcl_sampler.simulation.accel_sim.files import write_kernel_list
@@ -50,9 +49,9 @@ def write_trace_directory(launch: Launch, flow: Flow, factor: float, directory: 
         if repeats and not modelled.has_handovers:
             window, kept = _window(modelled, factor, path)
             if (saving := round(flow.warp_instructions / kept, 4)) >= MIN_FACTOR:
-                miniature = modelled.miniature(window, path, extra={FACTOR_KEY: str(saving)})
+                cycles = modelled.miniature(window, path, warm=True, overruns=False).cycles
+                modelled.trace.write_window(window.start, window.end, path, {FACTOR_KEY: str(saving)})
                 write_kernel_list(directory, [*_priming(modelled, window, path), TRACE_NAME])
-                cycles = miniature.modelled[CYCLES]
                 return Shortening(saving, round(modelled.cycles / cycles, 4), kept, cycles)
         course = modelled.whole.course
         modelled.trace.write_window(course[0], course[-1], path, {FACTOR_KEY: "1.0"})
@@ -84,5 +83,5 @@ def _priming(modelled: ModelledLaunch, window: TimeWindow, path: Path) -> list[s
         recipe_with_copies(stakes, stakes.written_back) if samples.moved else recipe_without_copies(stakes)
     )
     primer = path.with_name(PRIMER_NAME) if recipe.primer.line_count else None
-    commands = samples.commands(recipe, primer, machine.sm_count)
+    commands = samples.commands(recipe, primer, machine.gpu)
     return [each.name if isinstance(each, Path) else each for each in commands]

@@ -62,6 +62,8 @@ class Identity:
     """None if L2 does not carry over from one launch to the next, which makes priming useless."""
     needs_primers: bool = False
     """Whether it takes simulated cycles to give L2 its dirty lines."""
+    can_stop: bool = False
+    """Whether it heeds `Job.stop_after`."""
     approximation: str | None = None
     """A caveat that every output made from these results must carry."""
     clock_mhz: float | None = None
@@ -92,6 +94,8 @@ class Job:
     timeout_s: float | None = None
     detailed: bool = True
     """False for a launch of which only the counters are wanted."""
+    stop_after: int | None = None
+    """The simulator may stop once this many thread instructions are complete, and count up to there."""
 
 
 @dataclass(frozen=True)

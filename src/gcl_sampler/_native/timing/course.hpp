@@ -18,6 +18,7 @@ struct Snapshot {
     std::vector<std::uint32_t> positions;  // for each resident block, the instructions that each warp has issued
     bool has_l2 = false;
     std::vector<std::uint64_t> l2;  // as Memory::contents gives it
+    std::int64_t in_flight = 0;     // thread instructions; a store no longer counts once it is issued
 
     // Returns where to write the positions of the block's warps.
     std::uint32_t* add_block(std::int64_t turn, int sm, int warps) {

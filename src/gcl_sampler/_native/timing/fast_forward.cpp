@@ -5,21 +5,19 @@
 #include <limits>
 #include <utility>
 
-#include "knob.hpp"
-
 namespace timing {
 namespace {
 
 // All warps advance by one slice of time in turn, which sets the order in which the caches see them.
 constexpr double slice_gaps = 3;
 constexpr Cycle shortest_slice = 32;
-const double most_unknown_share = knob("UNKNOWN", 0.25);
+constexpr double most_unknown_share = 0.25;
 // Fewer blocks get more of the memory system each, so their pace must be measured again.
-const double least_share_of_blocks = knob("BLOCKS", 0.6);
+constexpr double least_share_of_blocks = 0.6;
 // A warp resumes within this time, because a long wait that was only predicted would be measured as a real one.
-const double longest_sleep = knob("CAP", 500);
+constexpr double longest_sleep = 500;
 // Beyond two typical gaps. It allows for a block's last stores.
-const double longest_slack = knob("SLACK", 400);
+constexpr double longest_slack = 400;
 
 }  // namespace
 

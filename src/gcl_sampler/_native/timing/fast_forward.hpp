@@ -17,7 +17,7 @@
 
 namespace timing {
 
-// Cycles that were measured in detail, and the relative standard error of their IPC.
+// Cycles that were measured in detail, and the relative standard error of their pace.
 struct Stretch {
     Counters work;
     double error = 0;

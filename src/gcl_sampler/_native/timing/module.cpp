@@ -96,7 +96,8 @@ nb::list to_python(std::vector<Snapshot> course, int warps_per_block) {
     for (Snapshot& each : course) {
         each.counters.cycles = each.time;
         const nb::object l2 = each.has_l2 ? to_numpy(std::move(each.l2), 1) : nb::none();
-        snapshots.append(nb::make_tuple(to_python(each.counters), each.blocks_dealt, to_numpy(std::move(each.blocks), 2),
+        snapshots.append(nb::make_tuple(to_python(each.counters), each.counters.thread_instructions - each.in_flight,
+                                        each.blocks_dealt, to_numpy(std::move(each.blocks), 2),
                                         to_numpy(std::move(each.positions), warps_per_block), l2));
     }
     return snapshots;
@@ -233,12 +234,13 @@ NB_MODULE(_timing, m) {
         .def(
             "fast_forward",
             [](Manner& manner, std::int64_t warp_instructions, std::function<double(double)> detailed_share,
-               double tolerance) {
+               double tolerance, double busy_dram_rate) {
+                manner.busy_dram_rate = busy_dram_rate;
                 manner.tolerance = tolerance;
                 manner.warp_instructions = warp_instructions;
                 manner.detailed_share = std::move(detailed_share);
             },
-            "warp_instructions"_a, "detailed_share"_a, "tolerance"_a);
+            "warp_instructions"_a, "detailed_share"_a, "tolerance"_a, "busy_dram_rate"_a);
     nb::class_<Device>(m, "Device")
         .def("__init__", [](Device* device, nb::handle machine) { new (device) Device(read_machine(machine)); })
         .def("warm", &warm, "runs"_a)

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "knob.hpp"
-
 namespace timing {
 namespace {
 
 constexpr int fitting_rounds = 6;
-const double kept_weight = knob("KEEP", 0.15);
+constexpr double kept_weight = 0.15;
 // The first warps to pass an instruction are the lucky ones, so this share of all must have run it.
 constexpr double known_share_of_warps = 0.125;
 constexpr double known_load_issues = 400;

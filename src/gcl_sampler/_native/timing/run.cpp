@@ -5,32 +5,33 @@
 #include <stdexcept>
 #include <utility>
 
-#include "knob.hpp"
-
 namespace timing {
 namespace {
 
 // The detailed cycles are meant for this many stretches, but a stretch has limits of its own.
-const double usual_stretches = knob("STRETCHES", 6);
-const double shortest_stretch = knob("STRETCH", 1600);
+constexpr double usual_stretches = 6;
+constexpr double shortest_stretch = 1600;
 constexpr double longest_planned_stretch = 50'000;
 // The first part of a stretch lets queues fill, and is not measured.
-const double settling_share = knob("WARM", 0.3);
-// A measurement is split into parts, whose IPCs show its error, and lasts this many typical gaps.
+constexpr double settling_share = 0.3;
+// A measurement is split into parts, whose rates show its error, and lasts this many typical gaps.
 constexpr int parts = 4;
-const double measured_gaps = knob("GAPS", 3);
+constexpr double measured_gaps = 2.5;
 // No skip passes more of the launch's instructions than this.
-const double largest_skipped_share = knob("SKIPPED", 0.3);
+constexpr double largest_skipped_share = 0.3;
 
-// Of the mean IPC of a stretch. `issued` has the count of instructions at even steps.
-double relative_error(const std::vector<Counters>& steps) {
+double instructions(const Counters& work) { return work.warp_instructions; }
+double dram_sectors(const Counters& work) { return work.dram_reads + work.dram_writes; }
+
+// The standard error of an amount's mean rate, from the counters at even steps of time.
+double relative_error(const std::vector<Counters>& steps, double (*amount)(const Counters&)) {
     const std::size_t part_steps = (steps.size() - 1) / parts;
     double sum = 0, squares = 0;
     for (std::size_t end = steps.size() - 1, part = 0; part < parts; ++part, end -= part_steps) {
         const Counters work = steps[end] - steps[end - part_steps];
-        const double ipc = 1.0 * work.warp_instructions / std::max<Cycle>(1, work.cycles);
-        sum += ipc;
-        squares += ipc * ipc;
+        const double rate = amount(work) / std::max<Cycle>(1, work.cycles);
+        sum += rate;
+        squares += rate * rate;
     }
     return sum > 0 ? std::sqrt(std::max(0.0, parts * squares / (sum * sum) - 1) / (parts - 1)) : 1;
 }
@@ -135,7 +136,7 @@ void Run::settle(Cycle cycles) {
     context_.pace->age();
 }
 
-// Simulates until the IPC is steady, and for long enough to have seen whole gaps.
+// Simulates until the pace is steady, and for long enough to have seen whole gaps.
 Stretch Run::measure(Cycle least_cycles) {
     std::vector<Counters> steps{counted()};
     for (Cycle step = least_cycles / parts, limit = now_;;) {
@@ -144,8 +145,12 @@ Stretch Run::measure(Cycle least_cycles) {
             steps.push_back(counted());
         }
         context_.pace->fit();
-        const Stretch stretch{steps.back() - steps.front(), relative_error(steps)};
-        const bool is_long = stretch.work.cycles >= measured_gaps * context_.pace->typical_gap();
+        Stretch stretch{steps.back() - steps.front(), relative_error(steps, instructions)};
+        // Queues hold much of a launch that DRAM limits, so its instructions come in bursts while DRAM is steady.
+        const bool is_dram_bound = dram_sectors(stretch.work) >= manner_.busy_dram_rate * stretch.work.cycles;
+        if (is_dram_bound) stretch.error = std::min(stretch.error, relative_error(steps, dram_sectors));
+        const bool is_long = is_dram_bound ? stretch.work.cycles >= 2 * least_cycles
+                                           : stretch.work.cycles >= measured_gaps * context_.pace->typical_gap();
         if (!has_work() || (is_long && stretch.error <= manner_.tolerance)) return stretch;
         if (steps.size() <= 4 * parts) continue;
         for (std::size_t place = 1; 2 * place < steps.size(); ++place) steps[place] = steps[2 * place];

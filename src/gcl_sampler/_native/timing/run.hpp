@@ -19,7 +19,8 @@ struct Manner {
     // The least part of a launch's cycles to simulate, given their number. The others may be fast-forwarded.
     std::function<double(double)> detailed_share{};
     std::int64_t warp_instructions = 0;  // of the whole launch, from which its cycles are foreseen
-    double tolerance = 0;                // the relative standard error of a stretch's IPC that allows a skip
+    double tolerance = 0;                // the relative standard error of a stretch's pace that allows a skip
+    double busy_dram_rate = 0;           // sectors a cycle, above which a steady DRAM is a steady pace
 };
 
 // What a run leaves besides its counters and milestones.

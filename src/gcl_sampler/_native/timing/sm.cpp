@@ -101,7 +101,9 @@ void Sm::restart_measuring(Cycle now) {
     }
 }
 
-void Sm::add_blocks_to(Snapshot& snapshot) const {
+void Sm::add_blocks_to(Snapshot& snapshot) {
+    for (const int number : operations_.in_flight.numbers())
+        if (operations_[number].action != Action::store) snapshot.in_flight += operations_[number].step.lanes;
     for (const BlockSlot& slot : blocks_) {
         if (slot.free_at != never) continue;
         std::uint32_t* positions = snapshot.add_block(slot.block.turn, id_, context_.launch.warps_per_block);

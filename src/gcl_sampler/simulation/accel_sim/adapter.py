@@ -28,7 +28,7 @@ from gcl_sampler.simulation.simulator import Identity, Job, Outcome, SimulatorRe
 from gcl_sampler.simulation.wrappers import find_build
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.support.files import file_digest, text_digest
-from gcl_sampler.traces import Launch, write_grouped
+from gcl_sampler.traces import Launch, summarise, write_grouped
 from gcl_sampler.traces.hopper import first_lack
 from gcl_sampler.traces.kernel_list import KERNEL_LIST
 from gcl_sampler.traces.reduced_list import primer_name, sample_name
@@ -59,6 +59,7 @@ _COPIES_IGNORED = (
     "MemcpyHtoD does not fill this simulator's L2, so samples were run again after a primer that loads "
     "their lines, which costs more."
 )
+_LIMIT_REACHED = "break due to reaching the maximum"
 _NO_LIBRARY = re.compile(r"error while loading shared libraries.*")
 
 
@@ -69,9 +70,10 @@ class _Ending(NamedTuple):
     last_words: str
     log: Log
 
-    def failure(self, names: Sequence[str]) -> str | None:
+    def failure(self, names: Sequence[str], *, may_stop: bool) -> str | None:
         """Accel-Sim exits 0 after several kinds of failure, so the log has to show every launch finish."""
-        if self.log.fault and not self.log.cut_short:
+        has_stopped = may_stop and _LIMIT_REACHED in (self.log.fault or "")
+        if self.log.fault and not self.log.cut_short and not has_stopped:
             return f"Accel-Sim stopped: {self.log.fault}"
         if self.status not in _FINISHED_STATUSES or self.log.cut_short:
             return f"Accel-Sim ended early ({self.last_words})"
@@ -119,7 +121,7 @@ class AccelSim:
         if home.l2 is None or not home.l2.line_count:
             return self._run_list(jobs, [], traces)
         samples = Samples.read(traces, home.l2, self.machine.l2_layout, move=copying)
-        write_backs = WriteBacks(samples, self.machine)
+        write_backs = WriteBacks(samples, self.machine, home.stop_after)
         if samples.moved:
             recipe = recipe_with_copies(samples.stakes, write_backs.stored)
         else:
@@ -153,10 +155,16 @@ class AccelSim:
         home, entries = jobs[0], [*priming, *traces]
         kernels = [entry for entry in entries if isinstance(entry, Path)]
         files.write_kernel_list(home.scratch, (one.name if isinstance(one, Path) else one for one in entries))
-        ending, notices = self._execute_repairing(jobs, kernels, _PRIMING_OPTIONS if priming else ())
+        options = list(_PRIMING_OPTIONS if priming else ())
+        if home.stop_after is not None:
+            before = sum(
+                summarise(Launch.from_file(one)).thread_instructions for one in kernels[: -len(traces)]
+            )
+            options += ["-gpgpu_max_insn", str(before + home.stop_after)]
+        ending, notices = self._execute_repairing(jobs, kernels, options)
 
         names, primers = [kernel.name for kernel in kernels], len(kernels) - len(traces)
-        failure = ending.failure(names)
+        failure = ending.failure(names, may_stop=home.stop_after is not None)
         # A process that goes wrong after its last launch has failed that launch.
         finished = ending.log.launches[: len(names) - (failure is not None)]
         if [launch.trace_name for launch in finished] != names[: len(finished)]:
@@ -258,6 +266,7 @@ def open_accel_sim(
         int(latency) if latency.isdecimal() else None,
         machine=modelled,
         l2_layout=machine.l2_layout,
+        can_stop=True,
         needs_primers=True,
         clock_mhz=core_clock_mhz(options.get("gpgpu_clock_domains", "")),
         build_digest=build_digest,

@@ -82,6 +82,7 @@ class WriteBacks:
 
     samples: Samples
     machine: Machine
+    stop_after: int | None = None  # as in Job
 
     @cached_property
     def stored(self) -> Flags:
@@ -110,7 +111,10 @@ class WriteBacks:
     def _modelled(self, dirty: Flags) -> list[Counters]:
         model, stakes = TimingModel(replace(self.machine, launch_latency=0)), self.samples.stakes
         model.warm(stakes.state(stakes.dirty * (dirty | ~stakes.at_risk)))
-        return [model.run(*read_launch(Launch.from_file(trace))).counters for trace in self.samples.traces]
+        launches, stops = map(Launch.from_file, self.samples.traces), self.stop_after is not None
+        return [
+            model.run(*read_launch(one), keep_course=stops).counters_at(self.stop_after) for one in launches
+        ]
 
 
 def _corrected(outcome: Outcome, as_run: Counters, as_wanted: Counters) -> Outcome:

@@ -1,7 +1,6 @@
 """The course of one launch in the built-in model: where every warp was at regular moments."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +21,7 @@ class Snapshot:
     """
 
     counters: dict[str, int]
+    completed: int  # the thread instructions that are no longer in flight
     blocks_dealt: int
     resident: NDArray[np.int64]
     positions: NDArray[np.uint32]
@@ -37,27 +37,3 @@ def unpack_l2(packed: NDArray[np.uint64]) -> Footprint:
     """From a column that has each line's number above its sector bits."""
     read, written, filled = ((packed[:, 0] >> shift & 15).astype(np.uint8) for shift in (0, 4, 8))
     return Footprint.from_lines(packed[:, 0] >> _SECTOR_BITS, read, written, filled)
-
-
-class Skip(NamedTuple):
-    """A part of a launch that was fast-forwarded, at the pace of the detailed stretch before it.
-
-    `measured` has the counters of that stretch, and `ipc_error` the relative standard error of its IPC.
-    `work` has the skip's own counters. `later_pace` is how many times longer that work takes at the pace
-    that was measured after it.
-    """
-
-    measured: dict[str, int]
-    ipc_error: float
-    work: dict[str, int]
-    warp_cycles: float
-    later_pace: float
-
-    @property
-    def cycles(self) -> int:
-        return self.work["cycles"]
-
-    @property
-    def correction(self) -> float:
-        """The cycles to add, if the pace changed evenly from the one measurement to the other."""
-        return self.cycles * (self.later_pace - 1) / 2

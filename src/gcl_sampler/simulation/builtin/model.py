@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.gpu.machine import Machine
-from gcl_sampler.simulation.builtin.course import Skip, Snapshot, unpack_l2
+from gcl_sampler.simulation.builtin.course import Snapshot, unpack_l2
 from gcl_sampler.simulation.builtin.milestones import Milestones, Reason
 from gcl_sampler.simulation.builtin.opcodes import decode
+from gcl_sampler.simulation.builtin.skips import BUSY_DRAM, Skip, dram_peak, skipped_time
 from gcl_sampler.traces import Header, Instruction, Records
 
 RECORDED_WARPS = 64
@@ -39,7 +40,7 @@ class Skipping:
     """Asks the model to fast-forward most of a launch that has `warp_instructions` in all.
 
     `detailed_share` takes the launch's cycles, as far as they can be foreseen, and gives the part of them to
-    simulate in detail at least. A stretch goes on until its IPC has a relative standard error of `tolerance`.
+    simulate in detail at least. A stretch goes on until its pace has a relative standard error of `tolerance`.
     """
 
     warp_instructions: int
@@ -57,9 +58,20 @@ class LaunchResult:
     counters: dict[str, float]
     milestones: Milestones | None
     detailed_cycles: float
+    cycles_margin: float  # the 95% half-width that skips leave
     skips: list[Skip]
     course: list[Snapshot]
     instructions: list[Instruction]
+
+    def counters_at(self, thread_instructions: float | None) -> dict[str, float]:
+        """The counters when that many instructions were complete, from the course. None means the end."""
+        if thread_instructions is None:
+            return self.counters
+        progress = [snapshot.completed for snapshot in self.course]
+        series = {name: [each.counters[name] for each in self.course] for name in self.course[0].counters}
+        return self.counters | {
+            name: float(np.interp(thread_instructions, progress, values)) for name, values in series.items()
+        }
 
 
 class TimingModel:
@@ -94,26 +106,32 @@ class TimingModel:
         table: list[Instruction] = []
         manner = _timing.Manner(keep_course)
         if skipping:
-            manner.fast_forward(skipping.warp_instructions, skipping.detailed_share, skipping.tolerance)
+            busy_dram = BUSY_DRAM * dram_peak(self._machine)
+            manner.fast_forward(
+                skipping.warp_instructions, skipping.detailed_share, skipping.tolerance, busy_dram
+            )
         detail = _detail(header) if milestones else _TOTALS_ONLY
         outcome = self._device.run(self._shape(header), detail, manner, self._feed(batches, table))
         skips = [Skip(*fields) for fields in outcome["skips"]]
-        course = [Snapshot(*fields) for fields in outcome["course"]]
-        if course:
-            end = outcome["counters"] | {
-                "cycles": outcome["counters"]["cycles"] - self._machine.launch_latency
-            }
-            course.append(
-                Snapshot(end, header.block_count, course[0].resident[:0], course[0].positions[:0], None)
-            )
+        detailed_cycles = outcome["counters"]["cycles"] - sum(skip.cycles for skip in skips)
+        skipped = skipped_time(skips, self._machine)
         return LaunchResult(
-            self._counters(outcome, header, skips),
+            self._counters(outcome, header, skips) | {"cycles": detailed_cycles + round(skipped.cycles)},
             self._milestones(outcome, header, launch, table) if milestones else None,
-            outcome["counters"]["cycles"] - sum(skip.cycles for skip in skips),
+            detailed_cycles,
+            skipped.margin,
             skips,
-            course,
+            self._course(outcome, header),
             table,
         )
+
+    def _course(self, outcome: "_timing._Outcome", header: Header) -> list[Snapshot]:
+        course = [Snapshot(*fields) for fields in outcome["course"]]
+        if not course:
+            return course
+        end = outcome["counters"] | {"cycles": outcome["counters"]["cycles"] - self._machine.launch_latency}
+        nothing = course[0].resident[:0], course[0].positions[:0]
+        return [*course, Snapshot(end, end["thread_instructions"], header.block_count, *nothing, None)]
 
     def _counters(self, outcome: "_timing._Outcome", header: Header, skips: list[Skip]) -> dict[str, float]:
         totals = outcome["totals"]
@@ -127,7 +145,6 @@ class TimingModel:
         stalls = (1 + skipped / np.maximum(totals[:, Reason.WORK], 1)) @ totals
         return {
             **outcome["counters"],
-            "cycles": outcome["counters"]["cycles"] + round(sum(skip.correction for skip in skips)),
             "occupancy": min(1.0, warp_cycles / max(slot_cycles, 1)),
             **{column: round(stalls[reason]) for column, reason in _STALL_COLUMNS.items()},
         }
