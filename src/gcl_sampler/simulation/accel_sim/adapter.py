@@ -59,7 +59,7 @@ _COPIES_IGNORED = (
     "MemcpyHtoD does not fill this simulator's L2, so samples were run again after a primer that loads "
     "their lines, which costs more."
 )
-_LIMIT_REACHED = "break due to reaching the maximum"
+_LIMITS = ("gpgpu_max_cycle", "gpgpu_max_insn", "gpgpu_max_cta", "gpgpu_max_completed_cta")
 _NO_LIBRARY = re.compile(r"error while loading shared libraries.*")
 
 
@@ -70,10 +70,9 @@ class _Ending(NamedTuple):
     last_words: str
     log: Log
 
-    def failure(self, names: Sequence[str], *, may_stop: bool) -> str | None:
+    def failure(self, names: Sequence[str]) -> str | None:
         """Accel-Sim exits 0 after several kinds of failure, so the log has to show every launch finish."""
-        has_stopped = may_stop and _LIMIT_REACHED in (self.log.fault or "")
-        if self.log.fault and not self.log.cut_short and not has_stopped:
+        if self.log.fault and not self.log.cut_short:
             return f"Accel-Sim stopped: {self.log.fault}"
         if self.status not in _FINISHED_STATUSES or self.log.cut_short:
             return f"Accel-Sim ended early ({self.last_words})"
@@ -164,7 +163,7 @@ class AccelSim:
         ending, notices = self._execute_repairing(jobs, kernels, options)
 
         names, primers = [kernel.name for kernel in kernels], len(kernels) - len(traces)
-        failure = ending.failure(names, may_stop=home.stop_after is not None)
+        failure = ending.failure(names)
         # A process that goes wrong after its last launch has failed that launch.
         finished = ending.log.launches[: len(names) - (failure is not None)]
         if [launch.trace_name for launch in finished] != names[: len(finished)]:
@@ -206,7 +205,8 @@ class AccelSim:
         log, errors = home.output / LOG, home.output / _ERRORS
         timeout_s = home.timeout_s and home.timeout_s * len(jobs)
         status = run_binary(command, home.scratch, log, errors, timeout_s, self.environment)
-        return _Ending(status, describe_exit(status, errors), read_log(log, extras=True))
+        parsed = read_log(log, extras=True, may_stop=home.stop_after is not None)
+        return _Ending(status, describe_exit(status, errors), parsed)
 
     def _check_set_up(self, last_words: str) -> None:
         """These failures are the user's to mend, and would be the same for every launch."""
@@ -266,7 +266,8 @@ def open_accel_sim(
         int(latency) if latency.isdecimal() else None,
         machine=modelled,
         l2_layout=machine.l2_layout,
-        can_stop=True,
+        # A limit of the user's could not be told from ours.
+        can_stop=all(options.get(limit, "0") == "0" for limit in _LIMITS),
         needs_primers=True,
         clock_mhz=core_clock_mhz(options.get("gpgpu_clock_domains", "")),
         build_digest=build_digest,

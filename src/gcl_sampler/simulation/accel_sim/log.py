@@ -57,13 +57,14 @@ _EXIT = "GPGPU-Sim: *** exit detected ***"
 _CUT_SHORT = "the log ends before the simulator's exit line"
 # These lines repeat a kernel's name or its path, which may read like a fault.
 _ECHOES = ("GPGPU-Sim uArch: Shader", "GPGPU-Sim uArch: GPU detected", "GPGPU-Sim PTX:", "Header info loaded")
+_LIMIT_REACHED = "break due to reaching the maximum cycles"
 _FAULTS = (
     "unsupported binary version",
     "undefined instruction",
     "Error: SYNCS instruction",
     "Error: Unsupported SYNCS",
     "deadlock detected",
-    "break due to reaching the maximum cycles",
+    _LIMIT_REACHED,
     "Unknown Option",
     "Assertion",
     "terminate called",
@@ -257,8 +258,11 @@ def _second_run() -> InputError:
     return InputError("a second run starts here.", hint="Keep one run to a log.")
 
 
-def read_log(path: Path, extras: bool | Iterable[str] = False) -> Log:
-    """Parse a log, plain or compressed. `extras` keeps all or the named further counters."""
+def read_log(path: Path, extras: bool | Iterable[str] = False, *, may_stop: bool = False) -> Log:
+    """Parse a log, plain or compressed. `extras` keeps all or the named further counters.
+
+    With `may_stop`, a launch that ends at the simulator's limit of instructions counts as finished.
+    """
     run = _Run(_Differences(extras if isinstance(extras, bool) else frozenset(extras)))
     number, exited = 0, False
     try:
@@ -269,7 +273,7 @@ def read_log(path: Path, extras: bool | Iterable[str] = False) -> Log:
             elif line == _EXIT:
                 run.end()
                 exited = True
-            elif line and not line.startswith("thread block"):
+            elif line and not line.startswith("thread block") and not (may_stop and _LIMIT_REACHED in line):
                 run.read(line)
     except _RunFailedError as fault:
         return Log(run.launches, str(fault), number, run.latency)

@@ -40,7 +40,7 @@ class Skipping:
     """Asks the model to fast-forward most of a launch that has `warp_instructions` in all.
 
     `detailed_share` takes the launch's cycles, as far as they can be foreseen, and gives the part of them to
-    simulate in detail at least. A stretch goes on until its pace has a relative standard error of `tolerance`.
+    simulate in detail at least. A stretch lasts until its pace has a relative standard error of `tolerance`.
     """
 
     warp_instructions: int
