@@ -7,18 +7,22 @@ plans for the validation programs, because the encoder was not trained on those.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 from scipy import optimize
 
-from gcl_sampler.plans.interval import sample_variances
+from gcl_sampler.plans.interval import half_width
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats, LaunchTable
 from gcl_sampler.sampling.gcl.error_model import ErrorModel
 from gcl_sampler.sampling.gcl.sign import axes, noise_sources, sign_launches
 from gcl_sampler.sampling.method import GclSettings, SamplingSettings
 from gcl_sampler.sampling.methods import make_plans
+
+_WIDENINGS = (1.0, 1.2, 1.4, 1.7, 2.0, 2.5, 3.0, 4.0)
 
 
 class CalibrationSettings(BaseModel):
@@ -27,13 +31,14 @@ class CalibrationSettings(BaseModel):
     Attributes:
         anchors: How many launches are drawn from each program, in proportion to their cycles.
         partners: How many other launches each is paired with. Near ones are drawn more often.
-        rounds: How often the pairs are drawn anew with the latest model, and the widths are corrected.
-        tail_degrees: The degrees of freedom of the Student's t that a pair's difference follows.
+        rounds: How often the pairs are drawn anew with the latest model.
+        largest_difference: Differences in log cycles count as this at most, so that no freak launch decides.
         resolution: Differences in log cycles below this do not matter, and are not fitted.
         prior_weight: The pull towards the default constants, for each pair and squared logarithm.
         seeds: How many plans are made for each validation program.
-        program_quantile: The share of validation programs whose errors must be no larger than their
-            intervals say. The worst is left out, since one freak launch would widen every plan.
+        coverage: The share of those plans whose intervals must hold.
+        freak_share: The share of the programs, the worst, that do not count towards it. Otherwise a launch
+            that nothing foretells would make every plan take nearly all launches.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -41,11 +46,12 @@ class CalibrationSettings(BaseModel):
     anchors: PositiveInt = 200
     partners: PositiveInt = 10
     rounds: PositiveInt = 2
-    tail_degrees: float = Field(default=30, gt=2)
+    largest_difference: PositiveFloat = 0.2
     resolution: PositiveFloat = 0.003
-    prior_weight: PositiveFloat = 0.003
+    prior_weight: PositiveFloat = 0.03
     seeds: PositiveInt = 20
-    program_quantile: float = Field(default=0.75, gt=0, le=1)
+    coverage: float = Field(default=0.95, gt=0, le=1)
+    freak_share: float = Field(default=0.2, ge=0, lt=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,7 @@ class KnownProgram:
 class _Pairs(NamedTuple):
     squared_distances: dict[str, Floats]  # along each axis
     noise_sources: dict[str, Floats]  # of both launches together
+    deviation_products: Floats
     differences: Floats  # e_i - e_j
 
 
@@ -74,8 +81,7 @@ def fit_error_model(programs: Sequence[KnownProgram], settings: CalibrationSetti
         model = _most_likely(
             [_draw_pairs(program, model, settings, random) for program in programs], settings
         )
-    validation = [program for program in programs if program.is_validation]
-    for _ in range(settings.rounds):
+    if validation := [program for program in programs if program.is_validation]:
         model = _widened(model, validation, settings)
     return model
 
@@ -102,6 +108,7 @@ def _draw_pairs(
     return _Pairs(
         {name: np.square(ours[name] - theirs[name]).sum(axis=1) for name in ours},
         {name: our_noise[name] + their_noise[name] for name in our_noise},
+        np.asarray(table.prediction.deviation[these] * table.prediction.deviation[those], float),
         misses[gpus, these] - misses[gpus, those],
     )
 
@@ -110,8 +117,10 @@ def _most_likely(pairs: Sequence[_Pairs], settings: CalibrationSettings) -> Erro
     scales, noises = list(pairs[0].squared_distances), list(pairs[0].noise_sources)
     distances = np.array([np.concatenate([one.squared_distances[name] for one in pairs]) for name in scales])
     sources = np.array([np.concatenate([one.noise_sources[name] for one in pairs]) for name in noises])
-    floor, degrees = settings.resolution**2, settings.tail_degrees
-    squares = np.square(np.concatenate([one.differences for one in pairs])) + floor
+    floor = settings.resolution**2
+    products = np.concatenate([one.deviation_products for one in pairs])
+    differences = np.concatenate([one.differences for one in pairs])
+    squares = np.minimum(np.abs(differences), settings.largest_difference) ** 2 + floor
     defaults = np.log([getattr(ErrorModel(), name) for name in (*scales, *noises)])
 
     def loss(guess: Floats) -> float:
@@ -121,8 +130,8 @@ def _most_likely(pairs: Sequence[_Pairs], settings: CalibrationSettings) -> Erro
         noise = np.where(
             distances.any(axis=0), np.exp(defaults[len(scales) :]) @ sources, own_noises @ sources
         )
-        variances = (own_scales**2 @ distances) ** (guess[-1] / 2) + noise + floor
-        surprisals = np.log(variances) + (degrees + 1) * np.log1p(squares / variances / (degrees - 2))
+        variances = products * (own_scales**2 @ distances) ** (guess[-1] / 2) + noise + floor
+        surprisals = np.log(variances) + squares / variances
         return float(surprisals.mean() + settings.prior_weight * np.square(guess[:-1] - defaults).sum())
 
     bounds = [*((log - 7, log + 7) for log in defaults), (0.5, 2)]
@@ -133,22 +142,28 @@ def _most_likely(pairs: Sequence[_Pairs], settings: CalibrationSettings) -> Erro
 def _widened(
     model: ErrorModel, programs: Sequence[KnownProgram], settings: CalibrationSettings
 ) -> ErrorModel:
-    """The model with the widths at which these programs' errors are as large as its intervals say."""
-    sizes = [_error_sizes(program, model, settings.seeds) for program in programs]
-    if not (sizes := [one for one in sizes if len(one)]):
-        return model
-    at_home = np.quantile([one[0] for one in sizes], settings.program_quantile)
-    carried = np.quantile([one[1:].max(initial=one[0]) for one in sizes], settings.program_quantile)
-    widths = {"widening": model.widening * at_home, "carried_widening": carried / max(at_home, 1e-9)}
-    return model.model_copy(update={name: float(np.clip(width, 1, 10)) for name, width in widths.items()})
+    """The model with the least widths at which these programs' intervals hold."""
+    for widening in _WIDENINGS:
+        model = model.model_copy(update={"widening": widening})
+        errors = [_relative_errors(program, model, settings.seeds) for program in programs]
+        if _hold([one[:, :1] for one in errors], settings):
+            break
+    elsewhere = [one[:, 1:] for one in errors if one[:, 1:].size]
+    enough = (factor for factor in _WIDENINGS if _hold([one / factor for one in elsewhere], settings))
+    return model.model_copy(update={"carried_widening": next(enough, _WIDENINGS[-1])}) if elsewhere else model
 
 
-def _error_sizes(program: KnownProgram, model: ErrorModel, seeds: int) -> Floats:
-    """For each GPU, the root mean square of error / standard error. Empty if plans leave nothing out."""
-    table, squares = program.table_with(model), []
+def _relative_errors(program: KnownProgram, model: ErrorModel, seeds: int) -> Floats:
+    """[seeds, GPUs]: the error of the total cycles over the half-width of its interval."""
+    table, errors = program.table_with(model), []
     for plan in make_plans(table, Path(), "gcl", SamplingSettings(), range(seeds)):
-        if not plan.takes_every_launch:
-            sampled = program.cycles[:, table.rows(plan.launches)]
-            errors = sampled @ [sample.weight for sample in plan.samples] - program.cycles.sum(axis=1)
-            squares.append(errors**2 / [sample_variances(plan.samples, values).sum() for values in sampled])
-    return np.sqrt(np.mean(squares, axis=0)) if squares else np.zeros(0)
+        sampled = program.cycles[:, table.rows(plan.launches)]
+        misses = sampled @ [sample.weight for sample in plan.samples] - program.cycles.sum(axis=1)
+        # Half a cycle keeps a plan of every launch, which has no error and no width, within its interval.
+        errors.append(np.abs(misses) / [half_width(plan.samples, values, CYCLES) + 0.5 for values in sampled])
+    return np.array(errors)
+
+
+def _hold(errors: Sequence[Floats], settings: CalibrationSettings) -> bool:
+    coverages = sorted(float(np.mean(one <= 1)) for one in errors)
+    return fmean(coverages[int(settings.freak_share * len(coverages)) :]) >= settings.coverage

@@ -19,36 +19,49 @@ class GclSettings:
 
     Attributes:
         code_axes: How many principal axes of the embeddings a signature has.
+        least_noise: The least relative standard deviation among launches with one signature. Emulated
+            programs, on which the noise is fitted, repeat themselves more exactly than real ones.
         count_importance: What a relative miss in the total of instructions counts for, beside the same error
             in the cycles. It keeps IPC accurate.
         access_importance: The same for the totals of L1 and L2 accesses.
         hit_rate_importance: The same for a miss in the predicted L1 and L2 hit rates.
         design_importance: The same for the predicted total cycles on the encoder's probe designs.
         imbalance_left: The part of such misses that clustering expects the draw and the weights to leave.
+        allowed_miss: The part of the target error by which trial draws may miss a known total.
+        clustering_rounds: How often the launches are clustered at most, until they miss it no further.
         centre_preference: A launch's chance falls with this power of the variance that it would leave.
         balance_preference: It falls with this power of the squared miss in the known totals too.
         balance_tolerance: How far a draw may miss the known totals, in standard errors of the estimate.
         balancing_rounds: How often each sample is drawn again to balance the others.
         blind_share: The probability that a cluster is drawn by cycles alone, without those preferences.
         max_weight_change: The largest part of a weight that calibration may add or take.
+        move_risk: The part of a prediction's uncertainty that moving weight adds to the error. The rest is
+            common to a program's launches, and cancels.
+        count_margin: A known miss in a counter's total widens its interval by this much, since the traces
+            predict that counter only roughly.
         free_share: Reading the traces takes about this share of a full simulation's time. Samples that cost
             less are nearly free, so they are added even when the target is met.
         free_error: The part of the target error at which even such samples are no longer added.
     """
 
     code_axes: int = 8
-    count_importance: float = 0.5
+    least_noise: float = 0.005
+    count_importance: float = 0.7
     access_importance: float = 0.05
-    hit_rate_importance: float = 0.45
+    hit_rate_importance: float = 1.2
     design_importance: float = 1.0
-    imbalance_left: float = 0.2
-    centre_preference: float = 2.0
+    imbalance_left: float = 0.07
+    allowed_miss: float = 0.25
+    clustering_rounds: int = 5
+    centre_preference: float = 3.0
     balance_preference: float = 2.0
     balance_tolerance: float = 0.2
     balancing_rounds: int = 2
     blind_share: float = 0.05
-    max_weight_change: float = 0.5
-    free_share: float = 1 / 450
+    max_weight_change: float = 0.9
+    move_risk: float = 0.3
+    count_margin: float = 1.25
+    free_share: float = 1 / 470
     free_error: float = 0.2
 
 

@@ -5,24 +5,50 @@ The encoder predicts each launch's cycles. The samples measure by what factor th
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from gcl_sampler.plans.interval import Z_95
 from gcl_sampler.plans.table import LaunchTable
-from gcl_sampler.sampling.gcl.cluster import Pool, cluster_launches, with_extra_samples
+from gcl_sampler.sampling.gcl.cluster import Cluster, Pool, cluster_launches, with_extra_samples
 from gcl_sampler.sampling.gcl.draw import draw_samples
 from gcl_sampler.sampling.gcl.sign import sign_launches
-from gcl_sampler.sampling.gcl.weigh import weigh_samples
+from gcl_sampler.sampling.gcl.weigh import known_misses, weigh_samples
 from gcl_sampler.sampling.method import SamplingSettings, Selection
+
+_TRIAL_DRAWS = 3
+# So many clusters reproduce the known totals anyway, and finding them again would take long.
+_MAX_RECLUSTERED = 500
 
 
 def gcl(table: LaunchTable, settings: SamplingSettings, seeds: Iterable[int]) -> Iterator[Selection]:
     """A selection for each seed. Only the draw is random, so the clusters are found once."""
     signatures = sign_launches(table, settings.gcl)
-    pool = Pool.of(signatures, settings.sample_costs(table), settings.gcl)
-    clusters = cluster_launches(pool, settings, settings.every_launch_cost(table))
+    clusters = _balanced_clusters(
+        table, Pool.of(signatures, settings.sample_costs(table), settings.gcl), settings
+    )
     if settings.unfamiliar is not None:
         clusters = with_extra_samples(clusters, settings.unfamiliar)
     for seed in seeds:
         rows = draw_samples(clusters, np.random.default_rng(seed), settings.max_cycles)
         yield weigh_samples(table, clusters, rows)
+
+
+def _balanced_clusters(table: LaunchTable, pool: Pool, settings: SamplingSettings) -> list[Cluster]:
+    """Cycles come first. If trial draws then miss a known total, it counts double in a new clustering."""
+    random = np.random.default_rng(0)
+    for rounds_left in reversed(range(settings.gcl.clustering_rounds)):
+        clusters = cluster_launches(pool, settings, settings.every_launch_cost(table))
+        if not rounds_left or len(clusters) > _MAX_RECLUSTERED:
+            break
+        misses = [known_misses(table, clusters, draw_samples(clusters, random)) for _ in range(_TRIAL_DRAWS)]
+        error = np.sqrt(sum(cluster.variance for cluster in clusters))
+        allowed = settings.gcl.allowed_miss * (
+            settings.target_error / 100 if settings.max_cycles is None else Z_95 * error
+        )
+        missed = np.median(np.abs(misses), axis=0) > allowed + 1e-9
+        if not missed.any():
+            break
+        pool = replace(pool, total_emphasis=pool.total_emphasis * np.where(missed, 2, 1))
+    return clusters

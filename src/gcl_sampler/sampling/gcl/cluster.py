@@ -1,7 +1,7 @@
 """Cluster: find the cheapest clusters, and numbers of samples in them, that meet the target error.
 
 A cluster holds the share M of the predicted cycles, and launch j the share a_j of the cluster's. If launch k
-stands for it, the estimate's relative error is M (e_k - Σ a_j e_j). With g as `ErrorModel.gap_variances`,
+stands for it, the estimate's relative error is M (e_k - Σ a_j e_j). With g as `Signatures.gap_variances`,
 and n samples like k, the variance of that is M² (misfit_k + scatter_k), where
 
     misfit_k  = Σ_j a_j g(k, j) - ½ Σ_ij a_i a_j g(i, j)
@@ -40,6 +40,7 @@ class Pool:
     signatures: Signatures
     settings: GclSettings
     costs: Floats  # [groups]: of simulating one launch as a sample
+    total_emphasis: Floats  # [known totals]: how much of a miss in each counts as error
     taken: NDArray[np.bool_]  # [launches]
     usable: NDArray[np.bool_]  # [launches]
 
@@ -47,7 +48,8 @@ class Pool:
     def of(cls, signatures: Signatures, launch_costs: Floats, settings: GclSettings) -> "Pool":
         costs = np.bincount(signatures.group, launch_costs) / signatures.counts
         nobody = np.zeros(len(launch_costs), bool)
-        return cls(signatures, settings, costs, nobody, ~nobody)
+        emphasis = np.full(signatures.loads.shape[1], settings.imbalance_left)
+        return cls(signatures, settings, costs, emphasis, nobody, ~nobody)
 
     @cached_property
     def sample_limits(self) -> Integers:
@@ -70,11 +72,10 @@ class Stratum:
         self._noise = signatures.noise[groups]
 
         places, parts = _representatives(self.parts, _MAX_SUMMED_GROUPS)
-        points = signatures.points[groups]
-        gaps = signatures.model.gap_variances(points, points[places]) @ parts
+        gaps = signatures.gap_variances(groups, groups[places]) @ parts
         self.misfits = np.maximum(gaps - gaps[places] @ parts / 2, 0)
         # The draw and the weights repair most of a miss in the known totals. The rest counts as error.
-        imbalances = np.square(pool.settings.imbalance_left * self.load_offsets).sum(axis=1)
+        imbalances = np.square(pool.total_emphasis * self.load_offsets).sum(axis=1)
         self._penalties = self.misfits + imbalances
 
         # A launch's chance grows with its cycles, and falls with its cost and with the variance it leaves.
@@ -107,7 +108,7 @@ class Stratum:
     def halves(self) -> tuple["Stratum", ...]:
         """Two strata that are each more alike, or none if that cannot be."""
         signatures = self.pool.signatures
-        loads = self.pool.settings.imbalance_left * self.load_offsets
+        loads = self.pool.total_emphasis * self.load_offsets
         second = _two_means(np.hstack([signatures.points[self.groups], loads]), self.parts)
         if second.all() or not second.any():
             return ()

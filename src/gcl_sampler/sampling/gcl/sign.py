@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gcl_sampler.encoder.bounds import PARTS
 from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.sampling.gcl.error_model import ErrorModel
@@ -27,7 +28,17 @@ class Signatures:
     shares: Floats  # [groups], of all the group's launches
     points: Floats  # [groups, axes]
     noise: Floats  # [groups]
+    deviations: Floats  # [groups]
     loads: Floats  # [groups, known totals]
+
+    def gap_variances(self, these: Integers, those: Integers) -> Floats:
+        """[these, those]: the error model's Var(e_i - e_j) between groups, without the noise."""
+        # Close to the origin, the expansion of the squared distance loses no digits.
+        here, there = (self.points[groups] - self.points[those[0]] for groups in (these, those))
+        squares = np.square(here).sum(axis=1)[:, None] + np.square(there).sum(axis=1) - 2 * here @ there.T
+        sizes = self.model.widening**2 * np.outer(self.deviations[these], self.deviations[those])
+        variances: Floats = sizes * np.maximum(squares, 0) ** (self.model.roughness / 2)
+        return variances
 
 
 def sign_launches(table: LaunchTable, settings: GclSettings, apart: Integers | None = None) -> Signatures:
@@ -50,7 +61,8 @@ def sign_launches(table: LaunchTable, settings: GclSettings, apart: Integers | N
         counts=np.bincount(group),
         shares=shares,
         points=np.hstack(scaled),
-        noise=np.asarray(noise),
+        noise=np.maximum(noise, settings.least_noise**2),
+        deviations=table.prediction.deviation[firsts].astype(float),
         loads=_known_totals(table, counts, group, settings) / shares[:, None],
     )
 
@@ -58,16 +70,14 @@ def sign_launches(table: LaunchTable, settings: GclSettings, apart: Integers | N
 def axes(table: LaunchTable, rows: Integers, settings: GclSettings) -> dict[str, Floats]:
     """The unscaled parts of these launches' signatures, each as [rows, columns], by `ErrorModel`'s names."""
     cycles, _, response = table.prediction.take(rows)
-    counts = {name: values[rows, None] for name, values in predicted_counts(table).items()}
-    cycles = cycles[:, None]
+    is_miss = [part in ("first_miss", "later_misses") for _, part in PARTS]
     return {
         "code": _main_axes(table.embeddings, settings.code_axes)[table.behaviour[rows]],
-        "size": np.log(cycles),
+        "size": np.log(cycles)[:, None],
+        "work": np.log1p(table.facts["warp_instructions"][rows, None]),
         "response": response.astype(float),
-        "miss_share": counts["dram_reads"] / np.maximum(counts["l2_accesses"], 1),
-        # The first misses delay a launch most, since later ones overlap with them.
-        "miss_delay": np.log1p(counts["dram_reads"]) / np.sqrt(cycles),
-        "load": np.log1p(np.hstack([counts[name] for name in ("warp_instructions", "l2_accesses")]) / cycles),
+        # The shares of its time for which a launch waits on L2 misses, as a kernel's first launch does.
+        "cold": table.bound_shares()[np.ix_(rows, is_miss)].astype(float),
     }
 
 

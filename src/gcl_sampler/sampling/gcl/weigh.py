@@ -6,7 +6,7 @@ A cluster's samples share its predicted cycles equally, so sample k starts with 
 
 Calibration then moves the share d_k of the workload's cycles to each sample of a mixed cluster, to minimise
 
-    |miss + Σ_k d_k load_k|² + Σ_k (d_k deviation_k)²      with Σ_k d_k = 0
+    |miss + Σ_k d_k load_k|² + Σ_k (d_k move_risk deviation_k)²      with Σ_k d_k = 0
 
 The first term is what remains of the miss in the known totals. The second is the variance that the move adds,
 since the prediction of sample k is itself unsure by deviation_k.
@@ -52,22 +52,30 @@ def weigh_samples(table: LaunchTable, clusters: list[Cluster], rows: Integers) -
     miss = carried @ signatures.loads[groups] - signatures.shares[covered] @ signatures.loads[covered]
     moving = np.argsort(-carried * movable, kind="stable")[: min(int(movable.sum()), _MAX_CALIBRATED)]
     if len(moving) > 1:
-        deviations = table.prediction.deviation[rows[moving]].astype(float)
-        carried[moving] += _calibrate(pool, miss, groups[moving], carried[moving], deviations)
+        carried[moving] += _calibrate(pool, miss, groups[moving], carried[moving])
     # Rounding keeps a whole number of launches whole.
     weights = np.round(carried / signatures.launch_shares[rows], 8)
 
-    count_errors = {
-        name: round(abs(float(weights @ values[rows] - values[covered[signatures.group]].sum())), 3)
-        for name, values in predicted_counts(table).items()
-    }
+    count_errors = {}
+    for name, values in predicted_counts(table).items():
+        count_miss = float(weights @ values[rows] - values[covered[signatures.group]].sum())
+        count_errors[name] = round(pool.settings.count_margin * abs(count_miss), 3)
     neighbours = _neighbours(signatures, rows)
     return Selection(labels, rows, weights, Uncertainty(spreads, *neighbours, count_errors))
 
 
-def _calibrate(pool: Pool, miss: Floats, groups: Integers, carried: Floats, deviations: Floats) -> Floats:
+def known_misses(table: LaunchTable, clusters: list[Cluster], rows: Integers) -> Floats:
+    """How far these samples, once weighted, miss each of the known totals."""
+    signatures = clusters[0].stratum.pool.signatures
+    carried = weigh_samples(table, clusters, rows).weights * signatures.launch_shares[rows]
+    misses: Floats = carried @ signatures.loads[signatures.group[rows]] - signatures.shares @ signatures.loads
+    return misses
+
+
+def _calibrate(pool: Pool, miss: Floats, groups: Integers, carried: Floats) -> Floats:
     from scipy.optimize import lsq_linear
 
+    deviations = pool.settings.move_risk * pool.signatures.deviations[groups]
     terms = np.vstack([pool.signatures.loads[groups].T, np.diag(deviations), np.full(len(groups), _EXACT)])
     goals = np.concatenate([-miss, np.zeros(len(groups) + 1)])
     limit = pool.settings.max_weight_change
@@ -81,8 +89,8 @@ def _neighbours(signatures: Signatures, rows: Integers) -> tuple[Integers, Float
     neighbours, gaps = np.full(len(rows), -1), np.full(len(rows), np.inf)
     for near in np.array_split(order, 1 + len(rows) // _NEIGHBOUR_WINDOW) if len(rows) > 1 else ():
         groups = signatures.group[rows[near]]
-        points, noise = signatures.points[groups], signatures.noise[groups]
-        variances = signatures.model.gap_variances(points, points) + noise + noise[:, None]
+        noise = signatures.noise[groups]
+        variances = signatures.gap_variances(groups, groups) + noise + noise[:, None]
         np.fill_diagonal(variances, np.inf)
         neighbours[near], gaps[near] = near[variances.argmin(axis=1)], np.sqrt(variances.min(axis=1))
     return neighbours, gaps
