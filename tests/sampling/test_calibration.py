@@ -31,19 +31,19 @@ def test_the_fit_recovers_the_noise_and_the_gap_between_codes():
     assert one_of_each.samples[0].spread == pytest.approx(0.01, rel=0.2)
 
 
-def test_validation_programs_that_miss_by_more_widen_the_intervals():
-    # The codes seem so alike that a plan has one sample, and no neighbour that could widen its interval.
-    training = [program(seed, 0.001, noise=0.001) for seed in range(30)]
-    like, worse = (
-        fit_error_model([*training, program(9, spread, noise=0.001, is_validation=True)], QUICK).widening
-        for spread in (0.001, 0.01)
-    )
-    assert like < 2 < worse
+def widths(code_spread, carried_spread):
+    """The training codes are so alike that a plan has one sample, and no neighbour to widen its interval."""
+    training = [program(seed, 0.0005, noise=0.001) for seed in range(30)]
+    validation = program(9, code_spread, 0.001, is_validation=True, carried_spread=carried_spread)
+    model = fit_error_model([*training, validation], QUICK)
+    return model.widening, model.carried_widening
 
 
-def test_more_spread_on_another_gpu_widens_carried_plans_only():
-    model = fit_error_model([program(0, 0.05, is_validation=True, carried_spread=0.2)], QUICK)
-    assert model.carried_widening > 2
+def test_intervals_are_widened_only_where_validation_programs_need_it():
+    assert widths(0.0005, 0.0005) == (1, 1)
+    assert widths(0.01, 0.0005)[0] > 1
+    at_home, carried = widths(0.0005, 0.012)
+    assert at_home == 1 < carried
 
 
 def test_an_encoder_with_an_impossible_constant_is_refused_by_name():

@@ -35,8 +35,6 @@ class GclSettings:
         balancing_rounds: How often each sample is drawn again to balance the others.
         blind_share: The probability that a cluster is drawn by cycles alone, without those preferences.
         max_weight_change: The largest part of a weight that calibration may add or take.
-        move_risk: The part of a prediction's uncertainty that moving weight adds to the error. The rest is
-            common to a program's launches, and cancels.
         count_margin: A known miss in a counter's total widens its interval by this much, since the traces
             predict that counter only roughly.
         free_share: Reading the traces takes about this share of a full simulation's time. Samples that cost
@@ -59,7 +57,6 @@ class GclSettings:
     balancing_rounds: int = 2
     blind_share: float = 0.05
     max_weight_change: float = 0.9
-    move_risk: float = 0.3
     count_margin: float = 1.25
     free_share: float = 1 / 470
     free_error: float = 0.2
