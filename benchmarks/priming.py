@@ -38,7 +38,7 @@ def traces_of(workload: Path, scratch: Path) -> Path:
     if workload.suffix != ".py":
         return workload
     command = [sys.executable, "-m", "gcl_sampler", "trace", "--emulate", "-o", scratch / "traces", workload]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
     return scratch / "traces"
 
 
@@ -62,7 +62,7 @@ def measure(given: str, arguments: argparse.Namespace, scratch: Path) -> list[st
     estimates, true = gcl_sampler.estimate(plan), whole_metrics(truth.counters)
     launches, cycles = estimates.plan.launches, estimates["cycles"]
     in_place = np.dot([sample.weight for sample in estimates.plan.samples], truth.take(launches)["cycles"])
-    held = sum(estimates[metric].low <= true[metric] <= estimates[metric].high for metric in METRICS)
+    held = sum((estimates[one].low or 0) <= true[one] <= (estimates[one].high or 0) for one in METRICS)
     return [
         name,
         f"{len(launches):,} of {len(truth.launches):,}",

@@ -4,6 +4,7 @@ It reads `behaviour.json` beside itself, and appends each run's list to `calls`.
 or 10 cycles for each line of its trace, times 30 / the config's SM count, plus the launch latency.
 A primer takes 13 cycles and the latency.
 It aborts on the launches that the config lists under `-abort_on`, and knows no option that ends in `_typo`.
+`-read_misses` sets the L2 read misses that it reports for each launch.
 With `-release 2.0` it takes Hopper's code too, and stops where that release's source does.
 With `-release 1.2.0` it lacks an option of that release's own Turing config.
 """
@@ -78,6 +79,8 @@ def main():
         kernel = re.search(r"kernel name = (.*)", text)[1]
         cycles += int(options.get("gpgpu_kernel_launch_latency", 0))
         print(f"kernel_name = {kernel}\ngpu_sim_cycle = {cycles}")
+        if misses := options.get("read_misses"):
+            print(f"L2_cache_stats_breakdown[GLOBAL_ACC_R][MISS] = {int(misses) * count}")
         print(f"gpu_sim_insn = 64\ngpu_stall_dramfull = {7 * count}")
     print(EXIT_LINE)
     sys.exit(behaviour["status"])

@@ -107,7 +107,7 @@ def print_simulation(simulation: "Simulation") -> None:
     from gcl_sampler.plans.verdicts import describe
 
     record, plan = simulation.baseline.provenance, simulation.plan
-    print(printable(f"Simulated {len(plan.samples):,} of {plan.launch_count:,} launches ({record.setup})."))
+    print(printable(f"Simulated {len(record.cycles):,} of {plan.launch_count:,} launches ({record.setup})."))
     print(printable(f"The results are in {simulation.baseline.results}."))
     if not simulation.sweeps:
         return

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -16,18 +16,21 @@ _SHARED_WITH_SAMPLE = {"gpu": options.Gpu, "jobs": options.Jobs, "scheduler": op
 _FIELDS = dataclasses.fields(SimulationSettings)
 
 
-def with_simulation_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_simulation_options(
+    command: Callable[..., None], without: Collection[str] = ()
+) -> Callable[..., None]:
     """The command takes them as `**simulation_options`, in the form that the Python functions take."""
+    offered = [field for field in _FIELDS if field.name not in without]
 
     @functools.wraps(command)
     def parsing(**arguments: Any) -> None:
-        for field in _FIELDS:
+        for field in offered:
             if (flag := _flag(field)) and flag.collect:
                 arguments[field.name] = flag.collect(arguments[field.name] or ())
         command(**arguments)
 
     own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
-    parameters = [*own, *map(_parameter, _FIELDS)]
+    parameters = [*own, *map(_parameter, offered)]
     parsing.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     parsing.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return parsing

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from gcl_sampler.studies.result import StudyResult
 
 
-@with_simulation_options
+@partial(with_simulation_options, without=("sweeps",))
 def command(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The workloads, designs and options.")],

@@ -7,8 +7,10 @@ import json
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
+from gcl_sampler._native import _timing
 from gcl_sampler.simulation.simulator import Identity, Outcome
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory, cache_directory, file_digest, text_digest
@@ -16,8 +18,14 @@ from gcl_sampler.support.store import note_cache_trouble
 
 # Part of every key, so that releases share a cache without reading each other's entries. Raise it whenever
 # staging, priming, or the reading of a simulator's output changes.
-CACHE_VERSION = 6
+CACHE_VERSION = 7
 OUTCOME_FILE = "outcome.json"
+
+
+@cache
+def model_digest() -> str:
+    """Of the built-in model's build."""
+    return file_digest(Path(_timing.__file__))
 
 
 def write_outcomes(outcomes: Sequence[Outcome], output: Path) -> None:
@@ -28,8 +36,12 @@ def write_outcomes(outcomes: Sequence[Outcome], output: Path) -> None:
 
 
 def _checksum(fields: Mapping[str, object], directory: Path) -> str:
-    logs = sorted(path for path in directory.rglob("*") if path.is_file() and path.name != OUTCOME_FILE)
-    return text_digest(json.dumps(fields), *((path.name, file_digest(path)) for path in logs))
+    logs = sorted(
+        path for path in directory.rglob("*") if path.is_file() and path != directory / OUTCOME_FILE
+    )
+    return text_digest(
+        json.dumps(fields), *((str(path.relative_to(directory)), file_digest(path)) for path in logs)
+    )
 
 
 @dataclass(frozen=True)
@@ -39,11 +51,9 @@ class CacheEntry:
     directory: Path
 
     @classmethod
-    def of(
-        cls, identity: Identity, l2_digest: str | None, traces: Mapping[int, str], *more: object
-    ) -> "CacheEntry":
-        """`traces` has the launches' digests in order, and `more` is whatever else decides the outcomes."""
-        key = text_digest(CACHE_VERSION, identity.digest, l2_digest, *traces.items(), *more)
+    def of(cls, identity: Identity, *inputs: object) -> "CacheEntry":
+        """`inputs` are all that decides the outcomes, besides the simulator."""
+        key = text_digest(CACHE_VERSION, identity.digest, *inputs)
         return cls(cache_directory("results") / key)
 
     def load(self) -> list[Outcome] | None:

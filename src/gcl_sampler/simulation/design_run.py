@@ -154,7 +154,15 @@ class DesignRun:
         errors = {launch: one.error for launch, one in self.allowances(self.plan).items()}
         samples = self.sampled.launches
         return Order(
-            self.source, self.design, self.scratch, costs, errors, self.in_order, samples, self.required
+            self.source,
+            self.table,
+            self.design,
+            self.scratch,
+            costs,
+            errors,
+            self.in_order,
+            samples,
+            self.required,
         )
 
     def record(self, delivery: Delivery) -> None:

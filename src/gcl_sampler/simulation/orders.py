@@ -8,35 +8,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-import xxhash
-
-from gcl_sampler.gpu.l2 import Footprint
-from gcl_sampler.simulation.cache import CacheEntry
+from gcl_sampler.plans import LaunchTable
+from gcl_sampler.simulation.cache import CacheEntry, model_digest
 from gcl_sampler.simulation.designs import Design
 from gcl_sampler.simulation.simulator import Outcome
 from gcl_sampler.simulation.staging import Source
+from gcl_sampler.simulation.starts import Start
 
 # A shared process runs on one core, so it is kept to this many launches. Its cycles are kept to twice the
 # longest sample's, or else to what leaves work for this many cores.
 MAX_SHARING = 8
 _BUSY_CORES = 16
-
-
-class StoredState(NamedTuple):
-    """A `Job.l2` in a file, since a large plan's states would not fit in memory together."""
-
-    path: Path
-    digest: str
-
-    @classmethod
-    def write(cls, state: Footprint, directory: Path) -> "StoredState":
-        data = state.runs.tobytes()
-        digest = xxhash.xxh3_128_hexdigest(data)
-        if not (path := directory / f"l2-{digest}").exists():
-            path.write_bytes(data)
-        return cls(path, digest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +32,7 @@ class Order:
     """
 
     source: Source
+    table: LaunchTable
     design: Design
     scratch: Path
     costs: Mapping[int, float]
@@ -86,11 +70,15 @@ class Order:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Launches that run one after another in one process, which starts from `l2`."""
+    """Launches that run one after another in one process, which begins at `start` or with an empty L2."""
 
     order: Order
     launches: Sequence[int]
-    l2: StoredState | None
+    start: Start | None
+
+    @property
+    def lead_in(self) -> tuple[int, ...]:
+        return self.start.lead_in if self.start else ()
 
     @property
     def cost(self) -> float:
@@ -106,23 +94,21 @@ class Stretch:
 
     @property
     def entry(self) -> CacheEntry:
-        """The key covers all that the launches run after: the starting L2, and one another."""
-        design = self.order.design
-        traces = {launch: self.order.source.digest(launch) for launch in self.launches}
-        shortening = (
-            design.shortener and self.allowed_error and (design.shortener.version, self.allowed_error)
-        )
-        return CacheEntry.of(
-            design.simulator.identity, self.l2 and self.l2.digest, traces, shortening or None
-        )
+        """The key covers all that the launches run after: the starting L2, the lead-in, and one another."""
+        design, digest = self.order.design, self.order.source.digest
+        start = self.start and (self.start.l2_digest, *map(digest, self.lead_in))
+        is_shortened = design.shortener is not None and self.allowed_error is not None
+        shortening = design.shortener and is_shortened and (design.shortener.version, self.allowed_error)
+        # Priming and shortening both consult the built-in model.
+        model = model_digest() if start or is_shortened else None
+        traces = [(launch, digest(launch)) for launch in self.launches]
+        return CacheEntry.of(design.simulator.identity, start, traces, shortening or None, model)
 
     def cached(self) -> list[Outcome] | None:
         return self.entry.load() if self.order.design.simulator.identity.cacheable else None
 
 
-def stretches_of(
-    order: Order, states: Mapping[int, StoredState]
-) -> Iterator[tuple[Stretch, list[Outcome] | None]]:
+def stretches_of(order: Order, starts: Mapping[int, Start]) -> Iterator[tuple[Stretch, list[Outcome] | None]]:
     """Cover the order's launches, each stretch with its outcomes if the cache has them.
 
     A launch that has run in any stretch of wanted launches does not run again. So `simulate` finds what `run`
@@ -135,7 +121,7 @@ def stretches_of(
         return
 
     def stretch(part: Sequence[int]) -> Stretch:
-        return Stretch(order, part, states.get(part[0]) if order.needs_states else None)
+        return Stretch(order, part, starts.get(part[0]))
 
     place, missing = 0, list[int]()
     while place < len(launches):

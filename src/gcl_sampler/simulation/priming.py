@@ -85,7 +85,9 @@ def states_before(
 
     A state can take a megabyte, so a caller should use each one and let it go.
     """
-    l2, last = L2Sets(layout), max(launches, default=0)
+    if not launches:
+        return
+    l2, last = L2Sets(layout), max(launches)
     as_listed = None  # a second replay, from where the two orders first differ
     for launch, listed, timed in takewhile(lambda touches: touches.launch <= last, program):
         state = l2.contents() if launch in launches else None

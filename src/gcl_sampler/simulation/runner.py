@@ -14,9 +14,10 @@ from pathlib import Path
 
 from gcl_sampler.gpu.l2 import Traffic
 from gcl_sampler.simulation.cache import write_outcomes
-from gcl_sampler.simulation.orders import Order, StoredState, Stretch, stretches_of
+from gcl_sampler.simulation.orders import Order, Stretch, stretches_of
 from gcl_sampler.simulation.priming_error import with_priming_margins
 from gcl_sampler.simulation.simulator import Identity, Outcome
+from gcl_sampler.simulation.starts import StartFinder
 from gcl_sampler.simulation.tasks import SimulationTask, TaskResult, perform
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
@@ -91,23 +92,21 @@ def _with_same_states(orders: Collection[Order]) -> list[list[Order]]:
     groups: dict[tuple[object, ...], list[Order]] = defaultdict(list)
     for order in orders:
         identity = order.design.simulator.identity
-        hardware = (replace(identity.gpu, name=""), identity.l2_layout) if order.needs_states else ()
-        groups[order.scratch, *hardware].append(order)
+        hardware = (replace(identity.gpu, name=""), identity.l2_layout, identity.needs_primers)
+        groups[order.scratch, order.needs_states and hardware].append(order)
     return list(groups.values())
 
 
 def _take_cached(alike: Sequence[Order], deliveries: Deliveries) -> list[Stretch]:
     """Deliver what the cache has for these orders, and return the rest."""
-    first, states, doubts, missing = alike[0], {}, {}, []
+    first, starts, missing = alike[0], {}, []
     identity = first.design.simulator.identity
     if first.needs_states and identity.l2_layout:
-        launches = {launch for order in alike for launch in order.costs}
-        for launch, l2, doubt in first.source.l2_states(launches, identity.gpu, identity.l2_layout):
-            if len(l2.runs):
-                states[launch], doubts[launch] = StoredState.write(l2, first.scratch), doubt
+        finder = StartFinder(first.source, first.table, identity, identity.l2_layout, first.scratch)
+        starts = finder.starts({launch: cost for order in alike for launch, cost in order.costs.items()})
     for order in alike:
-        deliveries[order].doubts = doubts
-        for stretch, outcomes in stretches_of(order, states):
+        deliveries[order].doubts = {launch: start.doubt for launch, start in starts.items()}
+        for stretch, outcomes in stretches_of(order, starts):
             if outcomes is None:
                 missing.append(stretch)
             else:
@@ -124,7 +123,9 @@ def _stage(stretches: Sequence[Stretch], deliveries: Deliveries) -> list[tuple[S
     tasks = []
     for scratch, own in by_workload.items():
         with _refusing({stretch.order for stretch in own}, deliveries):
-            traces = own[0].order.source.stage({launch for one in own for launch in one.launches}, scratch)
+            traces = own[0].order.source.stage(
+                {launch for one in own for launch in (*one.lead_in, *one.launches)}, scratch
+            )
             tasks += [(stretch, _task(stretch, traces)) for stretch in own]
     return tasks
 
@@ -133,7 +134,8 @@ def _task(stretch: Stretch, traces: Mapping[int, Path]) -> SimulationTask:
     return SimulationTask(
         stretch.order.design,
         {launch: traces[launch] for launch in stretch.launches},
-        stretch.l2.path if stretch.l2 else None,
+        stretch.start.l2 if stretch.start else None,
+        [traces[launch] for launch in stretch.lead_in],
         Path(tempfile.mkdtemp(prefix="job-", dir=stretch.order.scratch)),
         stretch.allowed_error,
         frozenset(stretch.detailed),

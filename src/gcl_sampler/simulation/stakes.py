@@ -32,8 +32,9 @@ class Stakes:
         l2 = L2Sets(layout, state)
         lines, readable, dirty = l2.contents().lines()
         sets = l2.sets_of(lines)
-        order = np.argsort(sets[::-1], kind="stable")
-        lines, readable, dirty, sets = (column[::-1][order] for column in (lines, readable, dirty, sets))
+        # Set after set, and the youngest line first.
+        order = np.lexsort((-np.arange(len(lines)), sets))
+        lines, readable, dirty, sets = lines[order], readable[order], dirty[order], sets[order]
         set_starts = np.searchsorted(sets, sets)
 
         own_lines, own_read, own_written = launch.merged().lines()
@@ -51,17 +52,17 @@ class Stakes:
 
     @property
     def used(self) -> Flags:
-        return (self.read | self.written) != 0
+        return (self.read | self.written).astype(bool)
 
     @property
     def written_back(self) -> Flags:
-        return self.at_risk & (self.dirty != 0)
+        return self.at_risk & self.dirty.astype(bool)
 
     def state(self, dirty: Sectors) -> Footprint:
         """The same lines, oldest first, with these sectors dirty."""
         order = np.argsort(-self.ages, kind="stable")
-        columns = (self.lines, self.readable, dirty, dirty & self.readable)
-        return Footprint.from_lines(*(column[order] for column in columns))
+        readable, dirty = self.readable[order], dirty[order]
+        return Footprint.from_lines(self.lines[order], readable, dirty, dirty & readable)
 
     def oldest_in_set(self, chosen: Flags) -> Integers:
         """For each row, the age of the oldest chosen line in its set, or -1."""

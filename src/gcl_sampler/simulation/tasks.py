@@ -1,22 +1,26 @@
 """What a worker does: one simulator process, which runs one launch or several in a row."""
 
+import json
 import resource
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from gcl_sampler.gpu.l2 import Footprint
+from gcl_sampler.simulation.builtin.model import TimingModel
+from gcl_sampler.simulation.cache import OUTCOME_FILE
 from gcl_sampler.simulation.designs import Design
 from gcl_sampler.simulation.simulator import Job, Outcome
 from gcl_sampler.support.errors import InputError, SimulationError
+from gcl_sampler.traces import Launch, read_launch
 
 
 @dataclass(frozen=True)
 class SimulationTask:
-    """`traces` are by launch, in the order to run them. `l2` is a file with the first launch's `Job.l2`.
+    """`traces` are by launch, in the order to run them. `l2` is a file with the state before `lead_in`.
 
     With `allowed_error` there is one launch, and the design's shortener runs it.
     """
@@ -24,6 +28,7 @@ class SimulationTask:
     design: Design
     traces: Mapping[int, Path]
     l2: Path | None
+    lead_in: Sequence[Path]
     directory: Path
     allowed_error: float | None
     detailed: Collection[int]
@@ -49,17 +54,24 @@ def perform(task: SimulationTask) -> TaskResult:
     scratch, started = task.directory / "scratch", _cpu_seconds()
     jobs, outcomes, failure = _lay_out(task, scratch), [], None
     try:
-        for outcome in _simulate(task, jobs):
-            outcomes.append(outcome)
+        for job, outcome in zip(jobs, _simulate(task, jobs), strict=True):
+            # A full run has hundreds of extras for each of thousands of launches, and most are zero.
+            extras = {name: count for name, count in outcome.extras.items() if count or job.detailed}
+            outcomes.append(replace(outcome, extras=extras))
     except SimulationError as error:
         failure = error.located_cause.rstrip(".")
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    pace = (_cpu_seconds() - started) / (sum(one.simulated_cycles for one in outcomes) or 1)
+    timed = [replace(one, cpu_seconds=round(pace * one.simulated_cycles, 4)) for one in outcomes]
+    for job, outcome in zip(jobs, timed, strict=False):
+        if job.detailed:
+            (job.output / OUTCOME_FILE).write_text(
+                json.dumps(asdict(outcome), default=float), encoding="utf-8"
+            )
     for job in jobs:
         if not any(job.output.iterdir()):
             job.output.rmdir()
-    pace = (_cpu_seconds() - started) / (sum(one.simulated_cycles for one in outcomes) or 1)
-    timed = [replace(one, cpu_seconds=round(pace * one.simulated_cycles, 4)) for one in outcomes]
     return TaskResult(timed, failure)
 
 
@@ -67,7 +79,7 @@ def _lay_out(task: SimulationTask, scratch: Path) -> list[Job]:
     # A cluster runs a task again when it loses the worker.
     for directory in (scratch, task.output):
         shutil.rmtree(directory, ignore_errors=True)
-    l2, jobs = None if task.l2 is None else Footprint.from_bytes(task.l2.read_bytes()), []
+    l2, jobs = _starting_l2(task), list[Job]()
     for launch, trace in task.traces.items():
         own = [directory / str(launch) for directory in (scratch, task.output)]
         for directory in own:
@@ -75,6 +87,19 @@ def _lay_out(task: SimulationTask, scratch: Path) -> list[Job]:
         timeout_s, detailed = task.design.settings.timeout, launch in task.detailed
         jobs.append(Job(launch, trace, None if jobs else l2, own[0], own[1], timeout_s, detailed))
     return jobs
+
+
+def _starting_l2(task: SimulationTask) -> Footprint | None:
+    if task.l2 is None:
+        return None
+    l2, machine = Footprint.from_bytes(task.l2.read_bytes()), task.design.simulator.identity.machine
+    if not task.lead_in or machine is None:
+        return l2
+    model = TimingModel(replace(machine, launch_latency=0))
+    model.warm(l2)
+    for trace in task.lead_in:
+        model.run(*read_launch(Launch.from_file(trace)))
+    return model.l2_contents()
 
 
 def _simulate(task: SimulationTask, jobs: list[Job]) -> Iterator[Outcome]:

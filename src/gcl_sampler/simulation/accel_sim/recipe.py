@@ -117,4 +117,4 @@ def _spare_lines(layout: L2Layout) -> NDArray[np.uint64]:
     sets = L2Sets(layout).sets_of(candidates)
     order = np.argsort(sets, kind="stable")
     firsts = np.searchsorted(sets[order], np.arange(layout.set_count))
-    return candidates[order][np.minimum(firsts[:, None] + np.arange(layout.ways), len(candidates) - 1)]
+    return np.take(candidates[order], firsts[:, None] + np.arange(layout.ways), mode="clip")
