@@ -77,7 +77,12 @@ def test_the_primers_kernel_touches_exactly_the_sectors_asked_for(tmp_path, line
     lines = (synthetic.GLOBAL_BASE >> 7) + np.sort(random.choice(9999, line_count, replace=False))
     read, written, filled = random.integers([[1], [0], [0]], 16, (3, line_count)).astype(np.uint8)
     wanted = Footprint.from_lines(lines.astype(np.uint64), read, written & ~read, written & ~read & filled)
-    write_primer(tmp_path / "primer.traceg", wanted, Header("k", 1, (1, 1, 1), (32, 1, 1), binary_version=75))
+    write_primer(
+        tmp_path / "primer.traceg",
+        wanted,
+        Header("k", 1, (1, 1, 1), (32, 1, 1), binary_version=75),
+        PRESETS["turing"],
+    )
     summary = summarise(Launch.from_file(tmp_path / "primer.traceg"))
     assert summary.simulable
     assert sorted(rows(summary.footprint)) == rows(wanted)

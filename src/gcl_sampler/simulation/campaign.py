@@ -8,16 +8,22 @@ those that fail on them. So no design's results depend on another design's failu
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Executor
 
+import numpy as np
+
 from gcl_sampler.plans import Plan, Results
+from gcl_sampler.plans.estimates import combined_margin
 from gcl_sampler.plans.question import BASELINE
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.sampling.revision import refine
 from gcl_sampler.simulation.design_run import DesignRun, predicted_total
-from gcl_sampler.simulation.runner import run_orders
+from gcl_sampler.simulation.runner import is_cached, run_orders
 from gcl_sampler.support.console import notice
 
 MAX_REFINEMENTS = 8
 # Samples are predicted only roughly, so a plan that comes this near to the full run's cost may well pass it.
 IN_ORDER_SHARE = 0.9
+# Where the results' own margins take more of the target than this, meeting it would need too many samples.
+_MOST_MARGIN_SHARE = 0.85
 
 Workloads = Mapping[str, Mapping[str, DesignRun]]
 """By workload, and then by design."""
@@ -49,10 +55,21 @@ def meet_target(workloads: Workloads) -> dict[str, Plan]:
         run = runs[BASELINE]
         results = Results.from_rows({launch: outcome.counters for launch, outcome in run.outcomes.items()})
         costs = run.with_primers(run.table.prediction.cycles)
-        if refined := refine(run.plan, run.table, results, run.failures.keys(), costs, run.headroom):
+        if refined := refine(
+            _with_real_margins(run), run.table, results, run.failures.keys(), costs, run.headroom
+        ):
             notice(f"The interval is wider than ±{run.plan.target_error:g}%.")
             grown[name] = refined
     return grown
+
+
+def _with_real_margins(run: DesignRun) -> Plan:
+    """The plan, with the part of its target that shortening and priming really took set aside."""
+    plan, outcomes = run.plan, run.outcomes
+    margins = [sample.weight * outcomes[sample.launch].margins.get(CYCLES, 0) for sample in plan.samples]
+    taken = 100 * combined_margin(np.array(margins)) / max(run.estimated_cycles, 1)
+    is_reachable = taken < _MOST_MARGIN_SHARE * plan.target_error
+    return plan.model_copy(update={"shrink_error": taken}) if is_reachable else plan
 
 
 def _choose_in_order(runs: Mapping[str, DesignRun]) -> None:
@@ -63,6 +80,9 @@ def _choose_in_order(runs: Mapping[str, DesignRun]) -> None:
     # A timeout is for single samples.
     is_possible = baseline.source.has_every_launch and baseline.design.primed and settings.timeout is None
     is_cheaper = is_possible and share >= IN_ORDER_SHARE and not settings.shrink
+    if is_cheaper and not settings.full and (order := baseline.next_order()) and is_cached(order):
+        # `run` has grown the plan this far, and its samples are paid for.
+        return
     if is_cheaper and not settings.full:
         notice(
             f"The samples{baseline.place} would cost about {share:.0%} of a full run, "

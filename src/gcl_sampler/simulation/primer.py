@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.gpu import WARP_LANES, Gpu, gpu_for_binary_version
+from gcl_sampler.gpu import WARP_LANES, Gpu
 from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, Footprint
 from gcl_sampler.traces import Header, Instruction, Records, write_trace
 
@@ -41,13 +41,12 @@ _PROGRAM = (
 _FIRST_LOAD, _STORE, _EXIT = _MOST_MOVES, len(_PROGRAM) - 2, len(_PROGRAM) - 1
 
 
-def write_primer(path: Path, sectors: Footprint, sample: Header, gpu: Gpu | None = None) -> None:
+def write_primer(path: Path, sectors: Footprint, sample: Header, gpu: Gpu) -> None:
     """A kernel to run before the sample, which loads the read sectors and stores the written ones.
 
     Each SM gets one block, with about as many warps as the sample will give it. A few of those take the lines
-    in turn, a few lines at a step, so that their order survives. `gpu` defaults to the sample's generation.
+    in turn, a few lines at a step, so that their order survives.
     """
-    gpu = gpu or gpu_for_binary_version(sample.binary_version)
     sample_warps = -(-sample.block_count // gpu.sm_count) * sample.block_warps
     slots = min(gpu.threads_per_sm, gpu.registers_per_sm // _REGISTERS, _MOST_BLOCK_THREADS) // WARP_LANES
     block_warps = max(1, min(max(sample_warps, _TOUCHING_WARPS), slots))

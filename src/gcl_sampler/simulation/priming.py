@@ -11,8 +11,6 @@ from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Layout, L2Sets, Traffic
 
 # Sets fill unevenly, so a line may outlive one capacity of later lines. It does not outlive this many.
 SURELY_EVICTED_AGE = 1.5
-# Fewer write-backs than this share of the capacity change next to nothing.
-NOTABLE_WRITE_BACKS = 1 / 64
 # The order within a launch that is smaller than this share of the capacity decides next to nothing.
 NOTABLE_FOOTPRINT = 1 / 16
 # About the lines that a block, or a scattering warp, touches at once.

@@ -11,8 +11,8 @@ from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES, L2Layout, Traffic
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.simulator import Identity, Outcome
 
-# The true order of earlier accesses is much nearer to the likely one than the listed one is.
-DOUBT_SHARE = 0.4
+# The true order of earlier accesses is seldom as far from the likely one as the listed one is.
+DOUBT_SHARE = 0.8
 # What DRAM delivers when reads and writes mix, for each channel.
 CHANNEL_SECTORS_PER_CYCLE = 0.4
 # Priming does not restore the pointers of the network's arbiters, nor those of Accel-Sim's SMs.

@@ -75,6 +75,11 @@ def run_orders(orders: Collection[Order], executor: Callable[[], Executor]) -> D
     return deliveries
 
 
+def is_cached(order: Order) -> bool:
+    """Whether the cache has all of the order."""
+    return not _take_cached([order], {order: Delivery(order.design.simulator.identity)})
+
+
 @contextmanager
 def _refusing(orders: Collection[Order], deliveries: Deliveries) -> Iterator[None]:
     """Bad input stops only the orders that it concerns, unless one of them is required."""

@@ -20,12 +20,12 @@ from gcl_sampler.simulation.simulator import Identity
 from gcl_sampler.simulation.staging import Source
 
 # A sample gets a lead-in if this share of its cycles is in doubt.
-NOTABLE_DOUBT = 0.005
+NOTABLE_DOUBT = 0.01
 # The model is over ten times as fast as Accel-Sim, so it may run this many times the sample's cycles.
 LEAD_IN_CYCLES_FACTOR = 4
 MAX_LEAD_IN = 8
 # The share of the doubt that a lead-in leaves.
-DOUBT_AFTER_LEAD_IN = 0.3
+DOUBT_AFTER_LEAD_IN = 0.2
 
 
 class Start(NamedTuple):
