@@ -18,7 +18,7 @@ from gcl_sampler.plans.plan import (
     Sample,
     Skipped,
 )
-from gcl_sampler.plans.table import Floats, LaunchTable
+from gcl_sampler.plans.table import Floats, Integers, LaunchTable
 from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.sampling.method import RepeatedSampler, Sampler, SamplingSettings, Selection
 from gcl_sampler.support.errors import InputError
@@ -115,15 +115,20 @@ def plan_from_selection(
     )
 
 
+def plan_cost(table: LaunchTable, rows: Integers, settings: SamplingSettings) -> float:
+    """The cycles that simulating these rows is expected to cost."""
+    takes_all = len(rows) == len(table)
+    cost = settings.every_launch_cost(table) if takes_all else settings.sample_costs(table)[rows].sum()
+    return round(float(cost), 3)
+
+
 def _outlook(table: LaunchTable, selection: Selection, settings: SamplingSettings) -> Outlook | None:
     if not selection.uncertainty:
         return None
     cycles, rows = table.prediction.cycles, selection.rows
-    takes_all = len(rows) == len(table)
-    cost = settings.every_launch_cost(table) if takes_all else settings.sample_costs(table)[rows].sum()
     standard_error = np.linalg.norm(selection.weights * cycles[rows] * selection.uncertainty.spreads)
     return Outlook(
-        cycles=round(float(cost), 3),
+        cycles=plan_cost(table, rows, settings),
         full_cycles=round(float(cycles.sum()), 3),
         sampling_error=round(float(100 * Z_95 * standard_error / cycles.sum()), 6),
         budget_cycles=settings.max_cycles,
