@@ -10,8 +10,6 @@ exclude_docs: |
   *.py
   __pycache__/
   /evaluation/tables/
-  /deployment.md
-  /pipeline.md
   /proxy.md
   /report.md
 
@@ -52,6 +50,7 @@ nav:
   - index.md
   - Tutorials:
       - tutorials/first-estimate.md
+      - tutorials/design-study.md
   - How to:
       - how-to/trace-on-a-gpu.md
       - how-to/trace-without-a-gpu.md
@@ -60,8 +59,11 @@ nav:
       - how-to/simulate.md
       - how-to/study.md
       - how-to/compare.md
+      - how-to/pipeline.md
+      - how-to/deploy.md
   - Method:
       - method/index.md
+      - method/encoder.md
       - method/sampling.md
       - method/priming.md
       - method/profile-plans.md
@@ -81,6 +83,8 @@ nav:
       - reference/simulators.md
       - reference/studies.md
       - reference/evaluation.md
+      - reference/encoder.md
+      - reference/registry.md
       - reference/tracer.md
       - reference/emulator.md
       - reference/timing-model.md
