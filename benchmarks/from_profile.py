@@ -20,7 +20,7 @@ from benchmarks.tables import publish_table
 from gcl_sampler import sample, simulate
 from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.profiles.names import demangle
-from gcl_sampler.sampling import Settings, make_plan, mean_score, score
+from gcl_sampler.sampling import SamplingSettings, make_plan, mean_score, score
 from gcl_sampler.support.defaults import EVALUATION_SEEDS
 from gcl_sampler.support.tables import write_table
 from gcl_sampler.traces import Launch, open_workload
@@ -70,7 +70,9 @@ def on_the_other_gpu(name: str, traces: Path, truths: Mapping[str, Path], scratc
         profile = write_profile(scratch / "profile.csv", table, truths[measured])
         times, truth = Results.load(truths[measured]).counters["cycles"], Results.load(truths[simulated])
         ours = mean_score([score(sample(profile, seed=seed), truth) for seed in seeds])
-        rivals = (make_plan(table, traces, "stem-root", Settings(seed, measured=times)) for seed in seeds)
+        rivals = (
+            make_plan(table, traces, "stem-root", SamplingSettings(seed, measured=times)) for seed in seeds
+        )
         rival = mean_score([score(plan, truth) for plan in rivals])
         yield [
             *(name, f"{measured} → {simulated}", f"{ours.samples:.0f}"),
