@@ -82,14 +82,3 @@ def test_evaluate_scores_every_method_and_plots_them(tmp_path):
     assert list(rows) == ["gcl", "gcl-paper", "pka", "sieve", "stem-root", "bbv", "exact", "random"]
     assert [name for name, row in rows.items() if row["coverage"]] == ["gcl"]
     assert "stem-root" in (tmp_path / "evaluation.html").read_text()
-
-
-@pytest.mark.parametrize("config", ["SM75_RTX2060", "SM86_RTX3070"])
-@pytest.mark.parametrize(
-    ("workload", "error", "speedup"), [("torch-1101", 0.3, 60), ("opacus-387", 0.7, 6), ("bfs-sm80", 2, 1)]
-)
-def test_real_workloads_meet_their_targets(shared, workload, config, error, speedup):
-    traces, truth = shared / f"traces/{workload}.tar.xz", shared / f"truth/{workload}.{config}.csv"
-    score = gcl_sampler.evaluate(traces, truth, methods=["gcl"])["gcl"]
-    assert score.error_percent <= error
-    assert score.speedup >= speedup

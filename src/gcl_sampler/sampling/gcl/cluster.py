@@ -27,9 +27,10 @@ from gcl_sampler.sampling.method import GclSettings, SamplingSettings
 
 # Sums over a cluster's launches go over this many of its groups at most, which keeps the work linear.
 _MAX_SUMMED_GROUPS = 96
+_GROUPS_PER_BATCH = 4096
 # Among so few groups K-Means seldom improves on its start, and a small workload is spared the seconds that
 # scikit-learn takes to import.
-_MAX_UNREFINED_GROUPS = 256
+_MAX_UNREFINED_GROUPS = 1024
 _TINY = 1e-12
 
 
@@ -72,7 +73,8 @@ class Stratum:
         self._noise = signatures.noise[groups]
 
         places, parts = _representatives(self.parts, _MAX_SUMMED_GROUPS)
-        gaps = signatures.gap_variances(groups, groups[places]) @ parts
+        batches = np.array_split(groups, 1 + len(groups) // _GROUPS_PER_BATCH)
+        gaps = np.concatenate([signatures.gap_variances(batch, groups[places]) @ parts for batch in batches])
         self.misfits = np.maximum(gaps - gaps[places] @ parts / 2, 0)
         # The draw and the weights repair most of a miss in the known totals. The rest counts as error.
         imbalances = np.square(pool.total_emphasis * self.load_offsets).sum(axis=1)
