@@ -48,7 +48,7 @@ class CalibrationSettings(BaseModel):
     rounds: PositiveInt = 2
     largest_difference: PositiveFloat = 0.2
     resolution: PositiveFloat = 0.003
-    prior_weight: PositiveFloat = 0.03
+    prior_weight: PositiveFloat = 0.1
     seeds: PositiveInt = 20
     coverage: float = Field(default=0.95, gt=0, le=1)
     freak_share: float = Field(default=0.2, ge=0, lt=1)
