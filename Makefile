@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 NATIVE_SOURCES := $(wildcard src/gcl_sampler/_native/*/*.?pp tracer/core/*.?pp)
 
 .DEFAULT_GOAL := pipeline
-.PHONY: install test lint docs tutorials bench help
+.PHONY: install test pytest lint docs tutorials bench help
 
 include make/*.mk
 
@@ -16,12 +16,16 @@ $(PYTHON):
 	@python3 -c 'import sys; sys.version_info >= (3, 11) or sys.exit("GCL-Sampler needs Python 3.11 or newer.")'
 	python3 -m venv $(VENV)
 
+# Compiling every module of torch and transformers ahead of time would take longer than the rest.
 $(INSTALLED): pyproject.toml constraints.txt CMakeLists.txt $(NATIVE_SOURCES) | $(PYTHON)
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(PYTHON) -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-## Run every check: ruff, the import rules, mypy, the manual's build and pytest.
-test: lint docs
+## Run every check, side by side: ruff, the import rules, mypy, the manual's build and pytest.
+test: $(INSTALLED)
+	$(MAKE) --no-print-directory --jobs=2 --keep-going pytest lint docs
+
+pytest: $(INSTALLED)
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: $(INSTALLED)
