@@ -9,7 +9,7 @@ import pytest
 
 from gcl_sampler.plans import LaunchTable, Plan, Results
 from gcl_sampler.report import launches, milestones
-from gcl_sampler.sampling import Settings, make_plan
+from gcl_sampler.sampling import SamplingSettings, make_plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
@@ -194,7 +194,7 @@ def test_the_page_of_100_000_unlike_launches_with_long_names_is_under_15_mb(simu
         distinct_names=tuple(f"void kernel{kind}<{'Functor<float, int>, ' * 60}1>()" for kind in range(2500)),
     )
     table.save(tmp_path)
-    make_plan(table, traces, "sieve", Settings()).save(tmp_path)
+    make_plan(table, traces, "sieve", SamplingSettings()).save(tmp_path)
     Results(table.launches, {"cycles": random.integers(10**7, 10**8, count) * 1.0}).save(
         tmp_path / "truth.csv"
     )

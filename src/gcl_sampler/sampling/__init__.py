@@ -9,8 +9,6 @@ from gcl_sampler.sampling.methods import METHODS, make_plan, make_plans
 from gcl_sampler.sampling.revision import refine, replace_sample
 from gcl_sampler.sampling.scoring import Score, mean_score, score
 
-Settings = SamplingSettings
-
 __all__ = [
     "METHODS",
     "Estimate",
@@ -20,7 +18,6 @@ __all__ = [
     "Sample",
     "SamplingSettings",
     "Score",
-    "Settings",
     "estimate",
     "make_plan",
     "make_plans",

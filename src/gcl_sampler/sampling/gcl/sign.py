@@ -70,14 +70,14 @@ def sign_launches(table: LaunchTable, settings: GclSettings, apart: Integers | N
 def axes(table: LaunchTable, rows: Integers, settings: GclSettings) -> dict[str, Floats]:
     """The unscaled parts of these launches' signatures, each as [rows, columns], by `ErrorModel`'s names."""
     cycles, _, response = table.prediction.take(rows)
-    is_miss = [part in ("first_miss", "later_misses") for _, part in PARTS]
+    waits = [PARTS.index(("latency", part)) for part in ("first_miss", "later_misses")]
     return {
         "code": _main_axes(table.embeddings, settings.code_axes)[table.behaviour[rows]],
         "size": np.log(cycles)[:, None],
         "work": np.log1p(table.facts["warp_instructions"][rows, None]),
         "response": response.astype(float),
         # The shares of its time for which a launch waits on L2 misses, as a kernel's first launch does.
-        "cold": table.bound_shares()[np.ix_(rows, is_miss)].astype(float),
+        "cold": table.bound_shares()[:, waits][rows].astype(float),
     }
 
 

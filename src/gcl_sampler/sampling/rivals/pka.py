@@ -3,11 +3,11 @@
 import numpy as np
 from sklearn.decomposition import PCA
 
+from gcl_sampler.gpu.opcodes import INSTRUCTION_KINDS
 from gcl_sampler.plans.table import Floats, LaunchTable
 from gcl_sampler.sampling.cost import whole_launch_scale
 from gcl_sampler.sampling.kmeans import kmeans_for_each_k
 from gcl_sampler.sampling.method import SamplingSettings, Selection, first_of_each
-from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 KEPT_VARIANCE = 0.9995
 MAX_CLUSTERS = 20
