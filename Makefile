@@ -16,9 +16,8 @@ $(PYTHON):
 	@python3 -c 'import sys; sys.version_info >= (3, 11) or sys.exit("GCL-Sampler needs Python 3.11 or newer.")'
 	python3 -m venv $(VENV)
 
-# Compiling every module of torch and transformers ahead of time would take longer than the rest.
 $(INSTALLED): pyproject.toml constraints.txt CMakeLists.txt $(NATIVE_SOURCES) | $(PYTHON)
-	$(PYTHON) -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 ## Run every check, side by side: ruff, the import rules, mypy, the manual's build and pytest.

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ pytest_plugins = ["pytester", "tests.expected_skips"]
 
 # Tests run side by side, one on each core.
 limit_library_threads()
+# Tests start the program hundreds of times, and each start would otherwise compile its sources anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell's background job ignores Ctrl-C, and so would every program that a test tries to interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
