@@ -88,7 +88,7 @@ def test_raw_and_grouped_forms_of_a_launch_embed_alike(encoder, shared):
 
 
 def test_the_released_encoder_matches_its_card_and_saw_only_training_programs(encoder):
-    assert encoder.digest in (ROOT / "models/README.md").read_text()
+    assert encoder.embedding_digest in (ROOT / "models/README.md").read_text()
     assert (ROOT / "models/vocabulary.txt").read_text().split() == list(encoder.vocabulary.opcodes)
     workloads = yaml.safe_load((ROOT / "conf/workloads/corpus.yaml").read_text())
     workloads |= tomllib.loads((ROOT / "suite/programs.toml").read_text())["programs"]

@@ -17,4 +17,4 @@ def run(_params: Params, outputs: Outputs) -> None:
         file.write(outputs.encoder.read_bytes())
     with atomic_write(_MODELS / "vocabulary.txt") as file:
         file.writelines(f"{opcode}\n" for opcode in encoder.vocabulary.opcodes)
-    notice(f"Released {encoder.digest}. Bring {_MODELS / 'README.md'} up to date.")
+    notice(f"Released {encoder.embedding_digest}. Bring {_MODELS / 'README.md'} up to date.")

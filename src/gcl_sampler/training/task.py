@@ -86,14 +86,17 @@ class EncoderTask(lightning.LightningModule):
 
     @torch.no_grad()
     def calibrate_deviation(self, head: CycleHead, batches: Sequence[Batch]) -> None:
-        """Errors on programs that it has not seen are larger than those that the head learnt to expect."""
+        """Errors on programs that it has not seen are larger than those that the head learnt to expect.
+
+        The median program sets the scale, since one pathological launch would decide a mean.
+        """
         variances = []
         for batch in batches:
             errors, deviations, known = self._errors_within(head, batch, self._embed(batch))
             if (variance := masked_mean((errors / deviations).square(), known)) > 0:
                 variances.append(variance)
         if variances:
-            head.deviation_scale = head.deviation_scale * torch.stack(variances).mean().sqrt()
+            head.deviation_scale = head.deviation_scale * torch.stack(variances).median().sqrt()
 
     def _loss(self, batch: Batch, embeddings: Tensor) -> Tensor:
         settings, contrastive, cells = self.settings, self.settings.contrastive, batch.cells
