@@ -64,7 +64,7 @@ def _notices(run: DesignRun, outcomes: Mapping[int, Outcome]) -> Iterator[str]:
     yield from _overlap_notices(run.table)
     if run.in_order:
         yield from _in_order_notices(run)
-    elif design.shortener is not None:
+    if design.shortener is not None:
         yield from design.shortener.notices(run.plan, outcomes, asked=bool(design.settings.shrink))
     if design.simulator.identity.keeps_l2 and not design.primed and not run.in_order:
         yield "the samples were not primed, so they started on a cold L2 and ran slow."

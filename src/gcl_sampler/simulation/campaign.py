@@ -76,7 +76,9 @@ def _choose_in_order(runs: Mapping[str, DesignRun]) -> None:
     """Simulate every launch in order if that is asked for, or if the samples would save next to nothing."""
     baseline = runs[BASELINE]
     plan, settings = baseline.plan, baseline.design.settings
-    share = sum(baseline.expected_costs(plan).values()) / predicted_total(plan.samples)
+    latency = baseline.design.simulator.identity.launch_latency or 0
+    sampled_cycles = sum(baseline.expected_costs(plan).values()) + latency * len(plan.samples)
+    share = sampled_cycles / (predicted_total(plan.samples) + latency * len(baseline.table))
     # A timeout is for single samples.
     is_possible = baseline.source.has_every_launch and baseline.design.primed and settings.timeout is None
     is_cheaper = is_possible and share >= IN_ORDER_SHARE and not settings.shrink
