@@ -10,6 +10,7 @@ from gcl_sampler.gpu.timings import preset_options
 from tests.cli.program import refusal, run
 from tests.faults.plan_sequences import CYCLES, EXACT, LAUNCHES, ROUNDS, TOTAL, write
 from tests.report.pages import page_data
+from tests.simulation.stand_in import PRIMER_CYCLES
 from tests.simulation.workloads import CONFIG, stand_in_cycles, write_script
 
 HALF_L2 = "-gpgpu_cache:dl2 S:64:128:8,L:B:m:L:P,A:192:4,32:0,32"
@@ -233,9 +234,12 @@ def test_a_plan_made_with_a_one_line_config_simulates_that_gpu_again(home, as_fi
 def test_the_speedup_counts_every_cycle_that_the_simulator_ran(home):
     home.stand_in.behave()
     finished = home.run(*home.stand_in.arguments, "--json").json
-    ran = [home.plan / "kernels" / name for name in (home.stand_in.home / "calls").read_text().split()]
-    assert any("primer" in path.name for path in ran)
-    spent, whole = sum(map(stand_in_cycles, ran)), sum(map(stand_in_cycles, home.traces.glob("kernel-*")))
+    ran = (home.stand_in.home / "calls").read_text().split()
+    primers = sum("primer" in name for name in ran)
+    assert primers
+    samples = (home.traces / name.replace("sample-", "") for name in ran if "sample" in name)
+    spent = primers * PRIMER_CYCLES + sum(map(stand_in_cycles, samples))
+    whole = sum(map(stand_in_cycles, home.traces.glob("kernel-*")))
     for printed in (finished, home.estimate()):
         assert (printed["simulated_cycles"], printed["speedup"]) == (spent, pytest.approx(whole / spent))
     assert "primers included" in run("estimate", home.plan).stdout

@@ -131,6 +131,7 @@ def test_the_first_releases_directory_is_known_as_ours_and_its_results_are_kept(
 @pytest.mark.parametrize("copied_bytes", [0, 1 << 20], ids=["linked", "copied"])
 def test_a_plan_that_moves_with_its_traces_keeps_its_reduced_list(home, monkeypatch, copied_bytes):
     monkeypatch.setattr(reduced_list, "MAX_COPIED_BYTES", copied_bytes)
+    monkeypatch.setattr("gcl_sampler.simulation.reduced_list.MAX_MOVED_BYTES", copied_bytes)
     run("sample", home.traces, "-o", home.path / "app" / "plan", *EXACT)
     plan = (home.path / "app").rename(home.path / "moved") / "plan"
     listed = [plan / name for name in (plan / "kernelslist.g").read_text().split() if "Memcpy" not in name]

@@ -114,7 +114,7 @@ def test_untraced_launches_evict_as_their_stand_ins_do(tmp_path, bytes_between, 
     gcl_sampler.sample(write_profile(tmp_path / "run.csv", program, [9] * 120), plan := tmp_path / "plan")
     source = chosen(plan, trace("newest", program, plan, tmp_path))
     sample = max(launch for launch in source.plan.launches if launch % 2)
-    ((_, primer, _),) = source.l2_states(
+    ((_, primer, *_),) = source.l2_states(
         [sample], replace(PRESETS["turing"], l2_bytes=1 << 15), L2Layout.of_size(1 << 15)
     )
     assert (synthetic.GLOBAL_BASE // 128 in primer.lines()[0]) == is_warm
@@ -129,7 +129,7 @@ def test_a_sample_that_the_profile_shows_warming_up_is_not_taken_to_be_warm(tmp_
     second = made.samples[0].model_copy(update={"launch": 2, "kernel_id": 2, "cluster": 0})
     made.model_copy(update={"samples": (second,), "clusters": (0,) * 4}).save(plan)
     source = chosen(plan, [trace_once("newest", [SCALE] * 4, {"DYNAMIC_KERNEL_RANGE": "2"}, tmp_path)])
-    ((_, primer, _),) = source.l2_states([2], PRESETS["turing"], L2Layout.of_size(1 << 15))
+    ((_, primer, *_),) = source.l2_states([2], PRESETS["turing"], L2Layout.of_size(1 << 15))
     assert (primer.line_count > 0) == is_warm
 
 

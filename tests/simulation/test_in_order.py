@@ -1,4 +1,4 @@
-"""Launches that share a simulator's process, and runs of every launch in order."""
+"""Runs of every launch in order."""
 
 import json
 
@@ -9,46 +9,11 @@ from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
-from tests.simulation.stand_in import PRIMER_CYCLES
 from tests.simulation.workloads import KINDS, ROUNDS, cycles_of, kernels
 from tests.traces import synthetic
 
 ALL = list(range(1, KINDS * ROUNDS + 1))
 CYCLES = {launch: 1000 + launch for launch in ALL}
-
-
-def choose(plan, launches):
-    """Make these the plan's samples. They must be of its three kinds, in order."""
-    loaded = Plan.load(plan)
-    by_cluster = {one.cluster: one for one in loaded.samples}
-    samples = tuple(
-        by_cluster[loaded.clusters[launch - 1]].model_copy(
-            update={"launch": launch, "predicted_cycles": 1000}
-        )
-        for launch in launches
-    )
-    loaded.model_copy(update={"samples": samples}).save(plan)
-
-
-def test_neighbours_share_a_process_and_a_primer_and_the_cache_knows_what_each_ran_after(plan, stand_in):
-    choose(plan, [4, 5, 9])
-    stand_in.behave(cycles=CYCLES)
-    record = simulate(plan, **stand_in.options, launch_latency=5000).baseline.provenance
-    assert sorted(stand_in.processes) == [[4, 5], [9]]
-    assert record.primer_cycles == {4: PRIMER_CYCLES, 9: PRIMER_CYCLES}
-    assert record.cycles == {4: 6004, 5: 6005, 9: 6009}
-
-    choose(plan, [1, 5, 9])
-    stand_in.behave(cycles=CYCLES)
-    simulate(plan, **stand_in.options, launch_latency=5000)
-    assert sorted(stand_in.processes) == [[1], [5]]
-
-
-def test_a_failure_in_a_shared_process_is_that_launchs_alone(plan, stand_in):
-    choose(plan, [4, 5, 9])
-    stand_in.behave({4: "abort"}, CYCLES)
-    assert simulate(plan, **stand_in.options).failures.keys() == {4}
-    assert cycles_of(plan / "results.csv")[5] == CYCLES[5]
 
 
 def test_full_simulates_every_launch_in_one_process_and_leaves_the_plan(cli, plan, stand_in):

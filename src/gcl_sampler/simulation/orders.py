@@ -1,7 +1,8 @@
 """An order asks for launches of one workload on one design. This module cuts it into simulator processes.
 
-Samples that follow one another in the program share a process. The later ones then need no priming, since
-the earlier ones leave the simulator as the program did.
+A sample that evicts dirty lines needs a primer that takes cycles. If the launch before it is a sample too,
+the two share a process instead, because that launch leaves the simulator as the program did. Other samples
+run alone, so that their results do not depend on which samples are simulated with them.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -49,18 +50,18 @@ class Order:
     def _shared_cycles(self) -> float:
         return max(2 * max(self.costs.values()), sum(self.costs.values()) / _BUSY_CORES)
 
-    def can_follow(self, launches: Sequence[int]) -> bool:
-        """Whether these launches, which ascend, get the right results if they run in one process."""
+    def can_follow(self, launches: Sequence[int], starts: Mapping[int, Start]) -> bool:
+        """Whether these launches, which ascend, may run in one process and gain by it."""
         return len(launches) == 1 or (
-            self.needs_states
+            all(launch in starts and starts[launch].writes_back for launch in launches[1:])
             and launches[-1] - launches[0] == len(launches) - 1
             and not any(launch in self.allowed_errors for launch in launches)
         )
 
-    def can_share(self, launches: Sequence[int]) -> bool:
+    def can_share(self, launches: Sequence[int], starts: Mapping[int, Start]) -> bool:
         """Whether it is also wise to run them in one process."""
         return (
-            self.can_follow(launches)
+            self.can_follow(launches, starts)
             and len(launches) <= MAX_SHARING
             and sum(self.costs[launch] for launch in launches) <= self._shared_cycles
             # A process has one clock, which could not time each sample.
@@ -126,13 +127,13 @@ def stretches_of(order: Order, starts: Mapping[int, Start]) -> Iterator[tuple[St
     place, missing = 0, list[int]()
     while place < len(launches):
         ends = range(min(len(launches), place + MAX_SHARING), place, -1)
-        parts = filter(order.can_follow, (launches[place:end] for end in ends))
+        parts = (launches[place:end] for end in ends if order.can_follow(launches[place:end], starts))
         found = next(((one, outcomes) for one in map(stretch, parts) if (outcomes := one.cached())), None)
         if found:
             yield found
             place += len(found[0].launches)
             continue
-        if missing and not order.can_share([*missing, launches[place]]):
+        if missing and not order.can_share([*missing, launches[place]], starts):
             yield stretch(missing), None
             missing = []
         missing.append(launches[place])

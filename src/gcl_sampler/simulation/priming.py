@@ -35,6 +35,7 @@ class StartState(NamedTuple):
     launch: int
     l2: Footprint
     doubt: Traffic = NO_DOUBT
+    writes_back: bool = False  # whether the launch evicts dirty lines
 
 
 def history_bytes(l2_bytes: int) -> int:
@@ -93,8 +94,7 @@ def states_before(
         traffic = l2.touch(timed)
         if state is not None:
             other = L2Sets(layout, as_listed.contents()).touch(timed) if as_listed else traffic
-            yield StartState(
-                launch, state, Traffic(*(abs(a - b) for a, b in zip(traffic, other, strict=True)))
-            )
+            doubt = Traffic(*(abs(ours - theirs) for ours, theirs in zip(traffic, other, strict=True)))
+            yield StartState(launch, state, doubt, traffic.write_backs > 0)
         if as_listed := as_listed or parting:
             as_listed.touch(listed)

@@ -40,7 +40,7 @@ def stage_reduced_list(plan: Plan, source: WholeTraces, directory: Path) -> list
 
     neighbours, layout = {group[0]: group for group in _consecutive(plan.launches)}, _layout_of(plan.gpu)
     entries, flushes, has_primer = list[Path | str](), count(), False
-    for first, state, _ in source.l2_states(neighbours, plan.gpu, layout):
+    for first, state, *_ in source.l2_states(neighbours, plan.gpu, layout):
         own = [traces[launch] for launch in neighbours[first]]
         if state.line_count:
             move = sum(trace.stat().st_size for trace in own) <= MAX_MOVED_BYTES

@@ -34,6 +34,7 @@ class Start(NamedTuple):
     l2: Path
     l2_digest: str
     doubt: Traffic
+    writes_back: bool
     lead_in: tuple[int, ...] = ()
 
 
@@ -50,16 +51,18 @@ class StartFinder:
     def starts(self, costs: Mapping[int, float]) -> dict[int, Start]:
         """For those of these launches that find anything in L2. `costs` are their expected cycles."""
         gpu, starts = self.identity.gpu, {}
-        for launch, l2, doubt in self.source.l2_states(costs.keys(), gpu, self.layout):
+        for launch, l2, doubt, writes_back in self.source.l2_states(costs.keys(), gpu, self.layout):
             if len(l2.runs):
-                starts[launch] = Start(*self._store(l2), doubt)
+                starts[launch] = Start(*self._store(l2), doubt, writes_back)
         lead_ins = {launch: self._lead_in(launch, costs[launch], one.doubt) for launch, one in starts.items()}
         firsts = {lead_in[0] for lead_in in lead_ins.values() if lead_in}
-        earlier = {first: self._store(l2) for first, l2, _ in self.source.l2_states(firsts, gpu, self.layout)}
+        earlier = {
+            first: self._store(l2) for first, l2, *_ in self.source.l2_states(firsts, gpu, self.layout)
+        }
         for launch, lead_in in lead_ins.items():
             if lead_in:
                 doubt = Traffic(*(round(DOUBT_AFTER_LEAD_IN * sectors) for sectors in starts[launch].doubt))
-                starts[launch] = Start(*earlier[lead_in[0]], doubt, lead_in)
+                starts[launch] = Start(*earlier[lead_in[0]], doubt, starts[launch].writes_back, lead_in)
         return starts
 
     def _store(self, state: Footprint) -> tuple[Path, str]:
