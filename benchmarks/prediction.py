@@ -46,8 +46,9 @@ def main() -> None:
         [name, len(programs[name]), *(f"{one:.1%}" for one in spreads), f"{bias:+.1%}"]
         for name, (*spreads, bias) in scores.items()
     ]
-    *medians, _ = np.median(list(scores.values()), axis=0)
-    rows.append(["**median**", "", *(f"**{one:.1%}**" for one in medians), ""])
+    for summary in (np.median, np.mean):
+        *spreads, _ = summary(list(scores.values()), axis=0)
+        rows.append([f"**{summary.__name__}**", "", *(f"**{one:.1%}**" for one in spreads), ""])
     caption = f"""Predicted against Accel-Sim's cycles on the {options.split} programs, whose traces come
         from our emulator. The spread is the standard deviation of log(predicted / true) over a program's
         launches, and the bias is its mean. Both are weighted by true cycles, and averaged over the program's

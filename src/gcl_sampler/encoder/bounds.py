@@ -59,7 +59,7 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
 
 def _saturating(load: Floats) -> Floats:
     """From 0 for a load well below 1 to 1 for a load well above it."""
-    return np.square(load) / (1 + np.square(load))
+    return np.asarray(np.square(load) / (1 + np.square(load)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,12 +102,11 @@ class Bounds:
         )
 
     def __getitem__(self, name: str) -> Floats:
-        return self.demands[name].astype(float)
+        return np.asarray(self.demands[name], float)
 
     def _executed(self, *kinds: str) -> Floats:
-        return self.demands["mix"][:, [INSTRUCTION_KINDS.index(kind) for kind in kinds]].sum(
-            axis=1, dtype=float
-        )
+        columns = [INSTRUCTION_KINDS.index(kind) for kind in kinds]
+        return np.asarray(self.demands["mix"][:, columns].sum(axis=1, dtype=float))
 
     # How the blocks are dealt to the SMs.
 
@@ -128,7 +127,7 @@ class Bounds:
                 gpu.shared_bytes_per_sm / np.maximum(self["shared_bytes"], 1),
             ),
         )
-        return np.clip(np.floor(room), 1, self._dealt)
+        return np.asarray(np.clip(np.floor(room), 1, self._dealt))
 
     @cached_property
     def _waves(self) -> Floats:

@@ -76,7 +76,7 @@ class Encoder:
     def embed_graph(self, graph: Graph | FoldedGraph) -> NDArray[np.float32]:
         embedding = np.zeros(self.embedding_size, np.float32)
         for piece in fold(graph, self._layers).pieces(_COLOURS_PER_RUN) if len(graph) else ():
-            arrays = (
+            arrays: tuple[NDArray[Any], ...] = (
                 self.vocabulary.node_tokens(piece.opcodes, piece.features),
                 node_numbers(piece.values, piece.features)[:, : self._no_rows["numbers"].shape[-1]],
                 *piece.rounds,

@@ -52,7 +52,9 @@ class Dataset:
     def save(self, path: Path, rounds: int = 3) -> None:
         """`rounds` is for those graphs that are not folded yet."""
         graphs = [one if isinstance(one, FoldedGraph) else fold(one, rounds) for one in self.graphs.values()]
-        parts = [(one.values, one.features, one.weights, *one.rounds) for one in graphs]
+        parts: list[list[NDArray[Any]]] = [
+            [one.values, one.features, one.weights, *one.rounds] for one in graphs
+        ]
         arrays: dict[str, NDArray[Any]] = {
             "launches": self.launches,
             "graph_keys": self.graph_keys,

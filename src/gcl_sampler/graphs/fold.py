@@ -48,7 +48,7 @@ class FoldedGraph:
         if len(self) <= max_colours:
             return self
         run_of = np.arange(len(self)) // _SAMPLED_RUN
-        run_weights = np.bincount(run_of, self.weights)
+        run_weights = np.bincount(run_of, self.weights).astype(np.float64)
         chances = _inclusion_chances(run_weights, max(1, max_colours // _SAMPLED_RUN))
         drawn = np.diff(np.floor(np.append(0, chances.cumsum()) + offset)) > 0
         colours = np.flatnonzero(drawn[run_of])

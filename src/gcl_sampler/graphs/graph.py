@@ -100,4 +100,4 @@ class Graph:
 
 def executed_opcodes(opcodes: Sequence[str], features: NDArray[np.int32]) -> frozenset[str]:
     used = np.flatnonzero(np.bincount(features[:, Column.OPCODE], minlength=1)[1:])
-    return frozenset(opcodes[index] for index in used)
+    return frozenset(opcodes[index] for index in used.tolist())

@@ -40,7 +40,7 @@ def run(params: Params, outputs: Outputs) -> None:
         )
     weights.save(outputs.weights)
     last = curve[-1] if curve else {"step": 0}
-    write_table(outputs.plot("loss"), list(last), (epoch.values() for epoch in curve))
+    write_table(outputs.plot("loss"), list(last), (list(epoch.values()) for epoch in curve))
     outputs.write_metrics("train", last)
     shutil.rmtree(outputs.checkpoints(key), ignore_errors=True)
 

@@ -175,7 +175,7 @@ class Batches:
         """The first design, which has the measured cycles if there are any, and others at random."""
         wanted, count = self._settings.designs_per_launch, examples.cells.known.shape[1]
         designs = np.resize([0, *(1 + random.permutation(count - 1))], wanted)
-        cells = Cells(*(array[rows[:, None], designs] for array in examples.cells))
+        cells = Cells._make(array[rows[:, None], designs] for array in examples.cells)
         cells.known[:, count:] = cells.absolute[:, count:] = False
         return cells
 
@@ -238,4 +238,5 @@ def _program_chances(measured: NDArray[np.bool_], measured_share: float) -> NDAr
     """The programs with measured cycles divide their share equally, and so do the others."""
     if measured.all() or not measured.any():
         return np.full(len(measured), 1 / len(measured))
-    return np.where(measured, measured_share / measured.sum(), (1 - measured_share) / (~measured).sum())
+    chances = measured_share / measured.sum(), (1 - measured_share) / (~measured).sum()
+    return np.asarray(np.where(measured, *chances))

@@ -84,6 +84,7 @@ class GraphEncoder(nn.Module):
         ):
             if depth:
                 state = functional.dropout(state, self.dropout, self.training)
+            assert isinstance(layer, FoldedRGCNConv)
             state = norm(layer.refine(state, colours)).relu()
         weighted = state * tensor(view.weights)[:, None]
         embeddings: Tensor = global_add_pool(weighted, tensor(view.owner), size=int(view.owner[-1]) + 1)
