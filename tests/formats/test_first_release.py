@@ -91,7 +91,8 @@ def test_the_report_shows_the_releases_figures_with_its_sweep_and_milestones():
         found["configs"], {key: stored["configs"][key] for key in ("labels", "workload", "clusters")}
     )
     kept = ("launch", "cycles", "timeline")
-    assert_holds(found["samples"], [{key: sample[key] for key in kept} for sample in stored["samples"]])
+    samples = found["stalls"][0]["samples"]
+    assert_holds(samples, [{key: sample[key] for key in kept} for sample in stored["samples"]])
 
 
 def test_the_sweep_is_compared_with_its_baseline():

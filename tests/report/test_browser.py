@@ -12,11 +12,11 @@ from gcl_sampler.sampling import Score
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
 from tests.from_profile.stock import PROGRAM, write_profile
-from tests.report.pages import INJECTED, PHONE, Tab
+from tests.report.pages import INJECTED, LAPTOP, PHONE, Tab
 from tests.report.workloads import FORMULA, MARKUP
 
 FIGURES = ("timeline", "map", "mix", "graph", "ratios", "tradeoff", "reasons", "over-time", "drill")
-TABLES = ("cluster-table", "metrics", "ratio-table", "methods", "hotspots")
+TABLES = ("kernel-table", "cluster-table", "metrics", "ratio-table", "kernel-changes", "methods", "hotspots")
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_the_estimate_its_interval_and_the_speedup_come_first(tab, simulated):
         cycles = {int(row["launch"]): float(row["cycles"]) for row in csv.DictReader(file)}
     total = sum(one.weight * cycles[one.launch] for one in Plan.load(simulated).samples)
     first, second, *_ = tab.labels(".card")
-    assert f"{total:,.0f}" in first and "95% sampling interval" in first
+    assert f"{total:,.0f}" in first and "95% interval" in first
     assert "Speedup" in second
     assert "built-in timing model" in tab.text(".caveat")
 
@@ -149,16 +149,101 @@ def test_selecting_a_reason_picks_it_out_and_the_summary_follows_its_menus(tab):
     assert len(seen) == 3
 
 
-def test_every_figure_exports_as_svg_and_every_table_as_csv(tab):
-    for figure in FIGURES:
-        root = ElementTree.fromstring(tab.export(figure, "SVG"))
-        assert root.tag.endswith("svg") and len(root.findall(".//{*}path")) > 1, figure
+def words_in(svg):
+    return " ".join(ElementTree.fromstring(svg).itertext())
+
+
+def test_every_figure_exports_as_svg_with_its_legend_and_its_subject(tab):
+    tab.row("cluster-table", "uneven_rounds").click()
+    cluster, launch = tab.text("#cluster h3"), tab.text("#over-time option:checked").split(" · ")[0]
+    words = {figure: words_in(tab.export(figure, "SVG")) for figure in FIGURES}
+    assert all("mixed · " in text for text in words.values())
+    assert all(
+        f"{cluster} · uneven_rounds" in words[figure] for figure in ("timeline", "map", "mix", "graph")
+    )
+    assert all("pointer_chase" in words[figure] for figure in ("timeline", "map"))  # in the legend alone
+    assert all(launch in words[figure] and "barrier" in words[figure] for figure in ("over-time", "drill"))
+    reasons = [chip.rpartition(" ")[0] for chip in tab.labels("#reasons .toolbar button")]
+    legend = ElementTree.fromstring(tab.export("reasons", "SVG")).findall(".//*[@class='legendtext']")
+    assert [entry.text for entry in legend] == reasons
+
+
+def test_every_table_exports_as_csv(tab):
     tables = {table: tab.export_csv(table) for table in TABLES}
     assert all(tables.values())
     assert sum(int(row["Launches"]) for row in tables["cluster-table"]) == 40
     assert sum(float(row["Share of cycles"]) for row in tables["cluster-table"]) == pytest.approx(1, abs=1e-3)
     assert [row["Method"] for row in tables["methods"]] == ["this plan", "sieve", "pka*"]
-    assert float(tables["ratio-table"][0]["slow-l2"]) > 1
+    low, ratio, high = (
+        float(tables["ratio-table"][0][f"Change: ratio{end}"]) for end in (" low", "", " high")
+    )
+    assert 1 < low < ratio < high
+
+
+def test_selecting_a_kernel_picks_out_its_launches_within_a_cluster_that_merges_names(tab):
+    tab.row("kernel-table", "scale<float>").click()
+    assert tab.page.locator("#timeline .trace").nth(1).locator(".point").count() == 8
+    tab.page.click("#kernel .toolbar button")
+    assert "It merges 2 kernel names" in tab.text("#cluster .note")
+
+
+def test_a_sweep_shows_the_clusters_and_kernels_behind_its_change_and_not_the_largest(tab):
+    rows = tab.labels("#ratios .annotation-text")
+    kernels = tab.labels("#kernel-changes td.wide")
+    # Only three kernels load anything, so only they can feel a slower L2.
+    loading = {"pointer_chase", "stream", "linear<1>"}
+    assert {row.split(" · ")[1] for row in rows[1:4]} == set(kernels[:3]) == loading
+    assert not loading & set(tab.labels("#cluster-table td.wide")[:1])
+    assert "slow-l2: a real slowdown: time +" in tab.text("#configurations .verdict")
+    assert "is DRAM, which rose" in tab.text("#stall-changes .verdict")
+
+
+@pytest.mark.parametrize("table", ["kernel-table", "cluster-table", "kernel-changes"])
+def test_a_name_typed_as_it_is_shown_is_found(tab, table):
+    tab.page.fill(f"#{table} input", "linear<1> ")
+    found = tab.labels(f"#{table} td.wide")
+    tab.page.fill(f"#{table} input", "")
+    assert found == ["linear<1>"]
+
+
+def test_each_row_of_an_instruction_opens_a_wait_for_that_rows_reason(tab):
+    tab.row("cluster-table", "linear<1>").click()
+    for reason in ("L2", "DRAM"):
+        tab.row("hotspots", re.compile(f"FADD{reason}")).click()
+        assert re.search(rf"FADD · \d+ cycles: {reason}", tab.text("#drill .verdict"))
+        assert reason in tab.text("#hotspots tr[aria-current=true]")
+
+
+def test_the_views_of_one_sample_follow_the_results_chosen_for_the_blocking_reasons(tab):
+    tab.row("cluster-table", "pointer_chase").click()
+    waits = []
+    for results in (1, 0):
+        tab.page.get_by_label("Results").select_option(index=results)
+        tab.page.click("#hotspots tbody tr")
+        waits.append(
+            int(re.search(r"([\d,]+) cycles: DRAM", tab.text("#drill .verdict"))[1].replace(",", ""))
+        )
+        assert ["baseline", "slow-l2"][results] in tab.text("#over-time .note")
+    assert waits[0] > waits[1] + 300
+
+
+def test_the_keyboards_focus_stays_on_a_control_that_is_drawn_anew(tab):
+    def focused_after(control, key="Enter"):
+        tab.page.locator(control).first.press(key)
+        return tab.text(":focus")
+
+    tab.row("cluster-table", "pointer_chase").click()
+    for _ in range(2):
+        assert focused_after("#reasons button:has-text('DRAM')").startswith("DRAM")
+    assert focused_after("#drill button:has-text('Launch')") == "Launch 1"
+    assert focused_after("#drill select", "ArrowDown").startswith("Open a warp")
+    assert focused_after("#drill select", "ArrowDown").startswith("Open an instruction")
+    assert focused_after("#drill button:has-text('Warp')") == "Warp 0"
+    assert [focused_after(f"#drill button:text('{turn}')") for turn in ("Next", "Previous")] == [
+        "Next",
+        "Previous",
+    ]
+    assert focused_after("#selection") == "Provenance"  # it hides itself, so its neighbour takes over
 
 
 def test_names_with_markup_or_a_formula_stay_text_in_the_page_and_in_csv(tab):
@@ -171,25 +256,30 @@ def test_names_with_markup_or_a_formula_stay_text_in_the_page_and_in_csv(tab):
     assert {MARKUP, f"'{FORMULA}"} <= {row["Full name"] for row in tab.export_csv("cluster-table")}
 
 
-def test_on_a_phone_in_the_dark_every_view_fits_and_the_theme_can_be_switched(open_tab, report):
-    tab = open_tab(report, PHONE, "dark", has_touch=True)
-    tab.page.tap("#cluster-table tbody tr")
-    tab.page.tap("#hotspots tbody tr")
-    assert not tab.overflows()
-    backgrounds = []
-    for _ in range(2):
-        backgrounds.append(
-            tab.page.locator("#timeline .main-svg").first.evaluate("svg => svg.style.background")
-        )
-        tab.page.tap("#theme")
-    assert backgrounds == ["rgb(25, 29, 37)", "rgb(255, 255, 255)"]
+def test_on_a_phone_in_the_dark_everything_fits_names_are_whole_and_print_is_dark_on_white(tab):
+    def background():
+        return tab.page.locator("#timeline .main-svg").first.evaluate("svg => svg.style.background")
+
+    dark, white = "rgb(25, 29, 37)", "rgb(255, 255, 255)"
+    tab.page.set_viewport_size({"width": PHONE, "height": 900})
+    tab.page.click("#theme")
+    assert background() == dark and not tab.overflows()
+    cut = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth).map(cell => cell.innerText)"
+    assert tab.page.locator("td.wide").evaluate_all(cut) == []
+    tab.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert background() == white
+    assert tab.page.evaluate("getComputedStyle(document.body).color") == "rgb(26, 31, 41)"
+    tab.page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert background() == dark
+    tab.page.set_viewport_size({"width": LAPTOP, "height": 900})
+    tab.page.click("#theme")
 
 
 def test_a_plan_of_another_method_without_results_still_has_a_page(open_tab, traces, tmp_path):
     sample(traces, tmp_path, method="random", jobs=1)
     tab = open_tab(write_report(tmp_path))
     assert "Predicted speedup" in tab.text(".card")
-    assert tab.labels("nav a") == ["Launches", "Clusters", "Provenance"]
+    assert tab.labels("nav a") == ["Kernels", "Launches", "Clusters", "Provenance"]
     assert tab.page.locator("#timeline .trace").first.locator(".point").count() == 40
 
 

@@ -66,5 +66,6 @@ def test_kernels_are_new_or_gone_and_rank_by_difference_or_by_ratio(open_tab, tm
         ("3.00×", "+2,000"),
     ]
     assert tab.labels("#by-kernel .bartext")[:2] == ["gone", "new"]
+    assert "Unmatched in pt_a, with 64.8% of its time: ampere_sgemm" in tab.text("main")
     tab.page.get_by_label("Order").select_option("By ratio")
     assert {row[1] for row in shown_rows(tab)[:2]} == {"3.00×", "0.333×"}

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import shutil
 import sqlite3
@@ -7,12 +6,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from gcl_sampler.plans import LaunchTable, Plan, Results
-from gcl_sampler.report import launches, milestones
-from gcl_sampler.sampling import SamplingSettings, make_plan
+from gcl_sampler.plans import Plan, Results
+from gcl_sampler.report import launches, milestones, subject
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
+from tests.cli.program import refusal, run
 from tests.report.pages import page_data
 
 
@@ -31,8 +30,8 @@ def write_results(plan, simulator=None, **columns):
     (plan / "results.json").write_text(json.dumps(record))
 
 
-def test_the_command_writes_the_page_and_milestones_that_tile_their_tasks(cli, plan, tmp_path):
-    printed = json.loads(cli("report", plan, "--daisen", tmp_path / "daisen.sqlite3", "--json").stdout)
+def test_the_command_writes_the_page_and_milestones_that_tile_their_tasks(plan, tmp_path):
+    printed = run("report", plan, "--daisen", tmp_path / "daisen.sqlite3", "--json").json
     assert printed["report"] == str(plan / "report.html")
     assert page_data(plan / "report.html")["title"] == "mixed"
     with closing(sqlite3.connect(printed["daisen"])) as database:
@@ -77,7 +76,7 @@ def test_other_simulators_stall_counters_fill_the_summary_without_stale_mileston
         name[6:].replace("_", " ") for name in list(stalls)[:2]
     ]
     assert [weighting["workload"]["shares"] for weighting in summary["weightings"]] == [[0.75, 0.25]] * 2
-    assert data["samples"] == []
+    assert summary["samples"] == []
 
 
 def test_reasons_are_weighted_up_by_cycles_or_by_stalls(plan):
@@ -108,7 +107,7 @@ def test_weight_moved_between_clusters_to_suit_the_total_does_not_skew_either(pl
     write_results(plan)
     page = write_report(plan)
     assert cards(page)["Estimated cycles"] == "4,050"
-    assert sorted(one["estimate"] for one in page_data(page)["clusters"]) == [100, 100, 400, 400, 600, 2400]
+    assert sorted(one["estimate"] for one in page_data(page)["clusters"]) == [100, 100, 100, 400, 400, 500, 2400]
 
 
 def test_a_cluster_whose_samples_failed_has_no_estimate(plan):
@@ -157,9 +156,9 @@ def test_an_output_never_replaces_an_input(plan, name):
         write_report(plan, plan / name)
 
 
-def test_milestones_cannot_be_exported_from_another_simulator(cli, plan, tmp_path):
+def test_milestones_cannot_be_exported_from_another_simulator(plan, tmp_path):
     write_results(plan, "accel-sim")
-    assert "no milestones" in cli("report", plan, "--daisen", tmp_path / "out", status=2).stderr
+    assert "no milestones" in refusal("report", plan, "--daisen", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
@@ -170,35 +169,89 @@ def test_a_page_short_of_room_keeps_the_samples_and_whole_warps_lives(plan, monk
     numbers = np.cumsum(data["launches"]["gaps"])
     assert len(numbers) == 20
     assert numbers[data["launches"]["sampled"]].tolist() == Plan.load(plan).launches
-    warps = [warp for one in data["samples"] for block in one["blocks"] for warp in block["warps"]]
+    samples = [sample for source in data["stalls"] for sample in source["samples"]]
+    warps = [warp for one in samples for block in one["blocks"] for warp in block["warps"]]
     assert sum(len(warp["waits"]) // 4 for warp in warps) <= 2000
     assert all(warp["start"] + sum(warp["waits"][::4]) == warp["end"] for warp in warps)
 
 
-def test_the_page_of_100_000_unlike_launches_with_long_names_is_under_15_mb(simulated, traces, tmp_path):
-    count, random = 100_000, np.random.default_rng(0)
-    table = LaunchTable.load(simulated)
-    rows, kinds = random.integers(len(table), size=count), random.integers(2500, size=count)
-    facts = table.facts[kinds % len(table)]
-    facts["warp_instructions"] = random.integers(10**9, 10**10, count)
-    table = dataclasses.replace(
-        table,
-        launch_count=count,
-        launches=np.arange(1, count + 1),
-        facts=facts,
-        traffic=table.traffic[rows],
-        name_index=kinds,
-        context_index=np.zeros(count, np.int64),
-        behaviour=kinds,
-        embeddings=random.normal(size=(2500, table.embeddings.shape[1])).astype(np.float32),
-        distinct_names=tuple(f"void kernel{kind}<{'Functor<float, int>, ' * 60}1>()" for kind in range(2500)),
-    )
-    table.save(tmp_path)
-    make_plan(table, traces, "sieve", SamplingSettings()).save(tmp_path)
-    Results(table.launches, {"cycles": random.integers(10**7, 10**8, count) * 1.0}).save(
+def test_clusters_and_kernels_beyond_the_limits_share_a_row_and_still_add_up(plan, monkeypatch):
+    for module in (subject, launches):
+        monkeypatch.setattr(module, "MAX_CLUSTERS", 2)
+    monkeypatch.setattr(launches, "MAX_NAMES", 4)
+    data = page_data(write_report(plan))
+    assert [cluster["id"] is None for cluster in data["clusters"]] == [False, False, True]
+    assert len(data["kernels"]) == 5 and data["names"][-1]["short"] == "(other kernels)"
+    for rows in (data["clusters"], data["kernels"]):
+        assert sum(row["launches"] for row in rows) == 40
+        assert sum(row["share"] for row in rows) == pytest.approx(1, abs=1e-3)
+
+
+def test_the_costliest_kernel_comes_first_though_no_cluster_of_it_is_the_costliest(plan, tmp_path):
+    """The 24 last launches are two kernels in one cluster, and `multiply_add` is split into two clusters."""
+    loaded = Plan.load(plan)
+    extra = loaded.cluster_count
+    first = next(one for one in loaded.samples if loaded.clusters[one.launch - 1] == loaded.clusters[3])
+    other = next(launch for launch in (4, 6) if launch != first.launch)
+    samples = [one.model_copy(update={"weight": 3}) if one is first else one for one in loaded.samples]
+    samples.append(first.model_copy(update={"launch": other, "cluster": extra, "weight": 1}))
+    clusters = (*loaded.clusters[: other - 1], extra, *loaded.clusters[other:])
+    loaded.model_copy(update={"clusters": clusters, "samples": tuple(samples)}).save(plan)
+    write_results(plan)
+    cycles = {launch: 100 if launch in (4, 6, 8, 10) else 15 for launch in range(1, 41)}
+    Results.from_rows({launch: {"cycles": one} for launch, one in cycles.items()}).save(
         tmp_path / "truth.csv"
     )
-    page = write_report(tmp_path, truth=tmp_path / "truth.csv", seeds=0)
-    assert sum(cluster["launches"] for cluster in page_data(page)["clusters"]) == count
-    # This plan has no milestones or graphs; benchmarks/report_size.py measures one that has.
-    assert page.stat().st_size < 11e6
+    data = page_data(write_report(plan, truth=tmp_path / "truth.csv", seeds=0))
+    top = data["kernels"][0]
+    assert data["clusters"][0]["launches"] == 24
+    assert (data["names"][top["name"]]["short"], top["clusterCount"]) == ("multiply_add", 2)
+    assert top["share"] == pytest.approx(400 / 940, abs=1e-4)
+
+
+def test_a_sweep_with_fewer_cycles_at_a_lower_clock_is_called_slower(plan):
+    record = json.loads((plan / "results.slow-l2.json").read_text())
+    baseline = json.loads((plan / "results.json").read_text())
+    cycles = {int(launch): 0.99 * value for launch, value in baseline["cycles"].items()}
+    Results.from_rows({launch: {"cycles": one} for launch, one in cycles.items()}).save(
+        plan / "results.slow-l2.csv"
+    )
+    record |= {"cycles": cycles, "clock_mhz": baseline["clock_mhz"] / 1.2}
+    (plan / "results.slow-l2.json").write_text(json.dumps(record))
+    shutil.copy(plan / "results.slow-l2.csv", plan / "results.unknown.csv")
+    data = page_data(write_report(plan))
+    slower, unknown = data["configs"]["sentences"]
+    assert slower.startswith("slow-l2: a real slowdown: time +18.80% (95% interval")
+    assert "cycles -1.00%" in unknown and "may not mean less time" in unknown
+    ratio, low, high = data["configs"]["ratios"][0]
+    assert low < ratio == pytest.approx(1.188) and ratio < high
+    assert sum(row["share"] for row in data["changes"]["designs"][0]["rows"]) == pytest.approx(
+        0.188, abs=1e-5
+    )
+
+
+def test_where_every_launch_is_simulated_each_kernel_gets_its_own_results(plan):
+    loaded = Plan.load(plan)
+    samples = tuple(
+        loaded.samples[0].model_copy(update={"launch": launch, "cluster": cluster, "weight": 1})
+        for launch, cluster in enumerate(loaded.clusters, 1)
+    )
+    loaded.model_copy(update={"samples": samples}).save(plan)
+    write_results(plan)
+    # Launch 40 is `scale<float>`, which shares its cluster with another kernel.
+    for name, last in (("results.csv", 100), ("results.last.csv", 900)):
+        rows = {launch: {"cycles": last if launch == 40 else 100} for launch in range(1, 41)}
+        Results.from_rows(rows).save(plan / name)
+    data = page_data(write_report(plan))
+    changed = [(row["label"], row["added"]) for row in data["changes"]["designs"][0]["rows"] if row["added"]]
+    assert changed == [("scale<float>", 800)]
+    assert all(kernel["estimate"] == 100 * kernel["launches"] for kernel in data["kernels"])
+
+
+def test_the_page_counts_primers_and_says_which_milestones_are_of_a_shortened_sample(plan):
+    record = json.loads((plan / "results.json").read_text())
+    record |= {"shrunk_cycles": {1: 50}, "primer_cycles": {2: 70}}
+    (plan / "results.json").write_text(json.dumps(record))
+    data = page_data(write_report(plan))
+    assert "primers took 70; 1 of 8 samples shortened" in dict(data["provenance"])["Simulated"]
+    assert [one["launch"] for one in data["stalls"][0]["samples"] if one["isShortened"]] == [1]

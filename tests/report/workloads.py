@@ -28,14 +28,25 @@ def streaming() -> Kernel:
     return kernel(stream, blocks=60, warps=8, name="stream")
 
 
+def rereading() -> Kernel:
+    """One addition waits for DRAM at first, and for L2 when a later block reads the same line."""
+
+    def read(block, warp):
+        yield from [compute("MUFU.RCP", 4, 4, pc=0x40)] * (60 * block)
+        yield from (load(2, BASE + (1 << 29), after=4), compute("FADD", 3, 2))
+
+    return kernel(read, blocks=2, name="_Z6linearILb1EEvPf")
+
+
 def program() -> list[Kernel]:
-    """40 launches of seven names. The last two kernels are one piece of code, so they can share a cluster."""
+    """40 launches of eight names. The last two kernels are one piece of code, so they can share a cluster."""
     short = kernel(lambda block, warp: [compute("MUFU.RCP", 2, 2)] * 30, name="_ZN2ns5scaleIfEEvPT_")
     return [
         kernels.latency_bound(),
         streaming(),
         *[kernels.barrier_bound(), kernels.compute_bound()] * 4,
-        *[kernel(lambda block, warp: [compute("DFMA", 2, 2)] * 12, name=MARKUP)] * 6,
+        *[kernel(lambda block, warp: [compute("DFMA", 2, 2)] * 12, name=MARKUP)] * 5,
+        rereading(),
         *[renamed(short, FORMULA), renamed(short, FORMULA), short] * 8,
     ]
 

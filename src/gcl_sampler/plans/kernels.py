@@ -16,11 +16,14 @@ class KernelShares:
 
     def __init__(self, plan: Plan, table: LaunchTable) -> None:
         clusters = np.array(plan.clusters)[table.launches - 1]
-        predicted = table.prediction.cycles
-        shares = predicted / np.bincount(clusters, predicted)[clusters]
-        shape = (len(table.distinct_names), plan.cluster_count)
+        if plan.takes_every_launch:
+            clusters = np.arange(len(table))  # each launch has its own result, so nothing is shared
+        predicted = table.measured if table.profiled else table.prediction.cycles
+        totals = np.bincount(clusters, predicted)[clusters]
+        shares = predicted / np.where(totals > 0, totals, 1)
+        shape = (len(table.distinct_names), clusters.max() + 1)
         self._by_cluster = sparse.csr_array((shares, (table.name_index, clusters)), shape)
-        self._clusters = np.array([sample.cluster for sample in plan.samples])
+        self._clusters = clusters[table.rows(plan.launches)]
         self._weights = np.array([sample.weight for sample in plan.samples])
 
     def totals(self, values: Floats) -> Floats:

@@ -50,7 +50,7 @@ def describe_changes(changes: KernelChanges, notes: Mapping[str, str], *, in_sec
 
 
 def clock_note(design_mhz: float | None, baseline_mhz: float | None) -> str:
-    """A change of clock moves every kernel's time and no stall, which would be a riddle without this."""
+    """A change of clock moves every kernel's time and no stall, so the page says why."""
     if not design_mhz or not baseline_mhz or design_mhz == baseline_mhz:
         return ""
     factor = f"{baseline_mhz / design_mhz:.3f}×"

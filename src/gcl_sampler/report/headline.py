@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.question import config_label
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.page import Json
@@ -21,12 +22,32 @@ def describe_cards(subject: Subject) -> list[Json]:
         f"of {counted(len(subject.table), 'launch', 'launches')}",
     )
     if not subject.runs:
-        note = "the target for the cycles' 95% interval"
-        aim = (
-            [card("Aims at", f"±{plan.target_error:g}%", note)] if plan.samples[0].spread is not None else []
-        )
-        return [card("Predicted speedup", times(plan.predicted_speedup), "before simulation"), samples, *aim]
+        return [_predicted_speedup(plan), samples, *_aim(plan)]
     return [_estimate(subject), _speedup(subject), samples, *_error(subject)]
+
+
+def _predicted_speedup(plan: Plan) -> Json:
+    alone = times(plan.predicted_speedup)
+    if plan.outlook is None:
+        return card("Predicted speedup", alone, "before simulation, not counting primers")
+    note = f"with primers and shortening; {alone} for the whole samples alone"
+    return card("Predicted speedup", times(plan.outlook.full_cycles / plan.outlook.cycles), note)
+
+
+def _aim(plan: Plan) -> list[Json]:
+    if plan.expected_error is not None:
+        return [
+            card("Expected interval", f"±{plan.expected_error:.2f}%", f"of the cycles, for {_goal(plan)}")
+        ]
+    if plan.samples[0].spread is None:
+        return []
+    return [card("Aims at", f"±{plan.target_error:g}%", "the target for the cycles' 95% interval")]
+
+
+def _goal(plan: Plan) -> str:
+    if plan.outlook and plan.outlook.budget_cycles is not None:
+        return f"a budget of {plan.outlook.budget_cycles:,.0f} cycles"
+    return f"a target error of {plan.target_error:g}%"
 
 
 def _amount(subject: Subject, value: float) -> str:
@@ -40,7 +61,7 @@ def _estimate(subject: Subject) -> Json:
         return card(label, _amount(subject, total.estimate), f"{subject.plan.method} gives no interval")
     bounds = f"{_amount(subject, total.low)} to {_amount(subject, total.high)}"
     margin = f"±{total.relative_half_width or 0:.2%}"
-    return card(label, _amount(subject, total.estimate), f"95% sampling interval: {bounds}", margin)
+    return card(label, _amount(subject, total.estimate), f"95% interval: {bounds}", margin)
 
 
 def _speedup(subject: Subject) -> Json:
@@ -64,7 +85,7 @@ def _error(subject: Subject) -> list[Json]:
     error = subject.runs[0].metrics[subject.unit].estimate / truth - 1
     alone = subject.weights @ subject.true_cycles[subject.sample_rows] / truth - 1
     note = f"truth: {_amount(subject, truth)}"
-    # The rest of the error is the simulator's, or that of simulating a sample outside the program.
+    # The rest of the error is the simulator's, or what priming and shortening leave.
     if _signed(alone) != _signed(error):
         note += f"; sampling alone: {_signed(alone)}"
     return [card("Error", _signed(error), note)]
@@ -85,13 +106,26 @@ def describe_provenance(subject: Subject) -> list[tuple[str, str]]:
     ]
     facts = [
         *([("Profile", f"{source}, from {plan.profile.tool}")] if plan.profile else basis),
-        ("Method", f"{plan.method}, seed {plan.seed}, target error {plan.target_error:g}%"),
+        ("Method", f"{plan.method}, seed {plan.seed}, for {_goal(plan)}"),
         *(
             (f"Results ({run.label})" if len(subject.runs) > 1 else "Results", _origin(run))
             for run in subject.runs
         ),
+        *_simulated(subject),
     ]
     return [*facts, ("Truth", Path(subject.truth.source).name)] if subject.truth else facts
+
+
+def _simulated(subject: Subject) -> list[tuple[str, str]]:
+    """Where the baseline's simulated cycles went."""
+    record = subject.runs[0].provenance if subject.runs else None
+    if record is None or record.primer_cycles is None:
+        return []
+    launches = subject.plan.launches
+    primers = sum(record.primer_cycles.get(launch, 0) for launch in launches)
+    shortened = len(record.shrunk_cycles.keys() & launches)
+    cost = f"{subject.runs[0].simulated:,.0f} cycles, of which primers took {primers:,.0f}"
+    return [("Simulated", f"{cost}; {shortened:,} of {counted(len(launches), 'sample')} shortened")]
 
 
 def _origin(run: SampleRun) -> str:

@@ -7,14 +7,15 @@ from numpy.typing import NDArray
 
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats, Integers
-from gcl_sampler.profiles.names import demangle, short_name
+from gcl_sampler.profiles.names import demangle
+from gcl_sampler.report.kernels import describe_kernels
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.subject import MAX_CLUSTERS, Subject
 from gcl_sampler.report.wording import clipped, metric_label
 from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 MAX_LAUNCHES = 100_000
-_MAX_NAMES = 2000
+MAX_NAMES = 2000
 _NAME_BYTES = 800_000  # for the full names together
 _NAMES_PER_CLUSTER = 8
 _SAMPLES_PER_CLUSTER = 12
@@ -39,6 +40,7 @@ def describe_launches(subject: Subject, graph_of_place: Mapping[int, int]) -> Js
     return {
         "names": names,
         "kinds": [kind.replace("_", " ") for kind in INSTRUCTION_KINDS],
+        "kernels": describe_kernels(subject, name_places[subject.table.name_index]),
         "clusters": clusters,
         "map": _map(subject),
         "launches": {
@@ -84,13 +86,13 @@ def _kernels(subject: Subject, rows: Integers) -> tuple[Integers, Integers]:
 def _names(subject: Subject, kernels: list[tuple[Integers, Integers]]) -> tuple[list[Json], Integers]:
     """The names that the page holds, and each distinct name's place among them. The last is for the rest."""
     table = subject.table
-    by_cost = np.argsort(-np.bincount(table.name_index, subject.cost), kind="stable")[:_MAX_NAMES]
-    kept = list(dict.fromkeys([*(int(indices[0]) for indices, _ in kernels), *by_cost.tolist()]))[:_MAX_NAMES]
+    by_cost = np.argsort(-np.bincount(table.name_index, subject.cost), kind="stable")[:MAX_NAMES]
+    kept = list(dict.fromkeys([*(int(indices[0]) for indices, _ in kernels), *by_cost.tolist()]))[:MAX_NAMES]
     places = np.full(len(table.distinct_names), len(kept))
     places[kept] = np.arange(len(kept))
     limit = min(4000, _NAME_BYTES // len(kept))
-    originals = [table.distinct_names[index] for index in kept]
-    names = [{"short": short_name(name), "full": clipped(demangle(name), limit)} for name in originals]
+    labels, originals = subject.kernel_labels, table.distinct_names
+    names = [{"short": labels[index], "full": clipped(demangle(originals[index]), limit)} for index in kept]
     return [*names, {"short": "(other kernels)", "full": ""}], places
 
 

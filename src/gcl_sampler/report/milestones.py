@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.profiles.names import short_name
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose, memory_load
 from gcl_sampler.report.subject import SampleRun, Subject
@@ -26,45 +25,44 @@ class MilestoneFiles:
     files: Mapping[int, Path]
 
 
-def describe_milestones(subject: Subject, recording: MilestoneFiles | None) -> Json:
-    """The chosen samples share the budget; small ones leave more to the others."""
-    if recording is None:
-        return {"reasons": [], "samples": []}
-    run, files = recording.run, recording.files
-    loads = dict(
-        zip(subject.plan.launches, memory_load(subject.sampled(run), subject.busy_cycles(run)), strict=True)
-    )
-    chosen = [
-        (place, launch, Milestones.load(files[launch])) for place, launch in _weightiest(subject, files)
-    ]
+def describe_milestones(subject: Subject, recorded: MilestoneFiles, sharing: int) -> list[Json]:
+    """The page's room is shared by `sharing` runs, and a run's by its samples. Small ones leave more over."""
+    run, files = recorded.run, recorded.files
+    loads = memory_load(subject.sampled(run), subject.busy_cycles(run))
+    load_of = dict(zip(subject.plan.launches, loads, strict=True))
+    shortened = run.provenance.shrunk_cycles if run.provenance else {}
+    chosen = _weightiest(subject, files, max(1, MAX_SAMPLES // sharing))
+    loaded = {launch: Milestones.load(files[launch]) for _, launch in chosen}
     described: dict[int, Json] = {}
-    budget = MAX_MILESTONES
-    for index in sorted(range(len(chosen)), key=lambda index: len(chosen[index][2].time)):
-        place, launch, milestones = chosen[index]
-        sample = _describe(milestones, loads[launch], budget // (len(chosen) - len(described)))
-        described[index] = {"cluster": place, "launch": launch, **sample}
+    budget = MAX_MILESTONES // sharing
+    for launch in sorted(loaded, key=lambda launch: len(loaded[launch].time)):
+        sample = _describe(loaded[launch], load_of[launch], budget // (len(chosen) - len(described)))
+        described[launch] = sample
         budget -= sum(len(warp["waits"]) // 4 for block in sample["blocks"] for warp in block["warps"])
-    return {
-        "reasons": [{"label": reason.label} for reason in Reason],
-        "recordedOn": run.label if len(subject.runs) > 1 else "",
-        "samples": [described[index] for index in range(len(chosen))],
-    }
-
-
-def _weightiest(subject: Subject, files: Mapping[int, Path]) -> list[tuple[int, int]]:
-    """Samples as (place, launch). Every cluster gets one before any gets a second."""
-    rows = subject.sample_rows[
-        np.argsort(-subject.weights * subject.cost[subject.sample_rows], kind="stable")
+    return [
+        {
+            "cluster": place,
+            "launch": launch,
+            "name": subject.kernel_labels[subject.table.name_index[subject.table.rows(launch)]],
+            "isShortened": launch in shortened,
+            **described[launch],
+        }
+        for place, launch in chosen
     ]
+
+
+def _weightiest(subject: Subject, files: Mapping[int, Path], limit: int) -> list[tuple[int, int]]:
+    """Samples as (place, launch). Every cluster gets one before any gets a second."""
+    rows = subject.sample_rows
+    rows = rows[np.argsort(-subject.weights * subject.cost[rows], kind="stable")]
+    places, launches = subject.places[rows].tolist(), subject.table.launches[rows].tolist()
     taken: Counter[int] = Counter()
     ranked = []
-    for place, launch in zip(
-        subject.places[rows].tolist(), subject.table.launches[rows].tolist(), strict=True
-    ):
+    for place, launch in zip(places, launches, strict=True):
         if launch in files:
             ranked.append((taken[place], place, launch))
             taken[place] += 1
-    kept = sorted(ranked)[:MAX_SAMPLES]
+    kept = sorted(ranked)[:limit]
     return [(place, launch) for _, place, launch in sorted(kept, key=lambda entry: (entry[1], entry[0]))]
 
 
@@ -79,7 +77,6 @@ def _describe(milestones: Milestones, load: float, budget: int) -> Json:
         for warp in block["warps"]:
             used.update(warp["waits"][2::4], warp["waits"][3::4])
     return {
-        "name": short_name(milestones.name),
         "cycles": milestones.cycles,
         "verdict": diagnose({reason: float(totals[reason]) for reason in Reason}, load),
         "bins": bins,

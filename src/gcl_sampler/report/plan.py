@@ -2,23 +2,28 @@
 
 from collections.abc import Sequence
 
-from gcl_sampler.report.estimates import describe_configs, describe_estimates
+from gcl_sampler.report.estimates import describe_estimates
 from gcl_sampler.report.graphs import describe_graphs
 from gcl_sampler.report.headline import describe_cards, describe_provenance
 from gcl_sampler.report.launches import describe_launches
 from gcl_sampler.report.milestones import MilestoneFiles, describe_milestones
-from gcl_sampler.report.page import render_page
+from gcl_sampler.report.page import Json, render_page
 from gcl_sampler.report.stalls import describe_stalls
 from gcl_sampler.report.subject import Subject
+from gcl_sampler.report.sweeps import describe_sweeps
 from gcl_sampler.report.tradeoff import Point, describe_tradeoff
 from gcl_sampler.report.wording import clipped, counted, workload_name
+from gcl_sampler.simulation.builtin.milestones import Reason
 
-_SCRIPTS = ("chart", "launches", "clusters", "estimates", "tradeoff", "waits", "drill")
+_SCRIPTS = (
+    *("chart", "launches", "kernels", "clusters", "estimates"),
+    *("sweeps", "changes", "tradeoff", "waits", "drill"),
+)
 
 
 def render_plan_page(
     subject: Subject,
-    recording: MilestoneFiles | None,
+    milestones: Sequence[MilestoneFiles],
     points: Sequence[Point] = (),
     caveats: Sequence[str] = (),
 ) -> bytes:
@@ -39,24 +44,44 @@ def render_plan_page(
         "cards": describe_cards(subject),
         "caveats": list(dict.fromkeys([*_caveats(subject), *caveats])),
         "cost": subject.cost_name,
+        "costSource": _cost_source(subject),
         "spreadHelp": f"Over {spread_source}.",
         **describe_launches(subject, graph_of_place),
         "graphs": graphs,
         "graphsMissing": graphs_missing,
         "estimates": describe_estimates(subject),
-        "configs": describe_configs(subject),
+        **describe_sweeps(subject),
         "tradeoff": describe_tradeoff(points) if points else None,
-        "stalls": [
-            stalls for run in subject.runs if (stalls := describe_stalls(subject.on_samples_of(run), run))
-        ],
-        **describe_milestones(subject.on_samples_of(recording.run) if recording else subject, recording),
+        "stalls": _describe_waits(subject, milestones),
+        "reasons": [{"label": reason.label} for reason in Reason],
         "provenance": describe_provenance(subject),
     }
     return render_page("plan", _SCRIPTS, data)
 
 
+def _describe_waits(subject: Subject, milestones: Sequence[MilestoneFiles]) -> list[Json]:
+    """For each run with stall counters, their summary and any samples' milestones."""
+    waits = []
+    for run in subject.runs:
+        own = subject.on_samples_of(run)
+        if stalls := describe_stalls(own, run):
+            files = next((files for files in milestones if files.run is run), None)
+            waits.append(
+                stalls | {"samples": describe_milestones(own, files, len(milestones)) if files else []}
+            )
+    return waits
+
+
+def _cost_source(subject: Subject) -> str:
+    if subject.truth or subject.runs:
+        return "the truth" if subject.truth else "the estimate"
+    return "the profile's measurements" if subject.plan.profile else "the encoder's predictions"
+
+
 def _caveats(subject: Subject) -> list[str]:
     if subject.runs:
         return [note for run in subject.runs for note in run.notes]
-    basis = "the profile's measurements" if subject.plan.profile else "rough predictions from the traces"
-    return [f"Nothing has been simulated yet, so the cycles here are {basis}.", *subject.plan.notes]
+    return [
+        f"Nothing has been simulated yet, so the cycles here are {_cost_source(subject)}.",
+        *subject.plan.notes,
+    ]

@@ -11,6 +11,8 @@ from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.results import CYCLES, Results
 from gcl_sampler.plans.table import Floats, Integers, LaunchTable
+from gcl_sampler.profiles.labels import distinct_labels
+from gcl_sampler.profiles.names import short_name
 from gcl_sampler.support.errors import InputError
 
 MAX_CLUSTERS = 1500  # the smaller ones share one row
@@ -30,6 +32,10 @@ class SampleRun:
     unit: str = CYCLES  # of `results`' cycles: a profile may give only times
     provenance: Provenance | None = None
     notes: Sequence[str] = ()
+
+    @property
+    def clock_mhz(self) -> float | None:
+        return self.provenance.clock_mhz if self.provenance else None
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,12 @@ class Subject:
     @property
     def cost_name(self) -> str:
         return "cycles" if self.unit == CYCLES else "time (ns)"
+
+    @cached_property
+    def kernel_labels(self) -> list[str]:
+        """A short name for each of the table's distinct names. No two are equal."""
+        names = self.table.distinct_names
+        return distinct_labels(list(map(short_name, names)), names)
 
     @cached_property
     def clusters(self) -> Integers:
@@ -134,6 +146,8 @@ class Subject:
 
     def per_launch(self, sample_values: Floats) -> Floats:
         """The workload's estimate, shared out by cluster, then by predicted cycles. NaN without samples."""
+        if self.plan.takes_every_launch and (self.weights == 1).all():
+            return sample_values[np.argsort(self.sample_rows)]
         estimates = self._by_cluster(self._own_weights * sample_values)
         estimates *= self.weights @ sample_values / (estimates.sum() or 1)
         estimates[self._by_cluster(np.ones(len(sample_values))) == 0] = np.nan
@@ -142,6 +156,8 @@ class Subject:
 
     def count_per_launch(self, sample_values: Floats, predicted: Floats) -> Floats:
         """The same for a counter that the traces predict: launches of like cycles may differ much in it."""
+        if self.plan.takes_every_launch:
+            return self.per_launch(sample_values)
         found, expected = self.weights * sample_values, self.weights * predicted[self.sample_rows]
         if not expected.sum():
             return self.per_launch(sample_values)

@@ -4,19 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from gcl_sampler.plans import Estimate, LaunchTable
-from gcl_sampler.plans.kernels import KernelShares
 from gcl_sampler.plans.paired import Ratio, SampleResults, geometric_mean, paired_ratio
 from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.question import Aspect, differences, listed
 from gcl_sampler.plans.ratios import counters_named, parse_ratio, ratios_named
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.plans.table import Floats
 from gcl_sampler.plans.verdicts import Verdict, describe, judge
 from gcl_sampler.profiles.labels import distinct_labels
 from gcl_sampler.profiles.names import short_name
+from gcl_sampler.studies.kernel_changes import KernelTotals, rank_changes
 from gcl_sampler.studies.result import (
     TIME,
     DesignOnWorkload,
@@ -30,7 +27,6 @@ from gcl_sampler.studies.result import (
 )
 from gcl_sampler.support.tables import column_key
 
-_STALL = "stall_"
 # A study varies GPUs, clocks and builds on purpose. These differences move a ratio too, and are easy to miss.
 _WARNED_ASPECTS = {Aspect.SIMULATOR, Aspect.LAUNCH_LATENCY}
 
@@ -156,35 +152,12 @@ def _figures(estimate: Estimate, ratio: Ratio | None, scale: float = 1.0) -> Met
     )
 
 
-def _kernel_totals(
-    found: DesignFindings, table: LaunchTable, time_metric: str
-) -> tuple[Floats, dict[str, Floats]]:
-    """Each kernel's time, and its stalls by reason."""
-    shares, counters = KernelShares(found.samples.plan, table), found.samples.counters
-    stalls = {
-        name.removeprefix(_STALL): shares.totals(values)
-        for name, values in counters.items()
-        if name.startswith(_STALL) and np.isfinite(values).all()
-    }
-    return shares.totals(counters[CYCLES]) * (found.seconds_per_cycle if time_metric == TIME else 1), stalls
-
-
 def _kernels(workload: WorkloadFindings, found: DesignFindings, time_metric: str) -> Iterator[KernelChange]:
-    table = workload.table
-    before, stalls_before = _kernel_totals(workload.baseline, table, time_metric)
-    after, stalls_after = _kernel_totals(found, table, time_metric)
-    counts = np.bincount(table.name_index, minlength=len(before))
-    for kernel in np.lexsort((-before, -np.abs(after - before))):
-        yield KernelChange(
-            name=table.distinct_names[kernel],
-            label=workload.kernel_labels[kernel],
-            launch_count=counts[kernel],
-            baseline_time=before[kernel],
-            time=after[kernel],
-            change_share=(after[kernel] - before[kernel]) / (before.sum() or 1),
-            baseline_stalls={reason: totals[kernel] for reason, totals in stalls_before.items()},
-            stalls={reason: totals[kernel] for reason, totals in stalls_after.items()},
-        )
+    before, after = (
+        KernelTotals(one.samples, workload.table, one.seconds_per_cycle if time_metric == TIME else 1)
+        for one in (workload.baseline, found)
+    )
+    return rank_changes(before, after, workload.table, workload.kernel_labels)
 
 
 def _design(

@@ -39,7 +39,7 @@ _THIS_PLAN = "this plan"
 @dataclass
 class _Findings:
     subject: Subject
-    recording: MilestoneFiles | None = None
+    milestones: list[MilestoneFiles] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
 
 
@@ -76,7 +76,7 @@ def write_report(
         found = _own_results(Path(plan), directory, subject)
     else:
         found = _Findings(subject.with_run(load_run(Path(plan), Path(results), Path(results).name)))
-    if daisen is not None and not found.recording:
+    if daisen is not None and not found.milestones:
         hint = "Only the built-in model records them: gcl-sampler simulate PLAN --simulator builtin"
         raise InputError("has no milestones to export.", directory.path, hint=hint)
 
@@ -102,14 +102,14 @@ def write_report(
         Point.of(method, name, one, METHODS[method].needs_times) for method, one in (scores or {}).items()
     ]
 
-    page = render_plan_page(found.subject, found.recording, points, found.caveats)
+    page = render_plan_page(found.subject, found.milestones, points, found.caveats)
     if output is None:
         directory.save_report(page)
     else:
         with atomic_write(path, "wb") as file:
             file.write(page)
-    if daisen is not None and found.recording:
-        export_daisen(map(Milestones.load, found.recording.files.values()), Path(daisen))
+    if daisen is not None and found.milestones:
+        export_daisen(map(Milestones.load, found.milestones[0].files.values()), Path(daisen))
     return path
 
 
@@ -150,16 +150,15 @@ def _own_results(plan: Path, directory: PlanDirectory, subject: Subject) -> _Fin
             found.caveats.append(
                 f"The baseline has no results, so the figures are those of the sweep {sweep}."
             )
-        if not found.recording and run.provenance and run.provenance.simulator == BUILTIN:
-            found.recording = _recording(run, directory.logs_path(sweep), run.plan.launches)
+        if run.provenance and run.provenance.simulator == BUILTIN:
+            found.milestones += _milestone_files(run, directory.logs_path(sweep))
     return found
 
 
-def _recording(run: SampleRun, logs: Path, launches: list[int]) -> MilestoneFiles | None:
-    files = {
-        launch: file for launch in sorted(launches) if (file := logs / str(launch) / FILE_NAME).is_file()
-    }
-    return MilestoneFiles(run, files) if files else None
+def _milestone_files(run: SampleRun, logs: Path) -> list[MilestoneFiles]:
+    files = {launch: logs / str(launch) / FILE_NAME for launch in sorted(run.plan.launches)}
+    present = {launch: file for launch, file in files.items() if file.is_file()}
+    return [MilestoneFiles(run, present)] if present else []
 
 
 def _add_truth(found: _Findings, truth: Measurements) -> None:

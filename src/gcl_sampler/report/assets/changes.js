@@ -2,8 +2,6 @@
 //
 // state.design is a place among data.changes.designs. A row's stalls are [reason, the baseline's, added].
 
-const selectedChange = (rows) => (rows.includes(state.change) ? state.change : rows[0]);
-
 function kernelChanges() {
   const { inTime, workloads, designs, names: fullNames } = data.changes;
   const [quantity, inUnit, unit] = inTime ? ["time", duration, " (ns)"] : ["cycles", whole, ""];
@@ -11,7 +9,7 @@ function kernelChanges() {
   const [view, stallView] = [panel("kernel-changes"), panel("stall-changes")];
   view.controls.append(menu("design", "Design", designs.map(({ name }) => name)),
     menu("workload", "Workload", several ? ["All workloads", ...workloads] : workloads));
-  const show = table(view, { onSelect: (row) => update({ change: row }), searchText: (row) => `${row.label}\n${fullNames[row.name]}` });
+  const show = table(view, { onSelect: (row) => update({ change: row }), searchText: (row) => fullNames[row.name] });
   const finding = stallView.body.appendChild(el("p", { class: "verdict" }));
   const showStalls = table(stallView, { pageSize: 12 });
   let rows = [];
@@ -23,7 +21,7 @@ function kernelChanges() {
   });
 
   watch(["design", "workload", "change"], () => {
-    const [design, chosen] = [designs[state.design], selectedChange(rows)];
+    const [design, chosen] = [designs[state.design], rows.includes(state.change) ? state.change : rows[0]];
     view.note.textContent = `${design.name} against the baseline. A workload's kernels add up to its whole change; they have no intervals of their own. ${design.note}`;
     show([
       { title: "Kernel", text: true, wide: true, value: (row) => row.label },

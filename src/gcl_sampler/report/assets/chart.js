@@ -23,17 +23,37 @@ function logAxis(low, high, label) {
   return { type: "log", range: [Math.log10(low), Math.log10(high)], tickvals, ticktext: tickvals.map(label) };
 }
 
+const svgName = (view, caption) => `${[view.id, ...(caption.match(/\w+/g) ?? [])].join("-").slice(0, 80)}.svg`;
+
+// An exported figure stands alone, so it gets what the page says around it. A layout's `caption` names what it
+// shows, and its `key`, a list of {name, fill}, is the legend for colours that the page explains elsewhere.
+function standalone({ data: traces, layout }, title, caption, key) {
+  const length = Math.floor(layout.width / 7.5);
+  const heading = tip(clip(`${data.title} · ${title}`, length), clip(caption, length));
+  const entries = key.map(({ name, fill }) =>
+    ({ name: plain(clip(name, 40)), x: [null], y: [null], mode: "markers", marker: { color: fill, symbol: "square", size: 11 } }));
+  const legendRows = Math.ceil(key.length / Math.max(1, Math.floor(layout.width / (40 + CHARACTER_WIDTH * Math.max(...entries.map(({ name }) => name.length))))));
+  return {
+    data: [...traces.map((trace) => (key.length ? { ...trace, showlegend: false } : trace)), ...entries],
+    layout: {
+      ...layout, height: layout.height + 44 + 20 * legendRows, showlegend: layout.showlegend || key.length > 0,
+      title: { text: heading, x: 0, xanchor: "left", y: 1, yref: "container", yanchor: "top", automargin: true, pad: { l: 6, t: 18 }, font: { size: 12, color: themed("text") } },
+    },
+  };
+}
+
 function figure(view, { onClick, onZoom } = {}) {
   const node = view.body.appendChild(el("div", { class: "figure" }));
   const message = view.body.appendChild(el("p", { class: "empty", hidden: true }));
   const save = button("SVG", exportSvg, { title: "Save this figure as SVG" });
   view.controls.append(save);
-  let listening = false;
+  let listening = false, about;
 
   async function exportSvg() {
-    const { width, height } = node.layout;
-    const url = await Plotly.toImage(node, { format: "svg", width, height });
-    download(`${view.id}.svg`, "image/svg+xml", decodeURIComponent(url.slice(url.indexOf(",") + 1)));
+    const { caption, key } = about;
+    const picture = standalone(node, view.title.textContent, caption, key);
+    const url = await Plotly.toImage(picture, { format: "svg", width: picture.layout.width, height: picture.layout.height });
+    download(svgName(view, caption), "image/svg+xml", decodeURIComponent(url.slice(url.indexOf(",") + 1)));
   }
 
   function show(text) {
@@ -42,7 +62,8 @@ function figure(view, { onClick, onZoom } = {}) {
     node.hidden = save.disabled = Boolean(text);
   }
 
-  function draw(traces, { xaxis, yaxis, ...layout }) {
+  function draw(traces, { xaxis, yaxis, caption = "", key = [], ...layout }) {
+    about = { caption, key };
     show("");
     const [surface, family] = [themed("surface"), getComputedStyle(node).fontFamily.replaceAll('"', "'")];
     Plotly.react(node, traces.map((trace) => ({ hoverinfo: "text", ...trace })), {
@@ -80,18 +101,22 @@ function ratioTicks(span) {
   return range(-4, 6).map((place) => (step ? 1 + place * step : factor ** place));
 }
 
-// Bars that grow left or right from 1×. A row is {text, strong?, key?, ratios}; a series is {name, fill}.
-function ratioBars(chart, rows, series, title) {
+// Bars that grow left or right from 1×. A row is {text, strong?, key?, ratios, intervals?}; a series is {name, fill}.
+function ratioBars(chart, rows, series, title, caption) {
   const [labelHeight, barHeight] = [26, 14];
   const rowHeight = labelHeight + barHeight * series.length;
-  const logs = rows.flatMap((row) => row.ratios.filter((ratio) => ratio > 0 && ratio < Infinity).map(Math.log2));
+  const drawn = (row) => [...row.ratios, ...(row.intervals ?? []).flat().filter((bound) => bound > 0.1 && bound < 10)];
+  const logs = rows.flatMap((row) => drawn(row).filter((ratio) => ratio > 0 && ratio < Infinity).map(Math.log2));
   const reach = Math.max(0.05, ...logs.map(Math.abs));
-  const length = (ratio) => (ratio == null ? 0 : ratio > 0 ? Math.min(Math.log2(ratio), reach) : -reach);
+  const length = (ratio) => (ratio == null ? 0 : ratio > 0 ? Math.max(-reach, Math.min(Math.log2(ratio), reach)) : -reach);
   const said = (row, place) => row.words?.[place] ?? (row.ratios[place] == null ? "missing" : times(row.ratios[place]));
-  const lengths = rows.flatMap((row) => row.ratios.map(length));
+  const lengths = rows.flatMap((row) => drawn(row).map(length));
   const [left, right] = [Math.min(0, ...lengths), Math.max(0, ...lengths)];
   const span = Math.max(reach, right - left);
+  const whisker = (place, end) => rows.map((row) =>
+    (row.intervals?.[place]?.[end] == null ? null : Math.abs(length(row.intervals[place][end]) - length(row.ratios[place]))));
   const traces = series.map(({ name, fill }, place) => ({
+    error_x: { visible: rows.some((row) => row.intervals), arrayminus: whisker(place, 0), array: whisker(place, 1), symmetric: false, color: themed("text"), thickness: 1, width: 3 },
     type: "bar", orientation: "h", name: plain(clip(name, 40)), marker: { color: fill }, width: (barHeight - 3) / rowHeight,
     y: rows.map((_, y) => y - 0.5 + (labelHeight - 5 + barHeight * (place + 0.5)) / rowHeight),
     x: rows.map((row) => length(row.ratios[place])),
@@ -111,8 +136,8 @@ function ratioBars(chart, rows, series, title) {
       ...series.map(({ name }, place) => `${clip(name, 30)}: ${said(row, place)} ${row.details?.[place] ?? ""}`))),
   };
   chart.draw([...traces, targets], {
-    ...layout, height: layout.height + 30, barmode: "overlay", showlegend: true,
+    ...layout, height: layout.height + 30, barmode: "overlay", showlegend: true, caption,
     shapes: range(0, rows.length).map((y) => ({ type: "line", layer: "below", xref: "paper", x0: 0, x1: 1, y0: y - 0.5, y1: y - 0.5, line: { color: themed("line"), width: 1 } })),
-    xaxis: { title, range: limits, tickvals, ticktext: tickvals.map((tick) => times(2 ** tick)), zeroline: true, zerolinecolor: GREY },
+    xaxis: { title, range: limits, tickvals, ticktext: tickvals.map((tick) => `${threeDigits(2 ** tick)}×`), zeroline: true, zerolinecolor: GREY },
   });
 }

@@ -3,11 +3,10 @@
 const shownCluster = () => clusters[state.cluster ?? 0];
 
 function clusterTable() {
-  const searchText = (cluster) => cluster.names.map(([name]) => names[name].full).join(" ");
+  const searchText = (cluster) => cluster.names.map(([name]) => `${names[name].short}\n${names[name].full}`).join("\n");
   const show = table(panel("cluster-table"), { onSelect: (cluster) => selectCluster(cluster.place), searchText });
-  const kernel = (name, { nameCount }) => el("span", { class: "with-badge" }, el("span", {}, name),
-    nameCount > 1 && el("span", { class: "badge", title: "This cluster merges kernels of different names." }, `${nameCount} names`));
-  const optional = (column) => (clusters.some((cluster) => column.value(cluster) != null) ? [column] : []);
+  const kernel = (name, { nameCount }) =>
+    [name, nameCount > 1 && el("span", { class: "badge", title: "This cluster merges kernels of different names." }, `${nameCount} names`)];
   const widest = largest(clusters.map(({ share }) => share));
   const columns = [
     { title: "Cluster", text: true, value: (c) => c.id, format: (id, c) => [swatch(c.colour), String(id ?? "rest")] },
@@ -18,15 +17,14 @@ function clusterTable() {
     { title: "Launches", value: (c) => c.launches },
     { title: "Samples", value: (c) => c.sampleCount },
     { title: "Size spread", value: (c) => c.sizeSpread, format: percent, help: `Of the ${clusters[0].instructions ? "warp instructions" : "profiled sizes"} of its launches.` },
-    ...optional({ title: data.cost === "cycles" ? "Cycle spread" : "Time spread", value: (c) => c.costSpread, format: percent, help: data.spreadHelp }),
-    ...optional({ title: "Error", value: (c) => c.error, format: signedPercent, help: "The estimate from its own samples against its truth." }),
+    { title: data.cost === "cycles" ? "Cycle spread" : "Time spread", optional: true, value: (c) => c.costSpread, format: percent, help: data.spreadHelp },
+    { title: "Error", optional: true, value: (c) => c.error, format: signedPercent, help: "The estimate from its own samples against its truth." },
   ];
   watch(["cluster"], () => show(columns, clusters, clusters[state.cluster]));
 }
 
 function clusterFacts() {
   const view = panel("cluster");
-  const more = (shown, total) => (total > shown ? ` and ${whole(total - shown)} more` : "");
   const between = ([low, high]) => (low === high ? whole(low) : `${whole(low)} to ${whole(high)}`);
   watch(["cluster"], () => {
     const cluster = shownCluster();
@@ -36,7 +34,7 @@ function clusterFacts() {
       ...(cluster.blocks ? [["Blocks", between(cluster.blocks)]] : []),
       ...(cluster.instructions ? [["Warp instructions", between(cluster.instructions)]] : []),
       ...(cluster.estimate == null ? [] : [[`Estimated ${data.cost}`, whole(cluster.estimate)]]),
-      ["Samples (×weight)", (samples || "none") + more(cluster.samples.length, cluster.sampleCount)],
+      ["Samples (×weight)", (samples || "none") + andMore(cluster.samples.length, cluster.sampleCount)],
     ];
     const kernel = ([name, members]) => el("li", {}, el("details", { open: cluster.names.length === 1 },
       el("summary", {}, names[name].short, el("span", { class: "muted" }, ` · ${whole(members)}`)), el("code", {}, names[name].full)));
@@ -44,9 +42,9 @@ function clusterFacts() {
     view.note.textContent = (state.cluster == null ? "The largest cluster. " : "") +
       (cluster.nameCount > 1 ? `It merges ${whole(cluster.nameCount)} kernel names.` : "All its launches have one name.");
     view.body.replaceChildren(
-      el("dl", { class: "facts" }, facts.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)])),
+      factList(facts),
       el("ul", { class: "names" }, cluster.names.map(kernel),
-        cluster.nameCount > cluster.names.length && el("li", { class: "muted" }, more(cluster.names.length, cluster.nameCount))));
+        cluster.nameCount > cluster.names.length && el("li", { class: "muted" }, andMore(cluster.names.length, cluster.nameCount))));
   });
 }
 
@@ -64,7 +62,7 @@ function instructionMix() {
       type: "bar", orientation: "h", x: shares, y: mix.map(({ kind }) => kind), marker: { color: cluster.colour },
       text: shares.map(percent), textposition: "outside", constraintext: "none", cliponaxis: false, width: 0.6, hoverinfo: "skip",
     }], {
-      height: Math.min(370, 30 + 46 * shares.length), barcornerradius: 3,
+      height: Math.min(370, 30 + 46 * shares.length), barcornerradius: 3, caption: clusterLabel(cluster),
       xaxis: { tickformat: ".0%", range: [0, shares[0] * 1.22] }, yaxis: { autorange: "reversed", type: "category", showgrid: false },
     });
   });
@@ -132,7 +130,16 @@ function graphPicture({ nodes, edges }, accent, width) {
 
 function graphPiece() {
   const view = panel("graph");
-  const exportSvg = () => download("graph.svg", "image/svg+xml", new XMLSerializer().serializeToString(view.body.firstChild));
+  function exportSvg() {
+    const picture = view.body.firstChild.cloneNode(true);
+    const [width, height] = ["width", "height"].map((side) => Number(picture.getAttribute(side)));
+    const caption = clusterLabel(shownCluster());
+    build(picture, { height: height + 24, viewBox: `0 -24 ${width} ${height + 24}` }, [
+      svg("rect", { y: -24, width, height: 25, fill: themed("surface") }),
+      svg("text", { x: 4, y: -8, fill: themed("text"), "font-size": 12 }, clip(`${data.title} · ${caption}`, Math.floor(width / 7.5))),
+    ]);
+    download(svgName(view, caption), "image/svg+xml", new XMLSerializer().serializeToString(picture));
+  }
   const save = view.controls.appendChild(button("SVG", exportSvg, { title: "Save this figure as SVG" }));
   watch(["cluster"], () => {
     const cluster = shownCluster();

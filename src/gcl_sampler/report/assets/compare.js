@@ -67,13 +67,14 @@ function byKernel() {
     const all = kernelRows();
     const rows = all.filter(({ key }, rank) => rank < ROWS_SHOWN || key === state.kernel).map((row) => ({ ...row, strong: row.key === state.kernel }));
     view.note.textContent = `${firstOf(all, "kernel")} Counts are summed over a kernel's launches, rates averaged over its time.`;
+    const caption = `${metrics[state.metric].label}, ${MODES[state.mode].toLowerCase()}`;
     if (!rows.length) return chart.show("No kernel has this metric for all of its launches.");
-    if (others.length) return ratioBars(chart, rows, others, againstBaseline(chart));
+    if (others.length) return ratioBars(chart, rows, others, againstBaseline(chart), caption);
     const values = rows.map((row) => row.values[0]);
     chart.draw([{
       type: "bar", orientation: "h", x: values, y: rows.map((_, y) => y + 0.14), width: 0.4, marker: { color: colour(0) },
       hovertext: values.map(amount), customdata: rows.map(({ key }) => key),
-    }], { ...labelledRows(rows.map((row) => ({ ...row, text: clip(row.text, chart.characters()) }))), xaxis: { title: metrics[state.metric].label } });
+    }], { ...labelledRows(rows.map((row) => ({ ...row, text: clip(row.text, chart.characters()) }))), caption, xaxis: { title: metrics[state.metric].label } });
   });
 }
 
@@ -85,7 +86,7 @@ function byMetric() {
     const rows = metricRows(kernel.place).filter(({ ratios }) => distance(ratios) >= 0);
     view.note.textContent = `${kernel.name}. ${firstOf(rows, "metric")}`;
     if (!rows.length) return chart.show("The baseline and the others have no metric of this kernel in common.");
-    ratioBars(chart, rows.slice(0, ROWS_SHOWN).map((row) => ({ ...row, strong: row.key === state.metric })), others, againstBaseline(chart));
+    ratioBars(chart, rows.slice(0, ROWS_SHOWN).map((row) => ({ ...row, strong: row.key === state.metric })), others, againstBaseline(chart), kernel.name);
   });
 }
 

@@ -1,6 +1,6 @@
 // From a launch to a block, a warp and an instruction.
 //
-// state.drill is {sample, block?, warp?, step?}; it lapses when another sample is chosen. A task
+// state.drill is {sample, block?, warp?, step?, reason?}; it lapses when another sample is chosen. A task
 // is {index, start, waits}, where waits holds [cycles, reason, instruction, cause] for each milestone.
 
 const STEPS_SHOWN = 14;
@@ -105,7 +105,7 @@ function drillDown() {
   const chart = figure(view, { onClick: (row) => drillTo(rows[row].open) });
   const pages = view.body.appendChild(el("div"));
 
-  function drawRows(span) {
+  function drawRows(span, path) {
     const parts = rows.flatMap((row, y) => row.parts.map((part) => ({ ...part, y })));
     const traces = [...new Set(parts.map(({ reason }) => reason))].sort((a, b) => a - b).map((reason) => {
       const own = parts.filter((part) => part.reason === reason);
@@ -120,15 +120,17 @@ function drillDown() {
     const rowHeight = rows.length > 16 ? 14 : 24;
     chart.draw(traces, {
       height: 100 + rowHeight * rows.length, barmode: "overlay", showlegend: chart.characters() > 90,
+      caption: [...path, sampleCaption()].join(" · "), key: traces.map(({ name, marker }) => ({ name, fill: marker.color })),
       xaxis: { title: "Cycle", range: span, tickformat: ",d" },
       yaxis: { range: [rows.length - 0.5, -0.5], tickvals: rows.map((_, y) => y), ticktext: rows.map(text), showgrid: false },
     });
   }
 
-  watch(["sample", "drill", "reason"], () => {
-    const [sample, { block, warp, step }] = [currentSample(), drill()];
+  watchSample(["drill", "reason"], () => {
+    const [sample, { block, warp, step, reason }] = [currentSample(), drill()];
     rows = warp ? stepRows(drill()) : block ? warpRows(block) : blockRows(sample);
-    if (rows.length) drawRows(drillSpan() ?? [0, sample.cycles]);
+    const path = [warp && `Warp ${warp.index}`, block && `Block ${block.index}`].filter(Boolean);
+    if (rows.length) drawRows(drillSpan() ?? [0, sample.cycles], path);
     else chart.show("No warp was recorded here.");
     const level = warp ? "instruction" : block ? "warp" : "block";
     const onchange = (event) => drillTo(rows[event.target.selectedIndex - 1].open);
@@ -137,14 +139,14 @@ function drillDown() {
       button(`Launch ${sample.launch}`, () => drillTo({})),
       block && button(`Block ${block.index}`, () => drillTo({ block })),
       warp && button(`Warp ${warp.index}`, () => drillTo({ block, warp, step: 0 })),
-    ].filter(Boolean).flatMap((crumb) => [crumb, "›"]), el("select", { "aria-label": `Open ${level}`, onchange }, options));
+    ].filter(Boolean).flatMap((crumb) => [crumb, "›"]), el("select", { "aria-label": `Open ${level}`, "data-identity": "open", onchange }, options));
     view.note.textContent = {
       block: `${whole(rows.length)} of ${count(sample.blockCount, "block")}, coloured by what most of their warps were doing. Select one.`,
       warp: "The block's warps. Select one to see its longest wait.",
       instruction: "The warp's instructions in order, each with its waits.",
     }[level];
     const found = warp && steps(warp)[step];
-    const waits = found && (waitsOf(found).map(describeWait).join("; ") || "It issued at once");
+    const waits = found && (waitsOf(found).toSorted((a, b) => (b.reason === reason) - (a.reason === reason)).map(describeWait).join("; ") || "It issued at once");
     verdict(finding, `Instruction ${whole(step + 1)}`, found && [instructionName(found.instruction), `· ${waits}.`]);
     const turn = (direction) => drillTo({ block, warp, step: pageOf(step) + direction * STEPS_SHOWN });
     pages.replaceChildren(warp ? pager(pageOf(step), rows.length, steps(warp).length, turn) : "");
@@ -154,11 +156,13 @@ function drillDown() {
 function hotspots() {
   const view = panel("hotspots");
   const help = view.note.textContent;
-  function openLongestWait({ instruction }) {
+  // An instruction has a row for each reason, so only waits for the row's own reason count.
+  function openLongestWait({ instruction, reason }) {
+    const cyclesIn = ({ parts }) => sum(parts.filter((part) => part.reason === reason).map(({ start, end }) => end - start));
     const recorded = currentSample().blocks.flatMap((block) => block.warps.flatMap((warp) =>
-      steps(warp).flatMap((found, step) => (found.instruction === instruction ? [{ block, warp, step }] : []))));
-    if (!recorded.length) return (view.note.textContent = `${instructionName(instruction)} is not among the recorded waits.`);
-    drillTo(largest(recorded, ({ warp, step }) => waited(steps(warp)[step])));
+      steps(warp).flatMap((found, step) => (found.instruction === instruction && cyclesIn(found) ? [{ block, warp, step, reason }] : []))));
+    if (recorded.length) drillTo(largest(recorded, ({ warp, step }) => cyclesIn(steps(warp)[step])));
+    else view.note.textContent = `No recorded warp has a wait of ${instructionName(instruction)} for this reason (${reasonName(reason)}).`;
   }
   const show = table(view, { pageSize: 10, onSelect: openLongestWait });
   const cause = (label, row) => [swatch(reasonColour(label)), label, row.cause >= 0 && row.cause !== row.instruction && el("div", { class: "muted" }, clip(instructionName(row.cause), 18))];
@@ -166,17 +170,18 @@ function hotspots() {
     { title: "Instruction", text: true, value: (row) => instructionName(row.instruction), format: (name) => clipped(name, 17) },
     { title: "Waited for", text: true, value: (row) => reasonName(row.reason), format: cause },
     { title: "Caused by", hidden: true, value: (row) => instructionName(row.cause) },
+    { title: "Sample", hidden: true, value: sampleCaption },
     { title: "Share", value: (row) => row.share, format: percent, help: "Of all warp-cycles of the sample." },
   ];
-  watch(["sample", "drill", "reason"], () => {
-    const { warp, step } = drill();
+  watchSample(["drill", "reason"], () => {
+    const { warp, step, reason: opened } = drill();
     view.note.textContent = help;
     const rows = currentSample().hotspots.filter(({ reason }) => emphasis(reasonName(reason)) === 1);
-    show(columns, rows, warp && rows.find(({ instruction }) => instruction === steps(warp)[step].instruction));
+    show(columns, rows, warp && rows.find(({ instruction, reason }) => instruction === steps(warp)[step].instruction && reason === (opened ?? reason)));
   });
 }
 
-if (data.samples.length) {
+if (data.stalls.length) {
   drillDown();
   hotspots();
 }

@@ -1,28 +1,33 @@
-// The timeline and the map, and the selection of a cluster that all views of a plan share.
+// The timeline and the map, and the selection of a cluster or a kernel that all views of a plan share.
 
 const { clusters, launches, names } = data;
 clusters.forEach((cluster, place) => Object.assign(cluster, { place, colour: cluster.id == null ? GREY : colour(place) }));
-state.cluster = null;
+state.cluster = state.kernel = null;
 
 const clusterTitle = (cluster) => (cluster.id == null ? "Smaller clusters" : `Cluster ${cluster.id}`);
 const kernelOf = (cluster) => names[cluster.names[0][0]].short;
 const clusterLabel = (cluster) => `${clusterTitle(cluster)} · ${kernelOf(cluster)}`;
 
-// Selecting a cluster also opens its weightiest sample in the milestone views.
-function selectCluster(place) {
-  const sample = data.samples.findIndex(({ cluster }) => cluster === place);
-  const cluster = place === state.cluster ? null : place;
-  update(cluster == null || sample < 0 ? { cluster } : { cluster, sample });
-}
+// Selecting a cluster also opens its weightiest sample in the milestone views. A kernel is a place among the names.
+const selectCluster = (place, kernel = null) =>
+  update(place == null || (place === state.cluster && kernel == null) ? { cluster: null } : { cluster: place, kernel, launch: null });
+
+// What a figure that is coloured by cluster shows, for its export.
+const KEY_LENGTH = 10;
+const selectionLabel = () => (state.cluster != null ? clusterLabel(clusters[state.cluster]) : names[state.kernel]?.short);
+const clusterKey = () => clusters.filter(({ place }) => place < KEY_LENGTH || place === state.cluster)
+  .map((cluster) => ({ name: clusterLabel(cluster), fill: cluster.colour }));
 
 function selectionChip() {
   const chip = document.getElementById("selection");
-  chip.onclick = () => update({ cluster: null });
-  document.addEventListener("keydown", (event) => event.key === "Escape" && update({ cluster: null }));
-  watch(["cluster"], () => {
-    const cluster = clusters[state.cluster];
-    chip.hidden = !cluster;
+  const clear = () => update({ cluster: null, kernel: null });
+  chip.onclick = clear;
+  document.addEventListener("keydown", (event) => event.key === "Escape" && clear());
+  watch(["cluster", "kernel"], () => {
+    const [cluster, kernel] = [clusters[state.cluster], names[state.kernel]];
+    chip.hidden = !cluster && !kernel;
     if (cluster) chip.replaceChildren(swatch(cluster.colour), `${clusterTitle(cluster)} ✕`);
+    else if (kernel) chip.replaceChildren(`${clip(kernel.short, 20)} ✕`);
   });
 }
 
@@ -52,7 +57,7 @@ function timeline() {
   const numbers = launches.gaps.map((gap) => (latest += gap));
   const all = range(0, numbers.length);
 
-  watch(["cluster", "series", "span"], () => {
+  watch(["cluster", "kernel", "series", "span"], () => {
     const { label, values } = launches.series[state.series];
     const [from, to] = state.span ?? [0.5 - total / 80, total + 0.5 + total / 80];
     const visible = all.filter((index) => numbers[index] >= from && numbers[index] <= to && values[index] > 0);
@@ -69,7 +74,8 @@ function timeline() {
       hovertext: indices.map(describe), customdata: indices.map((index) => launches.cluster[index]),
       marker: { color: indices.map((index) => clusters[launches.cluster[index]].colour), ...marker },
     });
-    const isChosen = (index) => state.cluster == null || launches.cluster[index] === state.cluster;
+    const isChosen = (index) =>
+      (state.cluster ?? launches.cluster[index]) === launches.cluster[index] && (state.kernel ?? launches.name[index]) === launches.name[index];
     const chosen = visible.filter(isChosen);
     const drawn = thin(chosen);
     const size = visible.length > 1500 ? 4 : visible.length > 200 ? 5.5 : 8;
@@ -78,6 +84,7 @@ function timeline() {
       points("launches", drawn, { size }),
       points("samples", thin(chosen.filter((index) => sampled.has(index)), 400), { size: size + 4, symbol: "diamond", line: { width: 1.2, color: themed("text") } }),
     ], {
+      caption: selectionLabel(), key: clusterKey(),
       xaxis: { title: "Launch", range: [from, to], fixedrange: false, showgrid: false, showline: true, tickformat: ",d", dtick: to - from < 12 ? 1 : undefined },
       yaxis: { title: label, ...logAxis(low, high, whole) },
     });
@@ -108,7 +115,7 @@ function embeddingMap() {
     const component = (place) => ({ title: `Component ${place + 1} (${percent(map.variance[place])} of variance)`, showticklabels: false, nticks: 6 });
     chart.draw(
       [points("others", all.filter((index) => !isChosen(index)), 0.16), points("launches", all.filter(isChosen), 0.9)],
-      { xaxis: component(0), yaxis: component(1) });
+      { caption: state.cluster == null ? "" : selectionLabel(), key: clusterKey(), xaxis: component(0), yaxis: component(1) });
   });
 }
 

@@ -13,9 +13,25 @@ function watch(keys, draw) {
 function update(changes) {
   const changed = Object.keys(changes).filter((key) => state[key] !== changes[key]);
   Object.assign(state, changes);
-  for (const { keys, draw } of watchers) {
-    if (changed.includes("look") || keys.some((key) => changed.includes(key))) draw();
-  }
+  keepingFocus(() => {
+    for (const { keys, draw } of watchers) {
+      if (changed.includes("look") || keys.some((key) => changed.includes(key))) draw();
+    }
+  });
+}
+
+// A redraw may replace or hide the control that has the keyboard's focus. Its successor, or its neighbour, takes over.
+function keepingFocus(redraw) {
+  const held = document.activeElement;
+  const home = held?.closest(".panel, nav");
+  const controls = () => [...home.querySelectorAll("a, button:enabled, select, summary, [tabindex]")].filter((node) => node.offsetParent);
+  const identity = (node) => `${node.tagName} ${node.dataset.identity ?? node.textContent}`;
+  const place = home && controls().indexOf(held);
+  redraw();
+  if (!home || (held.offsetParent && document.activeElement === held)) return;
+  const now = controls();
+  const alike = [now[place], ...now].find((node) => node && identity(node) === identity(held));
+  (alike ?? now[place] ?? now.at(-1))?.focus({ preventScroll: true });
 }
 
 // Children are appended as nodes or as text, never parsed.
@@ -31,6 +47,7 @@ function build(node, attributes, children) {
 const el = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
 const button = (label, onclick, attributes) => el("button", { type: "button", onclick, ...attributes }, label);
 const swatch = (colour) => el("span", { class: "swatch", style: `background:${colour}` });
+const factList = (facts) => el("dl", { class: "facts" }, facts.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 function panel(id) {
@@ -63,7 +80,9 @@ const finePercent = formatter({ style: "percent", ...decimals(2) });
 const signedPercent = formatter({ style: "percent", signDisplay: "exceptZero", ...decimals(2) });
 const signedPoints = (value) => signedPercent(value).replace("%", " pt");
 const threeDigits = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
-const times = (value) => (value == null ? MISSING : `${threeDigits(value)}×`);
+const fourDecimals = formatter(decimals(4));
+// Close to 1×, three digits would hide the change.
+const times = (value) => (value == null ? MISSING : `${(value !== 1 && Math.abs(value - 1) < 0.0095 ? fourDecimals : threeDigits)(value)}×`);
 const metricValue = (value, row) => (row.isShare ? finePercent(value) : row.isCount ? whole(value) : amount(value));
 const signed = (value, format = amount) => (value > 0 ? `+${format(value)}` : format(value));
 const signedBrief = formatter({ style: "percent", signDisplay: "exceptZero", maximumSignificantDigits: 1 });
@@ -77,6 +96,7 @@ function duration(nanoseconds) {
   return `${brief(nanoseconds / size)} ${unit}`;
 }
 const count = (number, noun, plural = `${noun}s`) => `${whole(number)} ${number === 1 ? noun : plural}`;
+const andMore = (shown, total) => (total > shown ? ` and ${whole(total - shown)} more` : "");
 // A long name loses its middle: the names of one program often share their start.
 const clip = (text, length) =>
   (text.length > length ? `${text.slice(0, Math.ceil(length * 0.6))}…${text.slice(text.length + 1 - Math.floor(length * 0.4))}` : text);

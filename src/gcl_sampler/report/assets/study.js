@@ -39,7 +39,7 @@ function designTable() {
 function pairTable() {
   const view = panel("pairs");
   view.controls.append(menu("metric", "Metric of the table", metricLabels));
-  const show = table(view, { pageSize: 20, searchText: ({ workload, design }) => `${workload}\n${design}` });
+  const show = table(view, { pageSize: 20, searchText: (pair) => pair.workload });
   watch(["metric"], () => {
     const metric = data.metrics[state.metric];
     const own = (pair) => pair.metrics[state.metric];

@@ -1,7 +1,8 @@
 // A sortable, paged table that exports all of its rows as CSV.
 //
-// A column is {title, value(row), format(value, row)?, text?, wide?, hidden?, help?, csvTitle?}. `value` is what
-// is sorted and exported; `format` gives what is shown. A hidden column is only exported.
+// A column is {title, value(row), format(value, row)?, text?, wide?, hidden?, help?, optional?, csvTitle?}. `value`
+// is what is sorted and exported; `format` gives what is shown. A hidden column is only exported, and an optional
+// one is left out if no row has a value.
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
@@ -35,15 +36,21 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
   let columns = [], rows = [], selected, sorting = null, page = 0, query = "";
   const holder = view.body.appendChild(el("div"));
   if (searchText) {
-    const oninput = (event) => redraw(() => ([query, page] = [event.target.value.toLowerCase(), 0]));
+    const oninput = (event) => redraw(() => ([query, page] = [event.target.value.trim().toLowerCase(), 0]));
     view.controls.append(el("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter by name", oninput }));
   }
   view.controls.append(button("CSV", exportCsv, { title: "Save this table as CSV" }));
 
   const visible = () => columns.filter(({ hidden }) => !hidden);
 
+  // Whatever a row shows can be typed, also a name whose middle is left out.
+  function matches(row) {
+    const text = [searchText(row), ...columns.filter((column) => column.text).map(({ value }) => value(row))].join("\n").toLowerCase();
+    return query.split("…").every((part) => text.includes(part));
+  }
+
   function arranged() {
-    const kept = rows.filter((row) => !query || searchText(row).toLowerCase().includes(query));
+    const kept = rows.filter((row) => !query || matches(row));
     const column = columns.find(({ title }) => title === sorting?.title);
     if (!column) return kept;
     return kept.sort((first, second) => {
@@ -68,7 +75,7 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
   function line(row) {
     const cells = visible().map(({ value, format, text, wide }) => {
       const shown = (format ?? (text ? String : amount))(value(row), row);
-      return el("td", { class: text && (wide ? "text wide" : "text"), title: wide && value(row) }, shown);
+      return el("td", { class: text && (wide ? "text wide" : "text") }, shown);
     });
     if (!onSelect) return el("tr", {}, cells);
     const onkeydown = (event) => event.key === "Enter" && onSelect(row);
@@ -77,8 +84,10 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
 
   function redraw(apply) {
     apply();
-    const focusable = () => [...holder.querySelectorAll("button, [tabindex]")];
-    const focused = focusable().indexOf(document.activeElement);
+    keepingFocus(draw);
+  }
+
+  function draw() {
     const all = arranged();
     page = Math.max(0, Math.min(page, Math.ceil(all.length / pageSize) - 1));
     const first = page * pageSize;
@@ -89,22 +98,23 @@ function table(view, { pageSize = 10, onSelect, searchText } = {}) {
     holder.firstChild.scrollLeft = scrolled;
     if (!all.length) holder.append(el("p", { class: "empty" }, "Nothing to show."));
     if (all.length > pageSize) holder.append(pager(first, shown.length, all.length, (step) => redraw(() => (page += step))));
-    focusable()[focused]?.focus({ preventScroll: true });
   }
 
   return (newColumns, newRows, newSelected) =>
     redraw(() => {
       const moved = newSelected && newSelected !== selected;
       if (newRows !== rows) page = 0;
-      [columns, rows, selected] = [newColumns, newRows, newSelected];
+      [rows, selected] = [newRows, newSelected];
+      columns = newColumns.filter(({ optional, value }) => !optional || rows.some((row) => value(row) != null));
       const place = moved ? arranged().indexOf(selected) : -1;
       if (place >= 0) page = Math.floor(place / pageSize);
     });
 }
 
+// At either end a button only looks disabled, since a disabled one would lose the keyboard's focus.
 function pager(first, shown, total, turn) {
+  const step = (label, direction, isAtEnd) => button(label, () => isAtEnd || turn(direction), { "aria-disabled": String(isAtEnd) });
   return el("div", { class: "toolbar" },
     el("span", { class: "muted" }, `${whole(first + 1)}–${whole(first + shown)} of ${whole(total)}`),
-    button("Previous", () => turn(-1), { disabled: first === 0 }),
-    button("Next", () => turn(1), { disabled: first + shown >= total }));
+    step("Previous", -1, first === 0), step("Next", 1, first + shown >= total));
 }

@@ -7,7 +7,15 @@ const REASON_COLOURS = {
 };
 const reasonColour = (label, place) => REASON_COLOURS[label] ?? (place == null ? GREY : colour(place));
 const emphasis = (label) => (state.reason == null || state.reason === label ? 1 : 0.2);
-const currentSample = () => data.samples[state.sample];
+// The views below the summary follow its results, and keep to the same launch where those have it too.
+const currentSource = () => data.stalls[state.source];
+function currentSample() {
+  const { samples } = currentSource();
+  return samples.find(({ launch }) => launch === state.launch) ?? samples.find(({ cluster }) => cluster === state.cluster) ?? samples[0];
+}
+const sampleLabel = ({ launch, cluster, name }) => `Launch ${launch} · ${clusterTitle(clusters[cluster])} · ${name}`;
+const sampleCaption = () => `${sampleLabel(currentSample())} · ${currentSource().label}`;
+const watchSample = (keys, draw) => watch(["source", "launch", "cluster", ...keys], () => currentSample() && draw());
 const SUMMARY_ROWS = 6;
 const WEIGHTINGS = ["Weighted by cycles", "Weighted by stalls"];
 
@@ -37,12 +45,16 @@ function reasonSummary() {
       textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: { size: 11, color: label === "DRAM" ? "#fff" : "#10151d" },
       hovertext: rows.map(({ shares }) => tip(`${label}: ${percent(shares[place])}`, help)),
     }));
-    chart.draw(traces, { ...layout, barmode: "stack", xaxis: { title: source.unit, tickformat: ".0%", range: [0, 1], showgrid: false }, margin: { l: 12, r: 18, t: 4, b: 4 } });
+    chart.draw(traces, {
+      ...layout, barmode: "stack", margin: { l: 12, r: 18, t: 4, b: 4 }, xaxis: { title: source.unit, tickformat: ".0%", range: [0, 1], showgrid: false },
+      caption: `${source.label}, ${WEIGHTINGS[state.weighting].toLowerCase()}`,
+      key: source.reasons.map(({ label }, place) => ({ name: label, fill: reasonColour(label, place) })),
+    });
     const { shares } = chosen ?? source.workload;
     chips.replaceChildren(...source.reasons.map(({ label, help }, place) => button(
       [swatch(reasonColour(label, place)), `${label} ${percent(shares[place])}`],
       () => update({ reason: state.reason === label ? null : label }),
-      { title: help, "aria-pressed": String(state.reason === label) })));
+      { title: help, "data-identity": label, "aria-pressed": String(state.reason === label) })));
     verdict(finding, chosen ? clusterTitle(clusters[chosen.place]) : "Whole workload", (chosen ?? source.workload).verdict);
     view.note.textContent = `From ${source.label}, weighted up from the samples. Each cluster is labelled with its share of the ${state.weighting ? "stalls" : "cycles"}. Select a reason to pick it out in every view.`;
   });
@@ -50,15 +62,25 @@ function reasonSummary() {
 
 function reasonsOverTime() {
   const view = panel("over-time");
-  const label = ({ launch, cluster, name }) => `Launch ${launch} · ${clusterTitle(clusters[cluster])} · ${name}`;
-  const choice = menu("sample", "Sample", data.samples.map(label));
-  choice.addEventListener("change", () => update({ cluster: currentSample().cluster }));
+  function choose() {
+    const { launch, cluster } = currentSource().samples[choice.selectedIndex];
+    update({ launch, cluster, kernel: null });
+  }
+  const choice = el("select", { "aria-label": "Sample", onchange: choose });
   view.controls.append(choice);
   const finding = view.body.appendChild(el("p", { class: "verdict" }));
   const chart = figure(view);
 
-  watch(["sample", "reason", "drill", "cluster"], () => {
+  watch(["source"], () => {
+    const { samples } = currentSource();
+    document.getElementById("milestones").hidden = !samples.length;
+    document.getElementById("no-milestones").hidden = samples.length > 0;
+    choice.replaceChildren(...samples.map((sample) => el("option", {}, sampleLabel(sample))));
+  });
+
+  watchSample(["reason", "drill"], () => {
     const sample = currentSample();
+    choice.selectedIndex = currentSource().samples.indexOf(sample);
     const edges = range(0, sample.bins + 1).map((bin) => Math.min(bin * sample.binCycles, sample.cycles));
     const traces = sample.timeline.map(([reason, warps]) => {
       const { label } = data.reasons[reason];
@@ -70,15 +92,19 @@ function reasonsOverTime() {
     const span = drillSpan();
     const frame = span && { type: "rect", x0: span[0], x1: span[1], yref: "paper", y0: 0, y1: 1, line: { color: themed("text"), width: 1, dash: "dot" } };
     chart.draw(traces, {
-      height: 270, showlegend: true, hovermode: "x unified", shapes: frame ? [frame] : [],
+      height: 270, showlegend: true, hovermode: "x unified", shapes: frame ? [frame] : [], caption: sampleCaption(),
       xaxis: { title: "Cycle", range: [0, sample.cycles], showgrid: false, tickformat: ",d" }, yaxis: { title: "Warps", rangemode: "tozero" },
     });
     verdict(finding, `Launch ${sample.launch}, ${clip(sample.name, 40)}`, sample.verdict);
     const elsewhere = state.cluster != null && state.cluster !== sample.cluster;
     view.note.textContent = (elsewhere ? "This page holds no milestones of the selected cluster. " : "") +
-      `What all warps of the sample were doing${data.recordedOn && ` (${data.recordedOn})`}.${span ? " The frame marks the drill-down below." : ""}`;
+      `What all warps of the sample were doing, from ${currentSource().label}.` +
+      (sample.isShortened ? " The sample was shortened, so these views hold only the stretches that were simulated in detail." : "") +
+      (span ? " The frame marks the drill-down below." : "");
   });
 }
 
-if (data.stalls.length) reasonSummary();
-if (data.samples.length) reasonsOverTime();
+if (data.stalls.length) {
+  reasonSummary();
+  reasonsOverTime();
+}
