@@ -1,18 +1,15 @@
-"""The size of a report of 100,000 launches, and what its clicks cost in Chromium beside a report of 1,000.
-
-    python -m benchmarks.report_size
+"""The size of a report of 100,000 launches, and what it costs to write and to use, beside one of 1,000.
 
 The large workload is made to fill the page: 2,000 kernels with 1.3 kB names, a cluster for each, truth with
-eight digits a launch, and more milestones than a page holds. Times are the CPU time of the page's thread.
+eight digits a launch, and more milestones than a page holds.
 """
 
 import random
-import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.tables import publish_table
 from gcl_sampler.plans import Results
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
@@ -21,7 +18,14 @@ from tests.report.pages import Tab, open_chromium
 from tests.report.workloads import renamed, write_workload
 from tests.simulation.builtin.kernels import BASE, LINE, compute, kernel, load
 
-REPEATS = 3
+ACTIONS = {
+    "Select a kernel": "#kernel-table tbody tr",
+    "Select a cluster": "#cluster-table tbody tr",
+    "Open a wait": "#hotspots tbody tr",
+}
+CAPTION = """Reports of two made-up workloads. The large one reaches the page's limits, with 2,000
+kernels of 1.3 kB names. Times are CPU time, measured once on a core of an AMD EPYC shared with other work.
+Those in Chromium are of the page's thread up to the next frame, without a GPU."""
 NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -56,7 +60,7 @@ def make_report(directory: Path, launches: int, kernels: int) -> tuple[Path, flo
 
 def measure(browser, path: Path) -> dict[str, float]:
     """Milliseconds for each action, until the frame after it."""
-    tab = Tab(browser, path)
+    tab = Tab(browser)
     page = tab.page
     session = page.context.new_cdp_session(page)
     session.send("Performance.enable", {"timeDomain": "threadTicks"})
@@ -66,32 +70,12 @@ def measure(browser, path: Path) -> dict[str, float]:
         metrics = session.send("Performance.getMetrics")["metrics"]
         return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
 
-    def click(selector: str) -> Callable[[int], None]:
-        return lambda turn: page.locator(selector).nth(turn).dispatch_event("click")
-
-    def load_again(_: int) -> None:
-        page.reload()
-        page.wait_for_selector("body[data-ready]", state="attached")
-
-    actions = {
-        "open": load_again,
-        "select a cluster": click("#cluster-table tbody tr"),
-        "zoom the timeline": lambda turn: page.evaluate(
-            "end => void Plotly.relayout(document.querySelector('#timeline .figure'),"
-            "{'xaxis.range[0]': 1, 'xaxis.range[1]': end})",
-            900 - 100 * turn,
-        ),
-        "sort the table": click("#cluster-table th button"),
-        "open a wait": click("#hotspots tbody tr"),
-    }
-    costs = {}
-    for name, action in actions.items():
-        spent = []
-        for turn in range(1 if action is load_again else REPEATS):
-            before = thread_ms()
-            action(turn)
-            spent.append(thread_ms() - before)
-        costs[name] = statistics.median(spent)
+    tab.open(path)
+    costs = {"Open": thread_ms()}
+    for action, selector in ACTIONS.items():
+        before = thread_ms()
+        page.locator(selector).first.dispatch_event("click")
+        costs[action] = thread_ms() - before
     page.close()
     if tab.complaints:
         raise SystemExit(f"The page complained: {tab.complaints}")
@@ -103,15 +87,16 @@ def main() -> None:
         small, small_seconds = make_report(Path(scratch, "small"), 1000, 20)
         large, large_seconds = make_report(Path(scratch, "large"), 100_000, 2000)
         rows = {
-            "size (MB)": (small.stat().st_size / 1e6, large.stat().st_size / 1e6),
-            "write (s)": (small_seconds, large_seconds),
+            "Size (MB)": (small.stat().st_size / 1e6, large.stat().st_size / 1e6),
+            "Write (s)": (small_seconds, large_seconds),
         }
         with open_chromium() as browser:
             small_costs, large_costs = measure(browser, small), measure(browser, large)
     rows |= {f"{name} (ms)": (cost, large_costs[name]) for name, cost in small_costs.items()}
-    print(f"{'launches':24}{'1,000':>10}{'100,000':>10}{'ratio':>8}")
-    for name, (first, second) in rows.items():
-        print(f"{name:24}{first:10.1f}{second:10.1f}{second / first:8.1f}")
+    cells = [
+        [name, f"{one:,.1f}", f"{other:,.1f}", f"{other / one:.1f}"] for name, (one, other) in rows.items()
+    ]
+    publish_table("report_size", CAPTION, ["Report", "1,000 launches", "100,000 launches", "Ratio"], cells)
 
 
 if __name__ == "__main__":

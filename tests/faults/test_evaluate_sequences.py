@@ -15,7 +15,7 @@ from gcl_sampler.sampling import kmeans
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.evaluate import evaluate
 from tests.cli.program import refusal, run
-from tests.report.conftest import browser, open_tab  # noqa: F401
+from tests.report.pages import page_data
 from tests.sampling.tables import plan_of, table_of
 from tests.simulation.workloads import kernels
 from tests.traces import synthetic
@@ -142,17 +142,12 @@ def test_a_partial_truth_is_flagged_in_the_terminal_in_json_and_in_the_table(
         assert float(row["error_percent"]) == pytest.approx(129.5)
 
 
-def test_the_page_flags_a_partial_truth_and_exports_figures_with_units(
-    traces,
-    partial_profile,
-    tmp_path,
-    open_tab,  # noqa: F811
-):
+def test_the_page_flags_a_partial_truth(traces, partial_profile, tmp_path):
     evaluate(traces, partial_profile, tmp_path, methods=["sieve"], jobs=1)
-    tab = open_tab(tmp_path / "evaluation.html")
-    assert "Only 4 of 12 launches are scored" in tab.text(".caveat")
-    (row,) = tab.export_csv("methods")
-    assert (row["Error (%)"], row["Worst seed (%)"], row["Launches scored"]) == ("129.5", "129.5", "4 of 12")
+    data = page_data(tmp_path / "evaluation.html")
+    assert "Only 4 of 12 launches are scored" in data["caveats"][0]
+    (point,) = data["tradeoff"]["points"]
+    assert (point["error"], point["worst"], point["scored"]) == (1.295, 1.295, "4 of 12")
 
 
 def test_a_results_file_that_lacks_launches_is_refused(traces, truth, tmp_path):

@@ -50,25 +50,19 @@ def plan(simulated, tmp_path):
     return shutil.copytree(simulated, tmp_path / "plan")
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="package")
+def shared_tab():
+    """A tab that has compiled plotly.js once loads further pages several times faster than a new one."""
     pytest.importorskip("playwright")
     if not find_chromium():
         pytest.skip("Chromium is not on PATH")
-    with open_chromium() as opened:
-        yield opened
+    with open_chromium() as browser:
+        yield Tab(browser)
 
 
 @pytest.fixture
-def open_tab(browser):
+def open_tab(shared_tab):
     """Whatever a test does, its pages must make no complaint and no request."""
-    tabs = []
-
-    def open_one(*arguments, **options):
-        tabs.append(Tab(browser, *arguments, **options))
-        return tabs[-1]
-
-    yield open_one
-    for tab in tabs:
-        tab.page.close()
-    assert [complaint for tab in tabs for complaint in tab.complaints] == []
+    shared_tab.complaints.clear()
+    yield shared_tab.open
+    assert shared_tab.complaints == []

@@ -34,12 +34,12 @@ def open_chromium() -> Iterator:
 
 
 class Tab:
-    """An open page. `complaints` gathers console errors, exceptions, dialogs and other requests."""
+    """A tab of the browser. `complaints` gathers console errors, exceptions, dialogs and other requests."""
 
-    def __init__(self, browser, path: Path, width: int = LAPTOP, scheme: str = "light", **options) -> None:
-        viewport = {"width": width, "height": 900}
-        self.page = page = browser.new_page(viewport=viewport, color_scheme=scheme, offline=True, **options)
+    def __init__(self, browser) -> None:
+        self.page = page = browser.new_page(color_scheme="light", offline=True)
         page.set_default_timeout(PATIENCE_MS)
+        self.address = ""
         self.complaints: list[object] = []
         page.on(
             "console", lambda line: line.type in ("error", "warning") and self.complaints.append(line.text)
@@ -47,10 +47,20 @@ class Tab:
         page.on("pageerror", self.complaints.append)
         page.on("dialog", self.complaints.append)
         page.on(
-            "request", lambda request: request.url != path.as_uri() and self.complaints.append(request.url)
+            "request", lambda request: request.url != self.address and self.complaints.append(request.url)
         )
-        page.goto(path.as_uri())
-        page.wait_for_selector("body[data-ready]", state="attached")
+
+    def open(self, path: Path, *, keep: bool = False) -> "Tab":
+        """With `keep`, a page that is open already is not loaded again."""
+        if not (keep and self.address == path.as_uri()):
+            self.address = path.as_uri()
+            self.resize(LAPTOP)
+            self.page.goto(self.address)
+            self.page.wait_for_selector("body[data-ready]", state="attached")
+        return self
+
+    def resize(self, width: int) -> None:
+        self.page.set_viewport_size({"width": width, "height": 900})
 
     def text(self, selector: str) -> str:
         return self.page.locator(selector).first.inner_text()

@@ -12,7 +12,7 @@ from gcl_sampler.sampling import Score
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
 from tests.from_profile.stock import PROGRAM, write_profile
-from tests.report.pages import INJECTED, LAPTOP, PHONE, Tab
+from tests.report.pages import INJECTED, LAPTOP, PHONE
 from tests.report.workloads import FORMULA, MARKUP
 
 FIGURES = ("timeline", "map", "mix", "graph", "ratios", "tradeoff", "reasons", "over-time", "drill")
@@ -27,17 +27,12 @@ def report(simulated, truth, tmp_path_factory):
     )
 
 
-@pytest.fixture(scope="module")
-def loaded(browser, report):
-    return Tab(browser, report)
-
-
 @pytest.fixture
-def tab(loaded):
+def tab(open_tab, report):
     """One page serves many tests, since loading it is what costs time."""
-    loaded.page.keyboard.press("Escape")
-    yield loaded
-    assert loaded.complaints == []
+    opened = open_tab(report, keep=True)
+    opened.page.keyboard.press("Escape")
+    return opened
 
 
 def test_the_estimate_its_interval_and_the_speedup_come_first(tab, simulated):
@@ -193,7 +188,7 @@ def test_a_sweep_shows_the_clusters_and_kernels_behind_its_change_and_not_the_la
     # Only three kernels load anything, so only they can feel a slower L2.
     loading = {"pointer_chase", "stream", "linear<1>"}
     assert {row.split(" · ")[1] for row in rows[1:4]} == set(kernels[:3]) == loading
-    assert not loading & set(tab.labels("#cluster-table td.wide")[:1])
+    assert tab.text("#kernel-table td.wide") not in loading
     assert "slow-l2: a real slowdown: time +" in tab.text("#configurations .verdict")
     assert "is DRAM, which rose" in tab.text("#stall-changes .verdict")
 
@@ -261,7 +256,7 @@ def test_on_a_phone_in_the_dark_everything_fits_names_are_whole_and_print_is_dar
         return tab.page.locator("#timeline .main-svg").first.evaluate("svg => svg.style.background")
 
     dark, white = "rgb(25, 29, 37)", "rgb(255, 255, 255)"
-    tab.page.set_viewport_size({"width": PHONE, "height": 900})
+    tab.resize(PHONE)
     tab.page.click("#theme")
     assert background() == dark and not tab.overflows()
     cut = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth).map(cell => cell.innerText)"
@@ -271,7 +266,7 @@ def test_on_a_phone_in_the_dark_everything_fits_names_are_whole_and_print_is_dar
     assert tab.page.evaluate("getComputedStyle(document.body).color") == "rgb(26, 31, 41)"
     tab.page.evaluate("dispatchEvent(new Event('afterprint'))")
     assert background() == dark
-    tab.page.set_viewport_size({"width": LAPTOP, "height": 900})
+    tab.resize(LAPTOP)
     tab.page.click("#theme")
 
 
@@ -283,16 +278,22 @@ def test_a_plan_of_another_method_without_results_still_has_a_page(open_tab, tra
     assert tab.page.locator("#timeline .trace").first.locator(".point").count() == 40
 
 
-def test_the_evaluation_page_labels_each_method_once_over_several_workloads(open_tab, tmp_path):
+def test_the_evaluation_page_labels_each_method_once_and_exports_figures_with_units(open_tab, tmp_path):
     points = [
         Point("gcl", "a", 10, 0),
         Point("gcl", "b", 1000, 0.01),
-        Point("pka", MARKUP, 5, 0.1, 0.2, True),
+        Point("pka", MARKUP, 5, 1.295, 1.5, True, (4, 12)),
     ]
     write_tradeoff(tmp_path / "page.html", points)
     tab = open_tab(tmp_path / "page.html")
     assert tab.labels("#tradeoff .annotation-text") == ["gcl", "pka*"]
-    assert [row["Workload"] for row in tab.export_csv("methods")] == ["a", "b", MARKUP]
+    rows = tab.export_csv("methods")
+    assert [row["Workload"] for row in rows] == ["a", "b", MARKUP]
+    assert [rows[2][column] for column in ("Error (%)", "Worst seed (%)", "Launches scored")] == [
+        "129.5",
+        "150",
+        "4 of 12",
+    ]
 
 
 def test_a_plan_from_a_profile_says_what_it_cannot_show(open_tab, tmp_path):

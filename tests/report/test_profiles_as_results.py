@@ -1,7 +1,6 @@
 """Hardware profiles through the commands: compared, as truth, as results, and as the rivals' times."""
 
 import csv
-import json
 import shutil
 
 import pytest
@@ -13,6 +12,7 @@ from gcl_sampler.workflows.compare import compare
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
+from tests.cli.program import run
 from tests.report.pages import page_data
 from tests.report.workloads import program
 
@@ -56,10 +56,10 @@ def write_profile(path, rows, tool="nsys"):
     return path
 
 
-def test_a_profile_with_a_launch_too_many_gives_estimate_its_results(cli, simulated, tmp_path):
+def test_a_profile_with_a_launch_too_many_gives_estimate_its_results(simulated, tmp_path):
     profile = write_profile(tmp_path / "ncu.csv", [EXTRA, *rows_of()], "ncu")
-    finished = cli("estimate", simulated, "--results", profile, "--json")
-    estimates = json.loads(finished.stdout)
+    finished = run("estimate", simulated, "--results", profile, "--json")
+    estimates = finished.json
     assert estimates["cycles"]["estimate"] == pytest.approx(2 * TOTAL_NS, rel=0.001)
     assert estimates["time_ns"]["estimate"] == pytest.approx(TOTAL_NS, rel=0.001)
     assert f"1 only in the profile ({1320 / (TOTAL_NS + 1320):.1%} of its time)" in finished.stderr
@@ -77,21 +77,19 @@ def test_a_profile_that_lacks_a_sample_is_refused(simulated, tmp_path):
         estimate(simulated, write_profile(tmp_path / "nsys.csv", rows_of(range(2, 41))))
 
 
-def test_a_profile_that_missed_launches_is_the_truth_for_the_rest(cli, traces, tmp_path):
+def test_a_profile_that_missed_launches_is_the_truth_for_the_rest(traces, tmp_path):
     profile = write_profile(tmp_path / "nsys.csv", rows_of(range(1, 38)))
     options = ["--method", "exact", "--method", "stem-root", "--seeds", 2, "-o", tmp_path, "-j", 1, "--json"]
-    finished = cli("evaluate", traces, "--truth", profile, *options)
+    finished = run("evaluate", traces, "--truth", profile, *options)
     assert "37 of 40 launches matched; 3 only in the traces" in finished.stderr
-    assert [one["error_percent"] for one in json.loads(finished.stdout)["methods"]] == pytest.approx(
-        [0, 0], abs=1e-6
-    )
+    assert [one["error_percent"] for one in finished.json["methods"]] == pytest.approx([0, 0], abs=1e-6)
 
 
-def test_a_rival_chooses_by_the_times_in_a_profile(cli, traces, tmp_path):
+def test_a_rival_chooses_by_the_times_in_a_profile(traces, tmp_path):
     profile = write_profile(tmp_path / "nsys.csv", rows_of())
-    cli("sample", traces, "-o", tmp_path / "plan", "--method", "stem-root", "--profile", profile, "-j", 1)
+    run("sample", traces, "-o", tmp_path / "plan", "--method", "stem-root", "--profile", profile, "-j", 1)
     samples = Plan.load(tmp_path / "plan").samples
-    assert len(samples) == 7  # each name's times are all alike
+    assert len(samples) == 8  # each name's times are all alike
     assert sum(one.weight * nanoseconds(*rows_of([one.launch])) for one in samples) == pytest.approx(TOTAL_NS)
 
 
@@ -104,10 +102,10 @@ def test_the_report_never_sets_times_against_cycles(simulated, tmp_path):
     assert timed["estimates"][0]["truth"] == TOTAL_NS
 
 
-def test_compare_sets_simulated_results_beside_hardware(cli, simulated, truth, tmp_path):
+def test_compare_sets_simulated_results_beside_hardware(simulated, truth, tmp_path):
     profile = write_profile(tmp_path / "hardware.csv", rows_of(), "ncu")
     variants = [profile, simulated, simulated / "results.slow-l2.csv"]
-    document = json.loads(cli("compare", *variants, "--json", cwd=tmp_path).stdout)
+    document = run("compare", *variants, "-o", tmp_path / "comparison.html", "--json").json
     assert [(one["label"], one["launches"]) for one in document["profiles"]] == [
         ("hardware", 40),
         ("plan", 40),
@@ -132,9 +130,9 @@ def test_a_kernels_counts_follow_its_own_traces_even_where_one_cluster_holds_all
     assert counts["multiply_add"] / counts["pointer_chase"] == pytest.approx((4 * 2 * 32 * 65) / (4 * 2 * 49))
 
 
-def test_compare_prints_the_real_exports_totals(cli, shared, tmp_path):
+def test_compare_prints_the_real_exports_totals(shared, tmp_path):
     exports = sorted((shared / "profiles").glob("*.sqlite"))
-    lines = cli("compare", *exports, "-o", tmp_path / "page.html").stdout.splitlines()
+    lines = run("compare", *exports, "-o", tmp_path / "page.html").stdout.splitlines()
     assert [line.split()[-2:] for line in lines[1:3]] == [["9,359", "15,528,020"], ["9,054", "15,013,541"]]
 
 

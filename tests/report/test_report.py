@@ -107,7 +107,8 @@ def test_weight_moved_between_clusters_to_suit_the_total_does_not_skew_either(pl
     write_results(plan)
     page = write_report(plan)
     assert cards(page)["Estimated cycles"] == "4,050"
-    assert sorted(one["estimate"] for one in page_data(page)["clusters"]) == [100, 100, 100, 400, 400, 500, 2400]
+    estimates = sorted(one["estimate"] for one in page_data(page)["clusters"])
+    assert estimates == [100, 100, 100, 400, 400, 500, 2400]
 
 
 def test_a_cluster_whose_samples_failed_has_no_estimate(plan):

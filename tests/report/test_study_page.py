@@ -86,7 +86,7 @@ def test_the_winner_its_interval_and_the_kernel_that_causes_it_are_read_off_the_
     assert ElementTree.canonicalize(exported) == ElementTree.canonicalize(written)
     tab.page.get_by_label("Metric of the figure").select_option("IPC")
     assert "IPC relative to baseline" in texts(tab.export("study", "SVG"), "axis")
-    tab.page.set_viewport_size({"width": PHONE, "height": 800})
+    tab.resize(PHONE)
     assert not tab.overflows()
 
 

@@ -43,7 +43,7 @@ def render_bar_chart(groups: Sequence[BarGroup], series: Sequence[str], baseline
     axis = _RatioAxis([ratio for group in groups for ratio in group.ratios if ratio])
     labels = [_label(group.label) for group in groups]
     slots = len(series) + _GROUP_GAP
-    left = 2 * _FONT + _MARGIN + max(_text_width(text) for _, text in axis.ticks) + 5
+    left = axis_width = 2 * _FONT + _MARGIN + max(_text_width(text) for _, text in axis.ticks) + 5
     entries = [f"{_label(baseline)} (baseline)", *map(_label, series)]
     level_width = len(groups) * (max(map(_text_width, labels)) + _FONT)
     is_sloped = left + level_width > _PAGE_WIDTH
@@ -59,7 +59,7 @@ def render_bar_chart(groups: Sequence[BarGroup], series: Sequence[str], baseline
             _text_width(text) * math.cos(_LABEL_SLOPE) - group_width * (place + 0.5)
             for place, text in enumerate(labels)
         )
-        left = max(left, *reaches)
+        left = max(left, max(reaches) + _MARGIN)
     right = left + group_width * len(groups)
     legend = _legend(entries, right)
     top = legend[-1]["y"] + _LEGEND_ROW
@@ -90,6 +90,7 @@ def render_bar_chart(groups: Sequence[BarGroup], series: Sequence[str], baseline
         "bar_chart.svg",
         title=_NOT_XML.sub("?", title),
         title_size=min(_FONT, round(_FONT * (top + _PLOT_HEIGHT) / _text_width(title), 1)),
+        title_x=round(left - axis_width + _FONT + 3, 2),
         font=_FONT,
         figure_font=_FIGURE_FONT,
         width=round(right + _MARGIN, 1),

@@ -23,22 +23,33 @@ function logAxis(low, high, label) {
   return { type: "log", range: [Math.log10(low), Math.log10(high)], tickvals, ticktext: tickvals.map(label) };
 }
 
-const svgName = (view, caption) => `${[view.id, ...(caption.match(/\w+/g) ?? [])].join("-").slice(0, 80)}.svg`;
+const svg = (tag, attributes = {}, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// An exported figure stands alone, so it gets what the page says around it. A layout's `caption` names what it
-// shows, and its `key`, a list of {name, fill}, is the legend for colours that the page explains elsewhere.
-function standalone({ data: traces, layout }, title, caption, key) {
-  const length = Math.floor(layout.width / 7.5);
-  const heading = tip(clip(`${data.title} · ${title}`, length), clip(caption, length));
+// An exported figure stands alone, so a heading names the page, the panel and, in `caption`, what was selected.
+function saveFigure(view, picture, caption) {
+  const [width, height] = ["width", "height"].map((side) => Number(picture.getAttribute(side)));
+  const lines = [`${data.title} · ${view.title.textContent}`, caption].filter(Boolean);
+  const room = 8 + 16 * lines.length;
+  const line = (text, place) => svg("text", {
+    x: 6, y: 16 * (place + 1) - room, fill: themed("text"), "font-size": 12, "font-family": "Helvetica, Arial, sans-serif",
+  }, clip(text, Math.floor(width / 7)));
+  build(picture, { height: height + room, viewBox: `0 ${-room} ${width} ${height + room}` },
+    [svg("rect", { y: -room, width, height: room + 1, fill: themed("surface") }), lines.map(line)]);
+  const name = [view.id, ...(caption.match(/\w+/g) ?? [])].join("-").slice(0, 80);
+  download(`${name}.svg`, "image/svg+xml", new XMLSerializer().serializeToString(picture));
+}
+
+// A figure with a legend for `key`, a list of {name, fill}: the colours that the page explains outside the figure.
+function withLegend({ data: traces, layout }, key) {
+  if (!key.length) return { data: traces, layout };
   const entries = key.map(({ name, fill }) =>
     ({ name: plain(clip(name, 40)), x: [null], y: [null], mode: "markers", marker: { color: fill, symbol: "square", size: 11 } }));
-  const legendRows = Math.ceil(key.length / Math.max(1, Math.floor(layout.width / (40 + CHARACTER_WIDTH * Math.max(...entries.map(({ name }) => name.length))))));
+  const entryWidth = 40 + CHARACTER_WIDTH * largest(entries.map(({ name }) => name.length));
+  const rows = Math.ceil(key.length / Math.max(1, Math.floor(layout.width / entryWidth)));
   return {
-    data: [...traces.map((trace) => (key.length ? { ...trace, showlegend: false } : trace)), ...entries],
-    layout: {
-      ...layout, height: layout.height + 44 + 20 * legendRows, showlegend: layout.showlegend || key.length > 0,
-      title: { text: heading, x: 0, xanchor: "left", y: 1, yref: "container", yanchor: "top", automargin: true, pad: { l: 6, t: 18 }, font: { size: 12, color: themed("text") } },
-    },
+    data: [...traces.map((trace) => ({ ...trace, showlegend: false })), ...entries],
+    layout: { ...layout, height: layout.height + 20 * rows, showlegend: true },
   };
 }
 
@@ -50,10 +61,10 @@ function figure(view, { onClick, onZoom } = {}) {
   let listening = false, about;
 
   async function exportSvg() {
-    const { caption, key } = about;
-    const picture = standalone(node, view.title.textContent, caption, key);
-    const url = await Plotly.toImage(picture, { format: "svg", width: picture.layout.width, height: picture.layout.height });
-    download(svgName(view, caption), "image/svg+xml", decodeURIComponent(url.slice(url.indexOf(",") + 1)));
+    const keyed = withLegend(node, about.key);
+    const url = await Plotly.toImage(keyed, { format: "svg", width: keyed.layout.width, height: keyed.layout.height });
+    const picture = new DOMParser().parseFromString(decodeURIComponent(url.slice(url.indexOf(",") + 1)), "image/svg+xml");
+    saveFigure(view, picture.documentElement, about.caption);
   }
 
   function show(text) {
@@ -62,6 +73,7 @@ function figure(view, { onClick, onZoom } = {}) {
     node.hidden = save.disabled = Boolean(text);
   }
 
+  // Beside plotly's own keys, the layout may have a `caption` and a `key` for the export.
   function draw(traces, { xaxis, yaxis, caption = "", key = [], ...layout }) {
     about = { caption, key };
     show("");
@@ -96,9 +108,9 @@ function labelledRows(labels, rowHeight = 38) {
 
 // Round ratios around 1× for an axis that covers `span` doublings.
 function ratioTicks(span) {
-  const step = [0.01, 0.02, 0.05, 0.1, 0.2].find((size) => 5 * size > span);
+  const step = [0.01, 0.02, 0.05, 0.1, 0.2, 0.4].find((size) => 5 * size > span);
   const factor = [2, 4, 10].find((ratio) => 5 * Math.log2(ratio) > span) ?? 10 ** Math.ceil(span / 16);
-  return range(-4, 6).map((place) => (step ? 1 + place * step : factor ** place));
+  return range(-4, 6).map((place) => (step ? 1 + place * step : factor ** place)).filter((tick) => tick > 0);
 }
 
 // Bars that grow left or right from 1×. A row is {text, strong?, key?, ratios, intervals?}; a series is {name, fill}.
@@ -114,7 +126,7 @@ function ratioBars(chart, rows, series, title, caption) {
   const [left, right] = [Math.min(0, ...lengths), Math.max(0, ...lengths)];
   const span = Math.max(reach, right - left);
   const whisker = (place, end) => rows.map((row) =>
-    (row.intervals?.[place]?.[end] == null ? null : Math.abs(length(row.intervals[place][end]) - length(row.ratios[place]))));
+    (row.intervals?.[place]?.[end] == null ? NaN : Math.abs(length(row.intervals[place][end]) - length(row.ratios[place]))));
   const traces = series.map(({ name, fill }, place) => ({
     error_x: { visible: rows.some((row) => row.intervals), arrayminus: whisker(place, 0), array: whisker(place, 1), symmetric: false, color: themed("text"), thickness: 1, width: 3 },
     type: "bar", orientation: "h", name: plain(clip(name, 40)), marker: { color: fill }, width: (barHeight - 3) / rowHeight,

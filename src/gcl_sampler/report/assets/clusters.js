@@ -68,9 +68,6 @@ function instructionMix() {
   });
 }
 
-const svg = (tag, attributes = {}, ...children) =>
-  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
 // One instruction a row: what it reads from outside to its left, what it writes to its right.
 function placeNodes(nodes, width) {
   const [centre, half] = [width * 0.56, Math.min(70, width * 0.17)];
@@ -130,16 +127,7 @@ function graphPicture({ nodes, edges }, accent, width) {
 
 function graphPiece() {
   const view = panel("graph");
-  function exportSvg() {
-    const picture = view.body.firstChild.cloneNode(true);
-    const [width, height] = ["width", "height"].map((side) => Number(picture.getAttribute(side)));
-    const caption = clusterLabel(shownCluster());
-    build(picture, { height: height + 24, viewBox: `0 -24 ${width} ${height + 24}` }, [
-      svg("rect", { y: -24, width, height: 25, fill: themed("surface") }),
-      svg("text", { x: 4, y: -8, fill: themed("text"), "font-size": 12 }, clip(`${data.title} · ${caption}`, Math.floor(width / 7.5))),
-    ]);
-    download(svgName(view, caption), "image/svg+xml", new XMLSerializer().serializeToString(picture));
-  }
+  const exportSvg = () => saveFigure(view, view.body.firstChild.cloneNode(true), clusterLabel(shownCluster()));
   const save = view.controls.appendChild(button("SVG", exportSvg, { title: "Save this figure as SVG" }));
   watch(["cluster"], () => {
     const cluster = shownCluster();

@@ -98,7 +98,7 @@ const valueColumns = (title) => [
     value: (row) => row.ratios[place], format: (value, row) => row.words[place] ?? times(value),
   })),
   ...others.map(({ name }, place) => ({
-    title: others.length > 1 ? `${name} − baseline` : "Difference", value: (row) => row.differences[place], format: signed,
+    title: others.length > 1 ? `${name} − baseline` : "Difference", value: (row) => row.differences[place], format: (difference) => signed(difference),
   })),
 ];
 

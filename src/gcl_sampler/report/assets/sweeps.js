@@ -15,7 +15,8 @@ function sweepsByCluster() {
   const chart = figure(view, { onClick: (place) => selectCluster(place < 0 ? null : place) });
   const parts = partsInChange(byCluster);
   const ranked = clusters.toSorted((a, b) => parts[b.place] - parts[a.place]);
-  const room = Math.max(3, Math.floor(400 / (26 + 14 * sweeps.length)) - 2);
+  const room = Math.max(5, Math.floor(400 / (26 + 14 * sweeps.length)) - 2);
+  const label = (cluster) => clusterLabel(cluster) + (sweeps.length === 1 ? ` · ${percent(parts[cluster.place])} of the change` : "");
   const row = (text, key, [baseline, ...values]) => ({
     text, key, strong: key === state.cluster,
     ratios: values.map((value) => (baseline ? value / baseline : null)),
@@ -29,7 +30,7 @@ function sweepsByCluster() {
     const restTotals = labels.map((_, run) => sum(rest.map(({ place }) => byCluster[place][run])));
     ratioBars(chart, [
       { text: "Whole workload", key: -1, strong: state.cluster == null, ratios: ratios.map((one) => one?.[0]), intervals: ratios.map((one) => one?.slice(1)) },
-      ...ranked.filter(isShown).map((cluster) => row(clusterLabel(cluster), cluster.place, byCluster[cluster.place])),
+      ...ranked.filter(isShown).map((cluster) => row(label(cluster), cluster.place, byCluster[cluster.place])),
       ...(rest.length ? [row(count(rest.length, "other cluster"), -1, restTotals)] : []),
     ], sweeps, `Relative to ${labels[0]}`);
   });
