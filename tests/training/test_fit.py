@@ -3,14 +3,27 @@ import pickle
 
 import numpy as np
 import pytest
+import yaml
 
 from gcl_sampler.encoder import load_encoder, released_encoder_path
 from gcl_sampler.encoder.prediction import spread
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.training.fit import fit
 from gcl_sampler.training.reference import TorchEncoder
+from gcl_sampler.training.settings import ModelSettings
 from gcl_sampler.training.weights import Weights
-from tests.training.tiny import MODEL, TURING, exported, program, settings, trained, training, validation
+from tests.formats.release import unpack
+from tests.training.tiny import (
+    CONF,
+    MODEL,
+    TURING,
+    exported,
+    program,
+    settings,
+    trained,
+    training,
+    validation,
+)
 
 
 def predicted(weights, one, embed=None):
@@ -103,3 +116,20 @@ def test_with_no_labels_at_all_an_encoder_learns_to_embed_and_predicts_nothing(t
     weights, curve = fit(unlabelled, validation(), MODEL, settings(epochs=2, steps_per_epoch=10), tmp_path)
     assert curve[1]["train_loss"] < curve[0]["train_loss"]
     assert not load_encoder(exported(tmp_path / "encoder.onnx", weights)).predicts
+
+
+def test_the_published_experiment_trains_a_wide_encoder_that_predicts_nothing(tmp_path):
+    published = yaml.safe_load((CONF / "experiment/published.yaml").read_text())
+    contrastive = settings().contrastive.model_copy(update=published["train"]["contrastive"])
+    chosen = settings(epochs=1, steps_per_epoch=2, contrastive=contrastive)
+    weights = fit(training(), validation(), ModelSettings(**published["model"]), chosen, tmp_path)[0]
+    encoder = load_encoder(exported(tmp_path / "encoder.onnx", weights))
+    assert (encoder.embedding_size, encoder.predicts) == (256, False)
+
+
+def test_training_from_version_1_weights_adds_a_head(tmp_path):
+    start = Weights.load(unpack(tmp_path) / "training/weights.npz")
+    chosen = settings(epochs=1, steps_per_epoch=2)
+    weights = fit(training(), validation(), MODEL, chosen, tmp_path / "checkpoints", start=start)[0]
+    encoder = load_encoder(exported(tmp_path / "encoder.onnx", weights))
+    assert (encoder.embedding_size, encoder.predicts) == (256, True)

@@ -86,9 +86,6 @@ class Vocabulary:
     def __len__(self) -> int:
         return _FIRST_WORD + len(self._tokens)
 
-    def knows_base(self, opcode: str) -> bool:
-        return split_opcode(self._name(opcode)).base in self._tokens
-
     def node_tokens(self, opcodes: tuple[str, ...], features: NDArray[np.int32]) -> NDArray[np.int64]:
         """[nodes, TOKENS_PER_NODE] for a graph's opcodes and rows of its features."""
         tokens = self._table(opcodes)[features[:, Column.OPCODE]]
