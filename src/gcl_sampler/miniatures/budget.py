@@ -36,10 +36,8 @@ def cost_of(cycles: Floats | float, error: float) -> Floats:
 
 def error_of_each(cycles: Floats, weights: Floats, total_error: float) -> float:
     """The largest error that each shortened sample may have, if the weighted total may have `total_error`."""
-    allowed, step = (
-        total_error * float(weights @ cycles),
-        round(_STEPS_PER_DOUBLING * math.log2(LARGEST_ERROR / USUAL_ERROR)),
-    )
+    allowed = total_error * float(weights @ cycles)
+    step = round(_STEPS_PER_DOUBLING * math.log2(LARGEST_ERROR / USUAL_ERROR))
     while (error := USUAL_ERROR * 2 ** (step / _STEPS_PER_DOUBLING)) >= SMALLEST_ERROR:
         shortened = cost_of(cycles, error) < cycles
         if combined_margin(error * weights * cycles * shortened) <= allowed * (1 + 1e-9):

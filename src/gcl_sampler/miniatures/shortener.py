@@ -9,10 +9,11 @@ from gcl_sampler.gpu import Gpu
 from gcl_sampler.miniatures.budget import USUAL_ERROR, cost_of, error_of_each
 from gcl_sampler.miniatures.comparing import simulate_miniatures
 from gcl_sampler.miniatures.cutting import IndexedTrace
-from gcl_sampler.miniatures.fast_forwarding import fast_forward
+from gcl_sampler.miniatures.fast_forwarding import SMALLEST_SKIPPING_ERROR, fast_forward
 from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.builtin.simulator import Builtin
+from gcl_sampler.simulation.hyfiss.adapter import Hyfiss
 from gcl_sampler.simulation.simulator import Allowance, Job, Outcome, Simulator
 
 # A looser target is worth a word if it would save this many times the cycles.
@@ -21,15 +22,24 @@ _NOTABLE_SAVING = 2
 
 @dataclass(frozen=True)
 class MiniatureShortener:
-    """Spends the plan's `shrink_error` on its long samples."""
+    """Spends the plan's `shrink_error` on its long samples. They stay whole below `smallest_error`."""
 
+    smallest_error: float = 0
     version: int = 3
+
+    @classmethod
+    def for_simulator(cls, simulator: Simulator) -> "MiniatureShortener | None":
+        """None where HyFiSS reads its own traces, which hold more than a miniature can."""
+        if isinstance(simulator, Hyfiss) and simulator.application is not None:
+            return None
+        return cls(SMALLEST_SKIPPING_ERROR if isinstance(simulator, Builtin) else 0)
 
     def allowances(self, plan: Plan, table: LaunchTable, gpu: Gpu, *, asked: bool) -> dict[int, Allowance]:
         """If the plan leaves no room and the user asks all the same, each sample gets the usual error."""
         cycles = table.cycles_on(gpu)[table.rows(plan.launches)]
         weights = np.array([sample.weight for sample in plan.samples])
         error = error_of_each(cycles, weights, (plan.shrink_error or 0) / 100)
+        error = error if error >= self.smallest_error else 0
         if asked and (cost_of(cycles, error) == cycles).all():
             error = max(error, USUAL_ERROR)
         shares = zip(plan.launches, (cost_of(cycles, error) / cycles).tolist(), strict=True)

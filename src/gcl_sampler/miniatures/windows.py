@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.gpu.l2 import SECTOR_BYTES
 from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.simulation.builtin.course import Snapshot
+from gcl_sampler.simulation.builtin.skips import dram_peak
 
 # How much the place in the launch counts beside the behaviour, so that an even launch is split by time.
 _TIME_WEIGHT = 0.1
@@ -80,14 +80,12 @@ def choose_windows(
 
 def _usage(course: list[Snapshot], times: Floats, machine: Machine) -> Floats:
     """For each snapshot, how long each resource has been in use. The launch's mean rates have length 1."""
-    dram_sectors = machine.dram_burst_bytes / SECTOR_BYTES / machine.dram_burst_cycles
-    dram = machine.dram_channels * machine.dram_rate * dram_sectors
     peaks = {
         "warp_instructions": machine.sm_count * machine.schedulers / 2,
         "l1_accesses": machine.sm_count * machine.l1_banks / 2,
         "l2_accesses": machine.l2_slices * machine.l2_rate,
-        "dram_reads": dram,
-        "dram_writes": dram,
+        "dram_reads": dram_peak(machine),
+        "dram_writes": dram_peak(machine),
     }
     used = np.array([[each.counters[name] / peak for name, peak in peaks.items()] for each in course])
     used *= times[-1] / np.linalg.norm(used[-1])

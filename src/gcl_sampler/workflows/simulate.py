@@ -130,12 +130,9 @@ def prepare_designs(
 
 def with_shortener(design: Design) -> Design:
     """The design, able to shorten long samples unless its settings keep them whole."""
-    settings = design.settings
-    # HyFiSS's own traces hold more than a miniature can, so they are cut only on request.
-    reads_own_traces = getattr(design.simulator, "application", None) is not None
-    if settings.shrink is False or settings.full or reads_own_traces:
+    if design.settings.shrink is False or design.settings.full:
         return design
-    return replace(design, shortener=MiniatureShortener())
+    return replace(design, shortener=MiniatureShortener.for_simulator(design.simulator))
 
 
 def simulate_plan(assignment: Assignment, *, grow: Grow | None = None) -> Simulation:

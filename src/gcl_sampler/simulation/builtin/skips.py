@@ -12,7 +12,7 @@ from gcl_sampler.gpu.machine import Machine
 # Between these shares of its peak rate, DRAM takes over from the warps' pace in setting a skip's time.
 BUSY_DRAM, _SATURATED_DRAM = 0.55, 0.8
 # At 95%, what a skip's time errs by even if the stretches around it agree. It leans one way in all skips.
-_COMMON_ERROR = 0.05
+_COMMON_ERROR = 0.07
 
 
 class Skip(NamedTuple):

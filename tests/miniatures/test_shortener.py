@@ -1,0 +1,148 @@
+"""Shortening as users meet it. The other simulator is the built-in model of a GPU that the judge does not know."""
+
+import os
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+from gcl_sampler.gpu import PRESETS
+from gcl_sampler.miniatures import modelling
+from gcl_sampler.miniatures.budget import cost_of, error_of_each
+from gcl_sampler.miniatures.shortener import MiniatureShortener
+from gcl_sampler.plans.results import Results
+from gcl_sampler.simulation.builtin import open_builtin
+from gcl_sampler.simulation.builtin.simulator import Builtin
+from gcl_sampler.simulation.simulator import Identity, Job
+from gcl_sampler.support.errors import SimulationError
+from gcl_sampler.workflows.estimate import estimate
+from gcl_sampler.workflows.sample import sample
+from gcl_sampler.workflows.simulate import simulate
+from tests.proxy import kernels
+from tests.traces.synthetic import streaming, write_kernel, write_workload
+
+LATENCY = 2000
+SHAPES = {
+    "long loops": lambda: kernels.nested(outer=30, inner=50),
+    "many waves": lambda: streaming(blocks=500, threads=32, trips=1, work=["FFMA"] * 4),
+}
+
+
+@dataclass(frozen=True)
+class Patched:
+    """Runs as `actual` does, but has the identity of another GPU."""
+
+    identity: Identity
+    actual: Builtin
+    most_bytes_refused: int = 0
+
+    def run(self, job):
+        if job.trace.stat().st_size <= self.most_bytes_refused:
+            raise SimulationError("deadlock")
+        return self.actual.run(job)
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    config = tmp_path_factory.mktemp("gpu") / "one-sm.config"
+    config.write_text("-gpgpu_n_clusters 1\n-gpgpu_shader_cta 2\n")
+    return open_builtin(PRESETS["turing"], [config], LATENCY)
+
+
+@pytest.fixture(scope="module")
+def patched(stock):
+    machine = replace(stock.machine, l2_latency=2 * stock.machine.l2_latency, shared_latency=60)
+    return Patched(stock.identity, replace(stock, machine=machine))
+
+
+@pytest.fixture(scope="module", params=SHAPES)
+def trace(request, tmp_path_factory):
+    return write_kernel(tmp_path_factory.mktemp("trace"), SHAPES[request.param]())
+
+
+def job_of(trace, directory):
+    for name in ("scratch", "output"):
+        (directory / name).mkdir(exist_ok=True)
+    return Job(1, trace, None, directory / "scratch", directory / "output")
+
+
+def check_against_whole(simulator, trace, directory, least_speedup):
+    whole = simulator.run(job_of(trace, directory)).counters
+    short = MiniatureShortener().run(simulator, job_of(trace, directory), 0.05)
+    assert short.simulated_cycles - LATENCY < whole["cycles"] / least_speedup
+    assert short.margins["cycles"] < 0.1 * whole["cycles"]
+    for name in ("cycles", "thread_instructions", "l1_misses", "l2_misses"):
+        assert short.counters[name] == pytest.approx(whole[name], abs=short.margins.get(name, 0))
+    return whole
+
+
+def test_miniatures_find_what_the_model_does_not_know_of_a_simulator(stock, patched, trace, tmp_path):
+    whole = check_against_whole(patched, trace, tmp_path, least_speedup=4)
+    assert whole["cycles"] > 1.15 * stock.run(job_of(trace, tmp_path)).counters["cycles"]
+
+
+def test_the_built_in_model_fast_forwards(stock, trace, tmp_path):
+    check_against_whole(stock, trace, tmp_path, least_speedup=4)
+
+
+def test_a_launch_too_long_to_model_whole_is_judged_by_a_fast_forwarded_run(
+    patched, trace, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(modelling, "MOST_DETAILED_INSTRUCTIONS", 1000)
+    check_against_whole(patched, trace, tmp_path, least_speedup=3)
+
+
+def test_a_sample_whose_miniature_fails_is_simulated_whole(patched, trace, tmp_path):
+    fragile = replace(patched, most_bytes_refused=trace.stat().st_size - 1)
+    outcome = MiniatureShortener().run(fragile, job_of(trace, tmp_path), 0.05)
+    assert outcome.counters == patched.run(job_of(trace, tmp_path)).counters
+    assert outcome.shrunk_cycles is None and "deadlock" in outcome.notices[-1]
+
+
+def test_a_longer_launch_costs_a_smaller_share_and_a_short_one_stays_whole():
+    cycles = np.array([5e3, 1e5, 1e6, 1e8])
+    shares = cost_of(cycles, 0.05) / cycles
+    assert shares[0] == 1 and (np.diff(shares) < 0).all()
+    assert (cost_of(cycles, 0.01) >= cost_of(cycles, 0.05)).all()
+
+
+def test_samples_share_one_error_and_short_ones_leave_theirs_to_the_long():
+    assert error_of_each(np.array([1e6]), np.ones(1), 0.05) == 0.05
+    assert error_of_each(np.array([1e6, 1e3]), np.array([1, 1000]), 0.025) == 0.05
+    assert error_of_each(np.array([1e6]), np.ones(1), 0) == 0
+
+
+def simulators():
+    binary = os.environ.get("GCL_SAMPLER_ACCEL_SIM")
+    absent = pytest.mark.skipif(not binary, reason="GCL_SAMPLER_ACCEL_SIM is not set")
+    return [
+        {"simulator": "builtin"},
+        pytest.param({"simulator": "accel-sim", "binary": binary}, marks=absent),
+    ]
+
+
+@pytest.mark.parametrize("simulator", simulators())
+def test_a_loose_target_shortens_long_samples_and_the_interval_holds_the_whole_result(tmp_path, simulator):
+    traces = write_workload(tmp_path / "traces", [kernels.jumping_back(), kernels.nested(outer=12, inner=50)])
+    plan, options = tmp_path / "plan", {**simulator, "launch_latency": LATENCY, "jobs": 1}
+    sample(traces, plan, target_error=5, jobs=1)
+    simulate(plan, shrink=False, **options)
+    whole, short_launch = estimate(plan), Results.load(plan / "results.csv").take([1])["cycles"]
+
+    simulate(plan, **options)
+    shortened = estimate(plan)
+    assert Results.load(plan / "results.csv").take([1])["cycles"] == short_launch
+    assert shortened.speedup > 2 * whole.speedup
+    assert any("1 of 2 samples were shrunk" in note for note in shortened.notes)
+    for metric in ("cycles", "ipc", "l2_hit_rate"):
+        assert shortened[metric].low <= whole[metric].estimate <= shortened[metric].high
+
+
+def test_a_tight_target_keeps_samples_whole_unless_asked_and_names_a_looser_one(tmp_path):
+    traces = write_workload(tmp_path / "traces", [kernels.nested(outer=12, inner=50)])
+    sample(traces, tmp_path / "plan", target_error=0.1, jobs=1)
+    simulate(tmp_path / "plan", simulator="builtin", jobs=1)
+    assert estimate(tmp_path / "plan").speedup == 1
+    assert any("--target-error 5" in note for note in estimate(tmp_path / "plan").notes)
+    simulate(tmp_path / "plan", simulator="builtin", jobs=1, shrink=True)
+    assert estimate(tmp_path / "plan").speedup > 2
