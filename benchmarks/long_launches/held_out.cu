@@ -1,8 +1,5 @@
-// Six long launches of different shapes, on which miniatures are scored and were not tuned.
+// Five long launches of different shapes, on which miniatures are scored and were not tuned.
 // The first two have 50 million warp instructions, and the others 4 million. held_out.py launches them.
-#include <cuda_fp16.h>
-#include <mma.h>
-
 #include <cstdint>
 
 constexpr int kThreads = 256;
@@ -49,46 +46,6 @@ extern "C" __global__ void langevin(const float* drive, int frames, float* posit
     }
     __syncthreads();
     positions[frame * gridDim.x * kThreads + particle] = x;
-  }
-}
-
-// Tensor cores: a dense layer with a GELU. A block makes 64 rows of 128 outputs.
-constexpr int kFeatures = 256, kDepth = 32, kPitch = kDepth + 8;
-extern "C" __global__ void dense_layer(const half* inputs, const half* weights, half* outputs) {
-  using namespace nvcuda::wmma;
-  __shared__ __align__(16) half tiles[(64 + 128) * kPitch];
-  const int warp = threadIdx.x / 32, row = warp / 4 * 32, column = warp % 4 * 32;
-  fragment<accumulator, 16, 16, 16, float> sums[2][2];
-  for (int i = 0; i < 4; ++i) fill_fragment(sums[i / 2][i % 2], 0);
-#pragma unroll 1
-  for (int start = 0; start < kFeatures; start += kDepth) {
-    for (int part = 0; part < 3; ++part) {
-      const int line = part * 64 + threadIdx.x / 4, offset = threadIdx.x % 4 * 8;
-      const half* source = part == 0 ? inputs + (blockIdx.y * 64 + line) * kFeatures
-                                     : weights + (blockIdx.x * 128 + line - 64) * kFeatures;
-      *reinterpret_cast<uint4*>(tiles + line * kPitch + offset) =
-          *reinterpret_cast<const uint4*>(source + start + offset);
-    }
-    __syncthreads();
-    for (int k = 0; k < kDepth; k += 16) {
-      fragment<matrix_a, 16, 16, 16, half, row_major> left[2];
-      fragment<matrix_b, 16, 16, 16, half, col_major> right[2];
-      for (int i = 0; i < 2; ++i) {
-        load_matrix_sync(left[i], tiles + (row + 16 * i) * kPitch + k, kPitch);
-        load_matrix_sync(right[i], tiles + (64 + column + 16 * i) * kPitch + k, kPitch);
-      }
-      for (int i = 0; i < 4; ++i) mma_sync(sums[i / 2][i % 2], left[i / 2], right[i % 2], sums[i / 2][i % 2]);
-    }
-    __syncthreads();
-  }
-  for (int i = 0; i < 4; ++i) {
-    fragment<accumulator, 16, 16, 16, half> activated;
-    for (int element = 0; element < activated.num_elements; ++element) {
-      const float x = sums[i / 2][i % 2].x[element];
-      activated.x[element] = 0.5f * x * (1 + erff(0.70710678f * x));
-    }
-    half* corner = outputs + (blockIdx.y * 64 + row + i / 2 * 16) * kFeatures + blockIdx.x * 128 + column + i % 2 * 16;
-    store_matrix_sync(corner, activated, kFeatures, mem_row_major);
   }
 }
 

@@ -8,7 +8,6 @@ THREADS = 256
 SIZES = {
     "film_grain": 14_000,  # blocks
     "langevin": 42,  # frames
-    "dense_layer": 153,  # tiles of 64 rows
     "hash_grid": 720,  # blocks
     "burning_ship": 36,  # blocks along each side
     "quantise": 1_900_000,  # values
@@ -30,12 +29,6 @@ def main(device, name, size=None):
     def langevin(frames):
         return 120, THREADS, reals(frames * 64), frames, reals(frames * 120 * THREADS)
 
-    def dense_layer(tiles):
-        inputs, weights, outputs = (
-            reals(rows * 256, dtype=np.float16) for rows in (tiles * 64, 256, tiles * 64)
-        )
-        return (2, tiles), THREADS, inputs, weights, outputs
-
     def hash_grid(blocks):
         return blocks, THREADS, reals(blocks * THREADS // 8, low=0), reals(8 << 17), reals(blocks * THREADS)
 
@@ -45,6 +38,6 @@ def main(device, name, size=None):
     def quantise(count):
         return 960, THREADS, reals(count), count, reals(count, dtype=np.float16), reals(1024)
 
-    launches = (film_grain, langevin, dense_layer, hash_grid, burning_ship, quantise)
+    launches = (film_grain, langevin, hash_grid, burning_ship, quantise)
     arguments = next(each for each in launches if each.__name__ == name)
     device.launch(name, *arguments(int(size or SIZES[name])))

@@ -1,4 +1,4 @@
-"""Shortening as users meet it. The other simulator is the built-in model of a GPU that the judge does not know."""
+"""Shortening as users meet it. A patched simulator is played by the built-in model of another GPU."""
 
 import os
 from dataclasses import dataclass, replace

@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-from gcl_sampler.plans import LaunchTable
 from gcl_sampler.plans.estimates import combined_margin
 from gcl_sampler.plans.table import Floats
 
@@ -44,8 +43,3 @@ def error_of_each(cycles: Floats, weights: Floats, total_error: float) -> float:
             return error
         step -= 1
     return 0
-
-
-def shortened_cycles(table: LaunchTable, cycles: Floats, error_percent: float) -> Floats:
-    """For the planner: what each of the table's launches would cost, if each may err by that much."""
-    return cost_of(cycles, min(error_percent / 100, LARGEST_ERROR))

@@ -70,9 +70,9 @@ class IndexedTrace:
                 for text in pieces:
                     warp, records = _parse_warp(text)
                     first = firsts[turn][warp] if turn in firsts else 0
-                    kept = _kept(records, first, limits[turn][warp] if turn in limits else len(records))
-                    target.write(b"\nwarp = %d\ninsts = %d\n%s\n" % (warp, len(kept), b"\n".join(kept)))
-                    written += len(kept)
+                    kept = _kept(records, first, limits[turn][warp] if turn in limits else None)
+                    target.write(b"\nwarp = %d\ninsts = %d\n%s" % (warp, kept.count(b"\n"), kept))
+                    written += kept.count(b"\n")
                 target.write(b"\n#END_TB\n\n")
         return written
 
@@ -112,35 +112,42 @@ def _in_dealing_order(snapshot: Snapshot) -> list[int]:
     return [turns[place] for place in rounds for turns in hands if place < len(turns)]
 
 
-def _parse_warp(text: bytes) -> tuple[int, list[bytes]]:
-    """Spin-lock markers are left out: they are no instructions, and half of a pair would mislead."""
-    number, _, rest = text.partition(_WARP_LENGTH)
-    records = list(filter(bytes.strip, rest.partition(b"#END_TB")[0].split(b"\n")[1:]))
-    if _MARKER in rest:
-        records = [record for record in records if not record.startswith(_MARKER)]
+def _parse_warp(text: bytes) -> tuple[int, bytes]:
+    """The warp's number and its records, each with its line end.
+
+    Spin-lock markers are left out: they are no instructions, and half of a pair would mislead.
+    """
+    start = text.index(b"\n", text.index(_WARP_LENGTH) + 1) + 1
+    (number, _, _, count), end = text[:start].split(), text.find(b"#", start)
+    records = text[start : end if end >= 0 else None].rstrip(b"\n") + b"\n"
+    if records.count(b"\n") != int(count) or _MARKER in records:
+        lines = records.splitlines(keepends=True)
+        records = b"".join(line for line in lines if line.strip() and not line.startswith(_MARKER))
     return int(number), records
 
 
-def _kept(records: list[bytes], first: int, limit: int) -> list[bytes]:
+def _kept(records: bytes, first: int, limit: int | None) -> bytes:
     """The records from `first` to `limit`, with those outside by which lanes exit, since every lane must."""
-    kept = [*_exits(records[:first]), *_without_early_waits(records[first:limit]), *_exits(records[limit:])]
-    return kept or records[-1:]
+    starts = np.concatenate([[0], np.flatnonzero(np.frombuffer(records, np.uint8) == ord("\n")) + 1])
+    start, end = starts[first], starts[-1 if limit is None else limit]
+    kept = _exits(records[:start]) + _without_early_waits(records[start:end]) + _exits(records[end:])
+    return kept or records[starts[-2] :]
 
 
-def _exits(records: list[bytes]) -> list[bytes]:
-    text = b"\n".join([b"", *records, b""])
-    lines = (text[text.rindex(b"\n", 0, at) + 1 : text.index(b"\n", at)] for at in _places(text, b" EXIT"))
-    return [line for line in lines if _IDLE_EXIT not in line]
+def _exits(records: bytes) -> bytes:
+    places = _places(records, b" EXIT")
+    lines = (records[records.rfind(b"\n", 0, at) + 1 : records.index(b"\n", at) + 1] for at in places)
+    return b"".join(line for line in lines if _IDLE_EXIT not in line)
 
 
-def _without_early_waits(records: list[bytes]) -> list[bytes]:
+def _without_early_waits(records: bytes) -> bytes:
     """A wait for all but the last n groups of copies needs n groups, which a cut may have removed."""
-    if b" DEPBAR" not in b"".join(records):
+    if b" DEPBAR" not in records:
         return records
     kept, groups = [], 0
-    for record in records:
+    for record in records.splitlines(keepends=True):
         groups += b" LDGDEPBAR" in record
         wait = _OPEN_GROUPS.search(record)
         if wait is None or int(wait[1] or 0) <= groups:
             kept.append(record)
-    return kept
+    return b"".join(kept)

@@ -194,9 +194,8 @@ void FastForward::execute(Host& host, Slot& slot, WarpTrace& warp) {
     if (action == Action::fence || (step.transactions > 0 && step.space != Space::shared)) {
         const auto warp_slot = (&slot - host.slots.data()) * context_.launch.warps_per_block + (&warp - slot.block->warps.data());
         host.sm.load_store_unit().touch(step, action, warp.accesses.data() + progress.access_position, warp_slot);
-        progress.access_position += step.transactions;
     }
-    ++progress.position;
+    warp.advance();
     if (warp.is_finished()) {
         --slot.unfinished;
         --host.unfinished;

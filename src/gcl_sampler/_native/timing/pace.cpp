@@ -91,6 +91,21 @@ void Pace::age() {
     }
 }
 
+double Pace::surprise(const Pace& earlier) const {
+    double cycles = 0, missed = 0;
+    for (std::int32_t instruction = 0; const Entry* entry = find(instruction); ++instruction) {
+        const Entry* before = earlier.find(instruction);
+        double miss = 0;
+        for (int load = 0; load < load_levels; ++load) {
+            const Tally &now = entry->gaps[load], then = before ? before->gaps[load] : Tally{};
+            cycles += now.cycles - then.cycles;
+            miss += now.cycles - then.cycles - (now.count - then.count) * earlier.gap(instruction, load);
+        }
+        missed += std::abs(miss);
+    }
+    return cycles > 0 ? missed / cycles : 1;
+}
+
 double Pace::wait(std::int32_t meeting) const {
     const Entry* entry = find(meeting);
     return entry && entry->waits.count > 0 ? entry->waits.cycles / entry->waits.count : 0;

@@ -36,6 +36,8 @@ public:
     void fit();
     // Makes all that was seen so far count for less than what follows.
     void age();
+    // The part of the cycles seen since `earlier` that it would have put at the wrong instruction.
+    double surprise(const Pace& earlier) const;
 
     double gap(std::int32_t instruction, int load) const { return cost(instruction) * factors_[load]; }
     double wait(std::int32_t meeting) const;

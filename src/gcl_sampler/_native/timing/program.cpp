@@ -92,7 +92,7 @@ Space resolve_generic(std::uint64_t address, const Launch& launch) {
     return shared ? Space::shared : Space::global;
 }
 
-void add_memory_traffic(Step& step, WarpTrace& warp, const Instruction& instruction, const Lanes& lanes,
+void add_memory_traffic(Step& step, std::vector<Access>& accesses, const Instruction& instruction, const Lanes& lanes,
                         const Launch& launch, const Machine& machine) {
     step.space = instruction.space;
     if (step.space == Space::generic) step.space = resolve_generic(*lanes.first, launch);
@@ -100,7 +100,7 @@ void add_memory_traffic(Step& step, WarpTrace& warp, const Instruction& instruct
         step.transactions = shared_passes(lanes, machine.shared_banks);
         return;
     }
-    Coalescer coalescer(warp.accesses, instruction.action == Action::atomic);
+    Coalescer coalescer(accesses, instruction.action == Action::atomic);
     if (step.space == Space::local) {
         touch_local(coalescer, lanes, instruction.width, machine);
     } else {
@@ -123,7 +123,9 @@ void Program::append(const Batch& batch, const Launch& launch, const Machine& ma
         warp.index = batch.warp_index[w];
         if (warp.index < 0 || warp.index >= launch.warps_per_block)
             throw std::invalid_argument("a warp's number lies outside its block");
-        warp.steps.reserve(last - first);
+        std::vector<Step> steps;
+        std::vector<Access> accesses;
+        steps.reserve(last - first);
         for (std::int64_t i = first; i < last; ++i) {
             const Instruction& instruction = instructions.at(batch.instruction[i]);
             const Lanes lanes{batch.addresses + batch.address_offsets[i],
@@ -133,10 +135,12 @@ void Program::append(const Batch& batch, const Launch& launch, const Machine& ma
             if (instruction.space != Space::none && lanes.first != lanes.last) {
                 if (lanes.last - lanes.first > step.lanes)
                     throw std::invalid_argument("an instruction has more addresses than active lanes");
-                add_memory_traffic(step, warp, instruction, lanes, launch, machine);
+                add_memory_traffic(step, accesses, instruction, lanes, launch, machine);
             }
-            warp.steps.push_back(step);
+            steps.push_back(step);
         }
+        warp.steps = Tape(std::move(steps));
+        warp.accesses = Tape(std::move(accesses));
     }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "machine.hpp"
+#include "tape.hpp"
 
 namespace timing {
 
@@ -61,6 +62,7 @@ struct Step {
 };
 
 constexpr int no_task = -1;
+constexpr std::uint32_t steps_between_page_outs = 4096;
 
 // How far a warp has come. It passes between detailed simulation and fast-forwarding.
 struct Progress {
@@ -77,12 +79,19 @@ struct Progress {
 
 struct WarpTrace {
     int index;
-    std::vector<Step> steps;
-    std::vector<Access> accesses;  // those of all steps, in order
+    Tape<Step> steps;
+    Tape<Access> accesses;  // those of all steps, in order
     Progress progress;
 
     bool is_finished() const { return progress.position == steps.size(); }
     const Step& next() const { return steps[progress.position]; }
+
+    void advance() {
+        if (next().space != Space::shared) progress.access_position += next().transactions;
+        if (++progress.position % steps_between_page_outs != 0) return;
+        steps.page_out();
+        accesses.page_out();
+    }
 };
 
 struct Block {
@@ -116,6 +125,9 @@ struct Batch {
 
 // The instructions seen so far, and the blocks that have been read but not started.
 struct Program {
+    Program() = default;
+    Program(const Program&) = delete;
+
     std::vector<Instruction> instructions;
     std::deque<Block> blocks;
 

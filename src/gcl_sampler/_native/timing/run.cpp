@@ -140,12 +140,15 @@ void Run::settle(Cycle cycles) {
 Stretch Run::measure(Cycle least_cycles) {
     std::vector<Counters> steps{counted()};
     for (Cycle step = least_cycles / parts, limit = now_;;) {
+        const Pace earlier = *context_.pace;
         for (int added = 0; added < parts; ++added) {
             simulate_until(limit += step);
             steps.push_back(counted());
         }
         context_.pace->fit();
         Stretch stretch{steps.back() - steps.front(), relative_error(steps, instructions)};
+        // Warps that run in step have an IPC that swings with their phase, at a pace that is steady all the same.
+        if (steps.size() > parts + 1) stretch.error = std::min(stretch.error, context_.pace->surprise(earlier));
         // Queues hold much of a launch that DRAM limits, so its instructions come in bursts while DRAM is steady.
         const bool is_dram_bound = dram_sectors(stretch.work) >= manner_.busy_dram_rate * stretch.work.cycles;
         if (is_dram_bound) stretch.error = std::min(stretch.error, relative_error(steps, dram_sectors));

@@ -44,9 +44,9 @@ Operation Warp::issue(Cycle now) {
     holding_ = kind.action;
     ++unsettled_;
 
-    const Operation operation{issued, trace_.accesses.data() + progress.access_position, progress.position++, 0, 0,
+    const Operation operation{issued, trace_.accesses.data() + progress.access_position, progress.position, 0, 0,
                               kind.unit, kind.action};
-    if (issued.space != Space::shared) progress.access_position += issued.transactions;
+    trace_.advance();
     return operation;
 }
 
@@ -68,7 +68,7 @@ void Warp::settle(const Operation& operation) {
 void Warp::leave_barrier(Cycle time) { charge({time, Reason::barrier, last_issued()}); }
 
 Cycle Warp::wait() {
-    if (has_issued_all()) return unsettled_ == 0 && wait_for(last_result_, trace_.steps.back().instruction) ? clock_ : never;
+    if (has_issued_all()) return unsettled_ == 0 && wait_for(last_result_, last_issued()) ? clock_ : never;
     if (!wait_as_last_instruction_requires()) return never;
     holding_ = Action::compute;
 
