@@ -4,7 +4,8 @@
     python -m benchmarks miniatures designs ACCEL_SIM DIRECTORY TRACES:LAUNCH=TRUTH... --design CONFIG...
 
 TRUTH is the results file of a full run. For `designs`, `{}` in it stands for `baseline` and for each config's
-name. DIRECTORY keeps what was simulated. The kernels and the configs in long_launches/ were made for this.
+name. DIRECTORY keeps what was simulated. `--about` says in the caption what the launches are. long_launches/
+has five kernels that nothing was tuned on, and five designs.
 """
 
 import argparse
@@ -33,11 +34,11 @@ from gcl_sampler.traces import open_workload
 
 # L2 starts as this many earlier launches leave it in the built-in model.
 LEAD_IN = 2
-LAUNCHES = """Long launches at `--target-error 5`, each against its result in Accel-Sim's full run on the RTX
-2060. The traces are emulated, and nothing was tuned on them. The speedup counts every cycle that Accel-Sim ran,
-primers included. "Held" names those of cycles (and so IPC) and the two hit rates whose interval holds the truth."""
-DESIGNS = """Cycles on a changed RTX 2060 over those on the stock one, from Accel-Sim's full runs and from
-miniatures at `--target-error 5`. The traces are emulated, and nothing was tuned on them."""
+LAUNCHES = """Long launches of {about} at `--target-error 5`, each against its result in Accel-Sim's full run
+on the RTX 2060. The traces are emulated. The speedup counts every cycle that Accel-Sim ran, primers included.
+"Held" says which intervals hold the truth, of those for the cycles and the two hit rates."""
+DESIGNS = """Long launches of {about}: the cycles on a changed RTX 2060 over those on the stock one, from
+Accel-Sim's full runs and from miniatures at `--target-error 5`. The traces are emulated."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def score_launches(options: argparse.Namespace) -> None:
         ["Mean", coverage, "", f"{mean(map(abs, errors)):.1%}", "", f"{geometric_mean(speedups):.1f}×", ""]
     )
     columns = ["Launch", "Held", "Warp instructions", "Error", "Interval", "Speedup", "CPU seconds"]
-    publish_table("miniature_launches", LAUNCHES, columns, rows, text_columns=2)
+    publish_table("miniature_launches", LAUNCHES.format(about=options.about), columns, rows, text_columns=2)
 
 
 def score_designs(options: argparse.Namespace) -> None:
@@ -125,7 +126,7 @@ def score_designs(options: argparse.Namespace) -> None:
             figures = [f"{wanted:.3f}", f"{changed / stock:.3f}", f"{changed / stock / wanted - 1:+.1%}"]
             rows.append([launch.name, design.stem, *figures])
     columns = ["Launch", "Design", "Full runs", "Miniatures", "Error"]
-    publish_table("miniature_designs", DESIGNS, columns, rows, text_columns=2)
+    publish_table("miniature_designs", DESIGNS.format(about=options.about), columns, rows, text_columns=2)
 
 
 if __name__ == "__main__":
@@ -136,6 +137,7 @@ if __name__ == "__main__":
     parser.add_argument("directory", type=Path)
     parser.add_argument("launches", type=LongLaunch.parse, nargs="+")
     parser.add_argument("--design", type=Path, nargs="+", default=[])
+    parser.add_argument("--about", default="validation programs, on which the constants were tuned,")
     arguments = parser.parse_args()
     arguments.directory.mkdir(parents=True, exist_ok=True)
     tables[arguments.table](arguments)

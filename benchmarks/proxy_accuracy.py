@@ -6,7 +6,6 @@ The emulator traces the originals and the proxies into DIRECTORY. Simulations ar
 """
 
 import argparse
-import itertools
 import shutil
 import statistics
 import subprocess
@@ -14,17 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.proxy_kernels import launches
+from benchmarks.tables import publish_table
 from gcl_sampler.emulator import emulate
 from gcl_sampler.gpu import PRESETS, read_config
 from gcl_sampler.simulation.accel_sim.configs import start_up_fix, stock_configs
 from gcl_sampler.simulation.accel_sim.log import read_log
 from gcl_sampler.simulation.config_files import config_text
-from gcl_sampler.support.console import print_table
 from gcl_sampler.support.files import file_digest, text_digest
-from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.proxy import proxy
-from gcl_sampler.workflows.sample import sample
-from gcl_sampler.workflows.simulate import simulate as simulate_plan
 
 TURING = PRESETS["turing"]
 # The RTX 2060 with few SMs, which small launches can fill. The other two trade SMs against memory channels.
@@ -34,6 +30,9 @@ CONFIGS = {
     "2 SMs, 4 channels": {"gpgpu_n_clusters": "2", "gpgpu_n_mem": "4"},
 }
 FORMS = ("trace", "CUDA")
+CAPTION = """The two proxies of emulated development kernels against the originals, in Accel-Sim on an RTX
+2060 with 4 SMs and 2 memory channels: how many times fewer instructions they run, and the errors of their IPC
+and of their scaled-back cycles. "Rank" says whether the simulated configs rank as for the original."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +52,6 @@ class Comparison:
     original: list[Result]
     proxies: dict[str, list[Result]]
     factors: dict[str, float]
-    shrunk_cycles: float
-    shrunk_speedup: float
-
-    @property
-    def shrink_error(self) -> float:
-        return self.shrunk_cycles / self.original[0].cycles - 1
 
     def reduction(self, form: str) -> float:
         return self.original[0].warp_instructions / self.proxies[form][0].warp_instructions
@@ -97,17 +90,9 @@ def simulate(binary: Path, config: Path, traces: Path) -> Result:
     return Result(last["cycles"], last["thread_instructions"] / last["cycles"], total)
 
 
-def shrink(binary: Path, config: Path, original: Path, directory: Path) -> tuple[float, float]:
-    """The cycles that `simulate --shrink` estimates, and its speedup."""
-    sample(original, directory, method="exact", jobs=1)
-    simulate_plan(directory, simulator="accel-sim", binary=binary, configs=[config], shrink=True, jobs=1)
-    estimates = estimate(directory)
-    return estimates["cycles"].estimate, estimates.speedup
-
-
 def compare(kernel: str, length: int, binary: Path, configs: list[Path], directory: Path) -> Comparison:
-    original, output, compiled, plan = (
-        directory / f"{kernel}-{length}" / name for name in ("original", "proxy", "compiled", "plan")
+    original, output, compiled = (
+        directory / f"{kernel}-{length}" / name for name in ("original", "proxy", "compiled")
     )
     if not original.exists():
         emulate(Path(launches.__file__), original, TURING, [kernel, str(length)])
@@ -122,48 +107,28 @@ def compare(kernel: str, length: int, binary: Path, configs: list[Path], directo
         kernel,
         results[original],
         {"trace": results[made.trace.path], "CUDA": results[compiled]},
-        {"trace": made.trace.factor, "CUDA": made.cuda.factor},
-        *shrink(binary, configs[0], original, plan),
+        {"trace": made.trace.cycles_factor, "CUDA": made.cuda.factor},
     )
 
 
-def report(title: str, comparisons: list[Comparison]) -> None:
-    columns = [f"{form} {what}" for form in FORMS for what in ("fewer", "IPC", "cycles", "rank")]
-    rows = [
-        [
-            *(one.kernel, f"{one.original[0].warp_instructions:,.0f}", f"{one.original[0].ipc:.1f}"),
-            ranking(one.original),
-            *itertools.chain.from_iterable(
-                (
-                    f"{one.reduction(form):.1f}×",
-                    *(f"{error(form):+.1%}" for error in (one.ipc_error, one.cycles_error)),
-                    ranking(one.proxies[form]),
-                )
-                for form in FORMS
-            ),
-            *(f"{one.shrunk_speedup:.1f}×", f"{one.shrink_error:+.1%}"),
+def report(comparisons: list[Comparison]) -> None:
+    def figures(one: Comparison, form: str) -> list[str]:
+        errors = (f"{error(form):+.1%}" for error in (one.ipc_error, one.cycles_error))
+        is_same = ranking(one.proxies[form]) == ranking(one.original)
+        return [f"{one.reduction(form):.1f}×", *errors, "same" if is_same else "other"]
+
+    def means(form: str) -> list[str]:
+        errors = (Comparison.ipc_error, Comparison.cycles_error)
+        return [
+            "",
+            *(f"{statistics.mean(abs(error(one, form)) for one in comparisons):.1%}" for error in errors),
+            "",
         ]
-        for one in comparisons
-    ]
-    print_table([title, "instructions", "IPC", "rank", *columns, "--shrink", "cycles"], rows)
 
-
-def spread(errors: list[float]) -> str:
-    return (
-        f"mean {statistics.mean(errors):.1%}, median {statistics.median(errors):.1%}, worst {max(errors):.1%}"
-    )
-
-
-def summarise(title: str, comparisons: list[Comparison]) -> None:
-    configs = range(len(comparisons[0].original))
-    for form, (what, error) in itertools.product(
-        FORMS, {"IPC": Comparison.ipc_error, "cycles": Comparison.cycles_error}.items()
-    ):
-        first = [abs(error(one, form)) for one in comparisons]
-        every = [abs(error(one, form, config)) for one in comparisons for config in configs]
-        print(f"{title}, {form}, {what} error: {spread(first)}; on all configs: {spread(every)}")
-    errors = [abs(one.shrink_error) for one in comparisons]
-    print(f"{title}, --shrink, cycles error: {spread(errors)}")
+    rows = [[one.kernel, *(cell for form in FORMS for cell in figures(one, form))] for one in comparisons]
+    rows.append(["Mean", *(cell for form in FORMS for cell in means(form))])
+    columns = [f"{form}: {what}" for form in FORMS for what in ("fewer", "IPC", "cycles", "rank")]
+    publish_table("proxies", CAPTION, ["Kernel", *columns], rows)
 
 
 def main() -> None:
@@ -177,16 +142,8 @@ def main() -> None:
     binary, directory = arguments.binary.absolute(), arguments.directory.absolute()
     directory.mkdir(parents=True, exist_ok=True)
     configs = write_configs(binary, directory)[: arguments.configs]
-    everything = []
-    for title, kernels in {"development": launches.DEVELOPMENT, "held out": launches.HELD_OUT}.items():
-        chosen = [kernel for kernel in kernels if kernel in (arguments.only or kernels)]
-        if comparisons := [
-            compare(kernel, arguments.length, binary, configs, directory) for kernel in chosen
-        ]:
-            report(title, comparisons)
-            summarise(title, comparisons)
-            everything += comparisons
-    summarise("all", everything)
+    kernels = arguments.only or [*launches.DEVELOPMENT, *launches.HELD_OUT]
+    report([compare(kernel, arguments.length, binary, configs, directory) for kernel in kernels])
 
 
 if __name__ == "__main__":

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.miniatures import modelling
 from gcl_sampler.miniatures.budget import cost_of, error_of_each
 from gcl_sampler.miniatures.shortener import MiniatureShortener
 from gcl_sampler.plans.results import Results
 from gcl_sampler.simulation.builtin import open_builtin
-from gcl_sampler.simulation.builtin.simulator import Builtin
-from gcl_sampler.simulation.simulator import Identity, Job
+from gcl_sampler.simulation.builtin.model import TimingModel
+from gcl_sampler.simulation.builtin.simulator import Builtin, run_launch
+from gcl_sampler.simulation.simulator import Identity, Job, Outcome
 from gcl_sampler.support.errors import SimulationError
+from gcl_sampler.traces import Launch
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
@@ -39,7 +40,10 @@ class Patched:
     def run(self, job):
         if job.trace.stat().st_size <= self.most_bytes_refused:
             raise SimulationError("deadlock")
-        return self.actual.run(job)
+        model, launch = TimingModel(self.actual.machine, job.l2), Launch.from_file(job.trace)
+        counters = run_launch(model, launch, keep_course=True).counters_at(job.stop_after)
+        # A course counts its cycles from the first block's start.
+        return Outcome(counters | {"cycles": counters["cycles"] + LATENCY * (job.stop_after is not None)})
 
 
 @pytest.fixture(scope="module")
@@ -85,11 +89,9 @@ def test_the_built_in_model_fast_forwards(stock, trace, tmp_path):
     check_against_whole(stock, trace, tmp_path, least_speedup=4)
 
 
-def test_a_launch_too_long_to_model_whole_is_judged_by_a_fast_forwarded_run(
-    patched, trace, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(modelling, "MOST_DETAILED_INSTRUCTIONS", 1000)
-    check_against_whole(patched, trace, tmp_path, least_speedup=3)
+def test_a_simulator_that_is_stopped_before_the_tail_is_compared_at_the_same_point(patched, trace, tmp_path):
+    stopping = replace(patched, identity=replace(patched.identity, can_stop=True))
+    check_against_whole(stopping, trace, tmp_path, least_speedup=4)
 
 
 def test_a_sample_whose_miniature_fails_is_simulated_whole(patched, trace, tmp_path):

@@ -60,3 +60,18 @@ def test_results_that_are_themselves_estimates_widen_the_interval_by_their_error
 def test_error_and_speedup_follow_the_fields_convention():
     found = score(plan_of(TABLE, "sieve"), truth_of(TABLE, [130, 100, 100, 670]))
     assert (found.error_percent, found.speedup) == pytest.approx((6, 1.25))
+
+
+def test_the_samples_own_margins_widen_cycles_ipc_and_hit_rates():
+    plan = plan_of(TABLE)
+    certain = [sample.model_copy(update={"spread": 0.0}) for sample in plan.samples]
+    plan = plan.model_copy(update={"samples": tuple(certain), "count_errors": {}})
+    counters = results(
+        cycles=(100, 700), thread_instructions=(200, 4400), l2_accesses=(10, 70), l2_misses=(10, 10)
+    )
+    found = estimate(plan, counters, margins={4: {"cycles": 50, "l2_misses": 5}})
+    half_widths = {name: one.high - one.estimate for name, one in found.items()}
+    assert half_widths["cycles"] == pytest.approx(50)
+    assert half_widths["ipc"] == pytest.approx(0.05 * found["ipc"].estimate)
+    assert half_widths["l2_hit_rate"] == pytest.approx(0.05)
+    assert half_widths["thread_instructions"] == 0

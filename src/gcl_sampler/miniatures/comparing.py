@@ -42,14 +42,8 @@ def simulate_miniatures(simulator: Simulator, job: Job, trace: IndexedTrace, all
         notice = f"a sample was simulated whole because its miniature failed: {error.cause}."
         return replace(outcome, notices=(*outcome.notices, notice))
     # The fixed latency is paid once, however long the launch runs.
-    latency, cycles = identity.launch_latency or 0, outcome.counters[CYCLES]
-    margin = math.hypot(outcome.margins[CYCLES], launch.whole.cycles_margin)
-    return replace(
-        outcome,
-        counters={**outcome.counters, CYCLES: cycles + latency},
-        margins={**outcome.margins, CYCLES: margin},
-        shrunk_cycles=(outcome.shrunk_cycles or 0) + latency,
-    )
+    latency = identity.launch_latency or 0
+    return replace(_with_cycles_added(outcome, latency), shrunk_cycles=(outcome.shrunk_cycles or 0) + latency)
 
 
 def _trusted_miniatures(
@@ -95,12 +89,11 @@ def _grown(
     comparisons = [_compare(simulator, job, each) for each in miniatures]
     while True:
         outcome = scale_back(launch.whole.counters, comparisons)
-        spent = sum(each.window.cycles for each in comparisons)
         is_met = outcome.margins[CYCLES] <= _TOLERATED_MISS * allowed_error * outcome.counters[CYCLES]
         if is_met or 2 * outcome.simulated_cycles > LARGEST_SHARE * outcome.counters[CYCLES]:
             return outcome
         taken = [each.window for each in comparisons]
-        added = _cut(launch, spent, job.scratch, simulator.identity, taken)
+        added = _cut(launch, sum(window.cycles for window in taken), job.scratch, simulator.identity, taken)
         comparisons += [_compare(simulator, job, each) for each in added]
         # Each round's windows stand for the whole launch, and the new round is as long as all the earlier.
         comparisons = [
@@ -109,22 +102,24 @@ def _grown(
 
 
 def _compare(simulator: Simulator, job: Job, miniature: ModelledWindow) -> ComparedWindow:
-    """The sample's logs are those of its last miniature."""
+    stop_after = miniature.stop_after
     outcome = _simulate(
-        simulator, replace(job, trace=miniature.trace, l2=miniature.l2, stop_after=miniature.stop_after)
+        simulator, replace(job, trace=miniature.trace, l2=miniature.l2, stop_after=stop_after)
     )
     miniature.trace.unlink()
-    cycles = outcome.counters[CYCLES] - (simulator.identity.launch_latency or 0)
-    # A simulator stops a little late, or not at all if it was changed to ignore the limit.
-    reached = miniature.stop_after and outcome.counters.get("thread_instructions", 0)
-    is_stopped = miniature.stop_after is not None and (reached or 0) >= miniature.stop_after
-    modelled = miniature.result.counters_at(reached if is_stopped else None)
-    return ComparedWindow(
-        miniature.window, modelled, replace(outcome, counters={**outcome.counters, CYCLES: cycles})
-    )
+    # A simulator stops a little late, so the model is read at the point that the simulator reached.
+    reached = outcome.counters.get("thread_instructions", 0)
+    modelled = miniature.result.counters_at(reached if stop_after and reached >= stop_after else None)
+    simulated = _with_cycles_added(outcome, -(simulator.identity.launch_latency or 0))
+    return ComparedWindow(miniature.window, modelled, simulated)
+
+
+def _with_cycles_added(outcome: Outcome, cycles: int) -> Outcome:
+    return replace(outcome, counters={**outcome.counters, CYCLES: outcome.counters[CYCLES] + cycles})
 
 
 def _simulate(simulator: Simulator, job: Job) -> Outcome:
+    """Each run starts with empty directories, so the sample keeps the logs of its last one."""
     shutil.rmtree(job.output)
     job.output.mkdir()
     with tempfile.TemporaryDirectory(dir=job.scratch) as scratch:

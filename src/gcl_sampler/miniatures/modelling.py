@@ -8,12 +8,10 @@ from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.miniatures.cutting import IndexedTrace
 from gcl_sampler.miniatures.windows import TimeWindow
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.simulation.builtin.model import LaunchResult, Skipping, TimingModel
+from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
 from gcl_sampler.simulation.builtin.simulator import run_launch
 from gcl_sampler.traces import Launch
 
-# Of a longer launch, the model simulates about this many warp instructions and fast-forwards the others.
-MOST_DETAILED_INSTRUCTIONS = 64_000_000
 # With these, warps signal to others without waiting. A simulator counts the signals, so a cut could hang it.
 _HANDOVERS = ("SYNCS", "BAR.ARV", "UCGABAR", "WARPGROUP", "ARRIVES")
 
@@ -45,13 +43,9 @@ class ModelledLaunch:
     def run(
         cls, trace: IndexedTrace, machine: Machine, l2: Footprint | None, timeout_s: float | None = None
     ) -> "ModelledLaunch":
-        machine, share = (
-            replace(machine, launch_latency=0),
-            MOST_DETAILED_INSTRUCTIONS / trace.warp_instructions,
-        )
-        skipping = Skipping(trace.warp_instructions, lambda _: share) if share < 1 else None
+        machine = replace(machine, launch_latency=0)
         model, launch = TimingModel(machine, l2), Launch.from_file(trace.path)
-        return cls(trace, machine, run_launch(model, launch, timeout_s, skipping=skipping, keep_course=True))
+        return cls(trace, machine, run_launch(model, launch, timeout_s, keep_course=True))
 
     @property
     def cycles(self) -> float:

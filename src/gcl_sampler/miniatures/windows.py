@@ -16,6 +16,7 @@ from gcl_sampler.simulation.builtin.skips import dram_peak
 _TIME_WEIGHT = 0.1
 _ROUNDS = 20
 _OVERRUN = 0.3
+_SWING_CYCLES = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,8 @@ class TimeWindow:
     """A stretch of the course, which stands for `share` of the launch's cycles.
 
     `mismatch` is how far its use of the GPU's resources is from the mean of that share, and `variety` is how
-    far a typical stretch of the share is. Both are relative to the launch's mean use.
+    far a typical stretch of the share is. Both are relative to the launch's mean use, as is `launch_swing`,
+    which is how much the use typically changes from one short stretch of the launch to the next.
     """
 
     start: Snapshot
@@ -33,6 +35,7 @@ class TimeWindow:
     mismatch: float
     variety: float
     launch_cycles: float
+    launch_swing: float
 
     @property
     def cycles(self) -> int:
@@ -64,6 +67,9 @@ def choose_windows(
     lasts = np.maximum(np.abs(times - (times[firsts] + cycles)[:, None]).argmin(axis=1), firsts + 1)
     candidates = rates(times[firsts], times[lasts])
 
+    steps = np.linspace(0, times[-1], int(np.clip(times[-1] / _SWING_CYCLES, 2, len(course) // 4 + 2)) + 1)
+    swing = float(np.median(np.linalg.norm(np.diff(rates(steps[:-1], steps[1:])[:, :-1], axis=0), axis=1)))
+
     labels, windows = _cluster(stretches, count), {}
     for label in np.unique(labels):
         members = stretches[labels == label]
@@ -74,7 +80,7 @@ def choose_windows(
         share = len(members) / len(stretches) + (windows[best].share if best in windows else 0)
         start, end = course[firsts[best]], course[lasts[best]]
         overrun = course[min(len(course) - 1, lasts[best] + round(_OVERRUN * (lasts[best] - firsts[best])))]
-        windows[best] = TimeWindow(start, end, overrun, share, mismatch, variety, times[-1])
+        windows[best] = TimeWindow(start, end, overrun, share, mismatch, variety, times[-1], swing)
     return [windows[best] for best in sorted(windows)]
 
 
