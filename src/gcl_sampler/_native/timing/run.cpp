@@ -57,8 +57,12 @@ History Run::to_end() {
         const Stretch measured = measure(std::llround((1 - settling_share) * planned));
         if (!has_work()) break;
         const double cycles = foreseen_cycles(), share = manner_.detailed_share(cycles);
-        planned = std::clamp(share * cycles / usual_stretches, shortest_stretch, longest_planned_stretch);
-        if (share < 1) skip(measured, std::llround((now_ - start) * (1 / share - 1)));
+        const Cycle stretch = now_ - start;
+        if (share < 1) skip(measured, std::llround(stretch * (1 / share - 1)));
+        // A skip that ends at once may have met code that every stretch so far was too short to reach.
+        const bool is_stuck = share < 0.5 && history_.skips.back().work.cycles < stretch;
+        planned = std::clamp(is_stuck ? 2 * planned : share * cycles / usual_stretches, shortest_stretch,
+                             longest_planned_stretch);
     }
     if (last_skip_) {
         context_.pace->fit();
