@@ -28,9 +28,9 @@ class ErrorModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     # The scales of the axes, which `sign.axes` defines.
-    code: _Constant = 0.25
+    code: _Constant = 1.2
     size: _Constant = 1.5
-    work: _Constant = 0.5
+    work: _Constant = 0.8
     response: _Constant = 3.0
     cold: _Constant = 20.0
     # 2 is a smooth trend, and 1 a random walk.
