@@ -14,8 +14,6 @@ from tests.registry.encoders import error_of, register
 
 
 def enter(monkeypatch, project):
-    for variable in ("MLFLOW_TRACKING_URI", "DVC_ROOT"):
-        monkeypatch.delenv(variable, raising=False)
     project.mkdir(exist_ok=True)
     (project / "dvc.yaml").touch()
     monkeypatch.chdir(project)

@@ -48,7 +48,7 @@ def test_csv_and_npz_hold_the_encoders_own_embeddings_and_names_stay_text(traces
 
 
 def test_a_training_programs_launches_are_nearest_to_their_own_kernels(tmp_path):
-    (traces,) = write_excerpt(tmp_path, "turing/gaussian", {"gaussian": range(1, 7)})
+    traces = write_excerpt(tmp_path / "gaussian", "turing/gaussian", 6)
     found = gcl_sampler.embed(traces, neighbours=10_000)
     assert [name.partition("/")[2] for name in found.nearest[:, 0]] == found.name.tolist()
     assert "gaussian" in found.nearest[0, 0]

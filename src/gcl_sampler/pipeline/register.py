@@ -1,5 +1,6 @@
 """Stage: register the encoder, which the gate makes the champion or the challenger."""
 
+import csv
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from gcl_sampler.registry import Registry, TrackedRun, open_store
 from gcl_sampler.registry.gate import Verdict, judge
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.files import atomic_write, file_digest, text_digest
-from gcl_sampler.support.tables import read_table
 
 # DVC cannot see into MLflow. It runs this stage again where this file is missing: in a new clone or store.
 RECEIPT = Path("mlruns/registered")
@@ -36,8 +36,9 @@ def run(params: Params, outputs: Outputs) -> None:
     with open_store() as store:
         registry = Registry(store)
         with recorded_run(store, outputs) as tracked:
-            if not tracked.logged_metrics():
+            if not (logged := tracked.logged_metrics()):
                 _log_curves(tracked, outputs.plot("loss"))
+            if not any(name.startswith("validation.") for name in logged):
                 log_validation(tracked, scores)
             version = registry.register(outputs.encoder, tracked, against, grounds)
     outputs.write_metrics("register", {"version": version.number, "champion": version.champion})
@@ -59,8 +60,6 @@ def _grounds(params: Params) -> str:
 
 def _log_curves(run: TrackedRun, path: Path) -> None:
     """The training happened in another clone, which logged these to its own store."""
-    table = read_table(path, lambda columns: "step" in columns, "step")
-    for row in table.rows:
-        values = {name: float(cell) for name, cell in zip(table.columns, row.cells, strict=True) if cell}
-        step = int(values.pop("step"))
-        run.log_metrics(values, step)
+    for row in csv.DictReader(path.read_text().splitlines()):
+        step = int(row.pop("step"))
+        run.log_metrics({name: float(cell) for name, cell in row.items() if cell}, step)

@@ -106,7 +106,8 @@ def _differences(params: Params, overrides: list[str]) -> list[str]:
     own, usual = (dict(flatten(one.model_dump(mode="json"))) for one in (params, usual_params))
     changed = [
         f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for key, value in own.items()
+        # Workloads come last, since a run's name has room for only the first few.
+        for key, value in sorted(own.items(), key=lambda item: item[0].startswith("workloads."))
         if usual.get(key) != value
     ]
     removed = [f"~workloads.{name}" for name in usual_params.workloads if name not in params.workloads]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.encoder.prediction import Prediction
@@ -23,6 +24,8 @@ from gcl_sampler.workflows.prediction import MeasuredLaunches
 from gcl_sampler.workflows.truth import score_method
 
 Programs = Mapping[str, MeasuredLaunches]
+
+_MAX_LOG_FACTOR = 8
 
 # Predictions that learn nothing, and how far the sampler is told to trust them.
 _BASELINE_DEVIATION = 0.2
@@ -75,8 +78,12 @@ def score_baselines(programs: Programs, params: Params) -> dict[str, ProgramScor
 def _predicted_by(rule: Callable[[LaunchTable], Floats], programs: Programs) -> Programs:
     """The programs without embeddings, and with a baseline's cycles times its best common factor."""
     cycles = {name: np.maximum(rule(program.table), 1) for name, program in programs.items()}
-    biases = [one.bias(cycles[name]) for name, one in programs.items() if not one.from_hardware]
-    factor = math.exp(-fmean(biases or [0]))
+
+    def mean_error(log_factor: float) -> float:
+        factor = math.exp(log_factor)
+        return fmean(one.prediction_error_percent(factor * cycles[name]) for name, one in programs.items())
+
+    factor = math.exp(minimize_scalar(mean_error, bounds=(-_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)).x)
     replaced = {}
     for name, program in programs.items():
         table, own = program.table, program.table.prediction

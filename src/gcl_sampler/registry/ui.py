@@ -16,8 +16,8 @@ def serve_ui(port: int) -> None:
         Registry(store)
     on_server = store.uri.startswith(("http:", "https:"))
     address = store.public_uri.rstrip("/") if on_server else f"http://{_LOOPBACK}:{port}"
-    # MLflow's front page shows no runs.
-    print(f"Runs:     {address}/#/experiments/{store.experiment_id}/runs")
+    # MLflow's front page shows no runs, and its menus are those for language models.
+    print(f"Runs:     {address}/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning")
     print(f"Encoders: {address}/#/models/{MODEL}", flush=True)
     if on_server:
         return

@@ -16,11 +16,13 @@ from gcl_sampler.workflows.prediction import MeasuredLaunches
 
 # A launch is foreign if this share of its instructions are new operations, wherever its embedding lies.
 NEW_OPERATION_SHARE = 0.02
-# Fine-tuning is advised above this share of foreign cycles or, where there is a truth, above this error.
+# Above this share of foreign cycles, a check against a truth is advised.
 FOREIGN_CYCLE_SHARE = 0.25
-PREDICTION_ERROR_PERCENT = 25.0
+# Above these, fine-tuning is. Both are well above what the released encoder has on validation programs.
+POOR_ERROR_PERCENT = 20.0
+POOR_UNCERTAINTY_PERCENT = 25.0
 
-Action = Literal["none", "fine-tune"]
+Action = Literal["none", "check", "fine-tune"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Drift:
 
     novelty: float
     foreign_share: float
+    uncertainty_percent: float
     prediction_error_percent: float | None
     action: Action
     advice: str
@@ -79,18 +82,25 @@ def measure_drift(
     foreign_share = float(np.average(foreign, weights=cycles))
     error = measured.prediction_error_percent() if measured else None
     mean_novelty = float(np.average(novelty, weights=cycles))
-    return Drift(mean_novelty, foreign_share, error, *_advise(foreign_share, error), kernels), foreign
+    uncertainty = 100 * float(np.average(deviation, weights=cycles))
+    action, advice = _advise(foreign_share, uncertainty, error)
+    return Drift(mean_novelty, foreign_share, uncertainty, error, action, advice, kernels), foreign
 
 
-def _advise(foreign_share: float, error: float | None) -> tuple[Action, str]:
-    """A measured error says more than distances do, so it decides where there is one."""
+def _advise(foreign_share: float, uncertainty: float, error: float | None) -> tuple[Action, str]:
+    """Distance alone asks only for a check, because many foreign kernels are predicted well."""
     if error is not None:
-        finding, needed = f"predictions err by {error:.0f}%", error > PREDICTION_ERROR_PERCENT
+        finding, poor = f"predictions err by {error:.0f}%", error > POOR_ERROR_PERCENT
     else:
-        finding = f"{foreign_share:.0%} of the cycles are unlike the training data"
-        needed = foreign_share > FOREIGN_CYCLE_SHARE
-    if needed:
+        finding = f"the encoder expects its predictions to err by {uncertainty:.0f}%"
+        poor = uncertainty > POOR_UNCERTAINTY_PERCENT
+    if poor:
         return "fine-tune", f"Fine-tune the encoder on such traces, since {finding}."
+    if error is None and foreign_share > FOREIGN_CYCLE_SHARE:
+        return "check", (
+            "The plan is usable, but much of this is unlike the training data."
+            " Give --truth for one such workload, to see whether the encoder needs fine-tuning."
+        )
     return "none", f"Nothing needs doing: {finding}."
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -31,24 +32,23 @@ class MeasuredLaunches:
             raise InputError("gives the launches no cycles at all.", path)
         return measured
 
-    @property
+    @cached_property
     def cycles(self) -> Floats:
         return self.truth.take(self.table.launches)[CYCLES]
-
-    def bias(self, predicted: Floats) -> float:
-        """The mean of log(predicted / true), weighted by the true cycles."""
-        return float(np.average(self._log_ratios(predicted), weights=self.cycles))
 
     def prediction_error_percent(self, predicted: Floats | None = None) -> float:
         """The root mean square of log(predicted / true), weighted by the true cycles, times 100.
 
-        A profile may count in any unit, so against one the bias is taken out first.
+        A profile may count in any unit, so against one the mean logarithm is taken out first.
         """
         predicted = self.table.prediction.cycles if predicted is None else predicted
         errors = self._log_ratios(predicted) - (self.bias(predicted) if self.from_hardware else 0)
         return 100 * math.sqrt(np.average(np.square(errors), weights=self.cycles))
 
+    def bias(self, predicted: Floats) -> float:
+        """The mean of log(predicted / true), weighted by the true cycles."""
+        return float(np.average(self._log_ratios(predicted), weights=self.cycles))
+
     def _log_ratios(self, predicted: Floats) -> Floats:
         # A launch of no cycles has no weight, but must not make the logarithm infinite.
-        cycles = self.cycles
-        return np.asarray(np.log(np.maximum(predicted, 1) / np.where(cycles > 0, cycles, 1)))
+        return np.asarray(np.log(predicted / np.where(self.cycles > 0, self.cycles, 1)))
