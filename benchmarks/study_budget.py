@@ -16,7 +16,7 @@ from benchmarks.tables import publish_table
 from gcl_sampler.studies.result import StudyResult
 from gcl_sampler.support.budget import parse_budget
 
-BUDGETS = {"builtin": ("3%", "10%", "20s"), "accel-sim": ("40s",)}
+BUDGETS = {"builtin": ("5%", "15s"), "accel-sim": ("35s",)}
 
 
 def budgeted_study(traces: list[Path], simulator: str, binary: Path | None, text: str) -> list[str]:
@@ -53,7 +53,7 @@ def main() -> None:
         if simulator == "builtin" or arguments.binary
         for budget in budgets
     ]
-    caption = """A study of two designs under each budget, on emulated traces and with an empty cache. A share
+    caption = """A study of two designs under each budget, each time with an empty cache. A share
         is the cycles simulated over the estimated cycles of the full runs. A time is the user and system CPU
         time of the whole command, on an AMD EPYC."""
     columns = ["Simulator", "Budget", "Cost", "Difference", "Half-width of the cycles"]
