@@ -62,7 +62,7 @@ def render_bar_chart(groups: Sequence[BarGroup], series: Sequence[str], baseline
         left = max(left, max(reaches) + _MARGIN)
     right = left + group_width * len(groups)
     legend = _legend(entries, right)
-    top = legend[-1]["y"] + _LEGEND_ROW
+    top: float = legend[-1]["y"] + _LEGEND_ROW
     bar_width = min(_WIDEST_BAR, group_width / slots)
 
     def height_of(ratio: float) -> float:

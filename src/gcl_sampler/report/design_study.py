@@ -103,7 +103,9 @@ def _ratio(figures: MetricFigures | None) -> Ratio | None:
 
 
 def _figures(figures: MetricFigures | None) -> Json | None:
-    return figures and {"estimate": number(figures.estimate), "ratio": ratio_bounds(_ratio(figures))}
+    if figures is None:
+        return None
+    return {"estimate": number(figures.estimate), "ratio": ratio_bounds(_ratio(figures))}
 
 
 def _changes(result: StudyResult) -> Json:

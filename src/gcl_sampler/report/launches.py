@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from gcl_sampler.gpu.opcodes import INSTRUCTION_KINDS
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.profiles.names import demangle
@@ -12,7 +13,6 @@ from gcl_sampler.report.kernels import describe_kernels
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.subject import MAX_CLUSTERS, Subject
 from gcl_sampler.report.wording import clipped, metric_label
-from gcl_sampler.traces.summary import INSTRUCTION_KINDS
 
 MAX_LAUNCHES = 100_000
 MAX_NAMES = 2000
