@@ -60,3 +60,8 @@ def test_beating_the_champion_is_not_enough_if_a_baseline_is_better_still():
 
 def test_two_programs_are_too_few_to_resample():
     assert "needs 3 validation programs" in verdict(scores(1, 1), champion=(9, 9)).reason
+
+
+def test_sampling_errors_well_within_the_target_count_as_equal():
+    lucky = {"a guess": scores(60, 60, 60, sampling=0.05)}
+    assert judge(scores(5, 5, 5, sampling=0.3), None, lucky, SETTINGS).promoted

@@ -17,9 +17,12 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 
+from gcl_sampler.support import defaults
+
 CANDIDATE = "candidate"
 _PREDICTION_FLOOR_PERCENT = 1.0
-_SAMPLING_FLOOR_PERCENT = 0.1
+# The mean error of plans that just meet the default target. Differences below it are chance.
+_SAMPLING_FLOOR_PERCENT = 0.4 * defaults.TARGET_ERROR_PERCENT
 _RESAMPLES = 10_000
 # With fewer programs, resampling says nothing about programs that were not measured.
 _FEWEST_PROGRAMS = 3
@@ -144,7 +147,7 @@ def _sampling_objection(
     own, theirs = overall(candidate), overall(rival)
     error = own.sampling_error_percent * math.sqrt(theirs.speedup / own.speedup)
     allowed = 1 + settings.sampling_tolerance_percent / 100
-    if error <= allowed * theirs.sampling_error_percent + _SAMPLING_FLOOR_PERCENT:
+    if error <= allowed * max(theirs.sampling_error_percent, _SAMPLING_FLOOR_PERCENT):
         return None
     return (
         f"It samples worse than {name}: {error:.2f}% error against {theirs.sampling_error_percent:.2f}%"
