@@ -3,7 +3,7 @@ seed: 0
 epochs: 5
 truth_epochs: 2  # the last of the epochs, in which measured cycles have the second `measured_share`
 steps_per_epoch: 200
-patience: null  # or the epochs without a lower validation loss after which training stops at its best
+patience: null  # or the epochs without a lower validation error after which training stops at its best
 programs_per_batch: 12
 launches_per_program: 4
 designs_per_launch: 3

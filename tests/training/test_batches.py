@@ -5,7 +5,8 @@ import pytest
 
 from gcl_sampler.encoder.inputs import Vocabulary
 from gcl_sampler.graphs import build_graph, fold
-from gcl_sampler.training.batches import Batches, examples_of
+from gcl_sampler.training.batches import Batches
+from gcl_sampler.training.examples import examples_of
 from gcl_sampler.training.programs import DesignCycles
 from gcl_sampler.training.views import augmented, view_of, with_tokens_hidden
 from tests.graphs.programs import irregular

@@ -69,10 +69,10 @@ def test_training_stops_when_validation_gets_worse_and_keeps_its_best_epoch(tmp_
     weights, curve = fit(
         training(), [contrary], MODEL, settings(epochs=50, steps_per_epoch=4, patience=2), tmp_path
     )
-    losses = [epoch["validation_loss"] for epoch in curve]
-    assert len(losses) == np.argmin(losses) + 3 < 50
-    errors = np.log(predicted(weights, contrary) / contrary.labels[0].cycles)
-    assert 100 * errors.std() == pytest.approx(curve[-3]["validation_spread_percent"], rel=1e-3)
+    errors = [epoch["validation_error_percent"] for epoch in curve]
+    assert len(errors) == np.argmin(errors) + 3 < 50
+    kept = np.log(predicted(weights, contrary) / contrary.labels[0].cycles)
+    assert 100 * kept.std() == pytest.approx(curve[-3]["validation_spread_percent"], rel=1e-3)
 
 
 def test_a_checkpoint_that_would_run_code_is_refused(tmp_path):

@@ -1,18 +1,14 @@
 """Batches of launches. One depends on the seed and its number alone, so a resumed run repeats none."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.encoder.bounds import PARTS, RATIO_COUNT, Bounds
-from gcl_sampler.encoder.demands import demands_of
 from gcl_sampler.encoder.inputs import Vocabulary
-from gcl_sampler.gpu.parameters import Parameters
 from gcl_sampler.graphs import FoldedGraph, fold
-from gcl_sampler.training.programs import Program
+from gcl_sampler.training.examples import Cells, Examples, draw_systematically
 from gcl_sampler.training.settings import TrainSettings
 from gcl_sampler.training.views import View, augmented, join, view_of, with_tokens_hidden
 
@@ -20,18 +16,6 @@ from gcl_sampler.training.views import View, augmented, join, view_of, with_toke
 FixedEmbedding = Callable[[FoldedGraph], NDArray[np.float32]]
 # Fewer designs say too little about whether two launches respond alike.
 _LEAST_SHARED_DESIGNS = 3
-_ROWS_PER_PASS = 1 << 15
-
-
-class Cells(NamedTuple):
-    """Launches on designs. The leading axes are [launches, designs], and in a batch [programs, ...]."""
-
-    shares: NDArray[np.float32]  # as in Bounds
-    ratios: NDArray[np.float32]
-    target: NDArray[np.float32]  # log(true cycles / the bounds' cycles)
-    known: NDArray[np.bool_]  # whether there is a target
-    absolute: NDArray[np.bool_]  # whether it is in cycles, and not in an unknown unit
-    log_cycles: NDArray[np.float32]  # the true ones
 
 
 class Batch(NamedTuple):
@@ -41,79 +25,6 @@ class Batch(NamedTuple):
     cells: Cells
     positives: NDArray[np.bool_]  # [graphs, graphs]
     negatives: NDArray[np.bool_]
-
-
-class Examples:
-    """One program's launches, ready to be drawn."""
-
-    def __init__(self, program: Program, cells: Cells) -> None:
-        self.program = program
-        self.cells = cells
-        dataset = program.dataset
-        self.keys = dataset.graph_keys if dataset.counts else np.array(list(dataset.graphs))
-
-    @cached_property
-    def chances(self) -> NDArray[np.float64]:
-        """A kernel's chance grows with the root of its cycles, so that none fills the batches or is lost."""
-        known, log_cycles = self.cells.known[:, 0], self.cells.log_cycles[:, 0].astype(float)
-        cycles = np.exp(log_cycles) * known if known.any() else np.ones(len(self.keys))
-        names = [self.program.dataset.kernel_names.get(key, "") for key in self.keys.tolist()]
-        kernel = np.unique(names, return_inverse=True)[1]
-        chances = cycles / np.sqrt(np.bincount(kernel, cycles).clip(1e-30))[kernel]
-        return np.asarray(chances / chances.sum())
-
-    def draw(self, count: int, random: np.random.Generator) -> NDArray[np.int64]:
-        """Rows of launches, drawn systematically so that they are spread over the program."""
-        if len(self.keys) <= count:
-            return np.resize(random.permutation(len(self.keys)), count)
-        places = (np.arange(count) + random.random(count)) / count
-        return random.permutation(self.chances.cumsum().searchsorted(places).clip(max=len(self.keys) - 1))
-
-
-def examples_of(programs: Sequence[Program]) -> list[Examples]:
-    """Work out the bounds of every launch on each design that it has a label for."""
-    usable = [program for program in programs if program.dataset.graphs]
-    labelled = [(one, one.dataset.counts) for one in usable if one.labels and one.dataset.counts]
-    cells: dict[Program, Cells] = {}
-    if labelled:
-        demands = np.concatenate([np.repeat(demands_of(counts), len(one.labels)) for one, counts in labelled])
-        designs = np.concatenate(
-            [
-                np.tile([label.design for label in one.labels], (len(counts.facts), 1))
-                for one, counts in labelled
-            ]
-        )
-        passes = (slice(start, start + _ROWS_PER_PASS) for start in range(0, len(demands), _ROWS_PER_PASS))
-        bounds = (Bounds(demands[rows], Parameters(*designs[rows].T)) for rows in passes)
-        columns = [
-            np.concatenate(parts)
-            for parts in zip(*((one.shares, one.ratios, one.cycles) for one in bounds), strict=True)
-        ]
-        ends = np.cumsum([len(counts.facts) * len(one.labels) for one, counts in labelled])
-        for (program, _), *own in zip(
-            labelled, *(np.split(column, ends[:-1]) for column in columns), strict=True
-        ):
-            cells[program] = _labelled_cells(program, *own)
-    return [Examples(program, cells.get(program) or _blank_cells(program)) for program in usable]
-
-
-def _labelled_cells(
-    program: Program, shares: NDArray[np.float32], ratios: NDArray[np.float32], bound: NDArray[np.float64]
-) -> Cells:
-    cycles = np.column_stack([label.cycles[program.dataset.launches - 1] for label in program.labels])
-    known = np.isfinite(cycles) & (cycles > 0)
-    log_cycles = np.log(np.where(known, cycles, 1))
-    target = np.where(known, log_cycles - np.log(bound).reshape(cycles.shape), 0)
-    absolute = known & ~np.array([label.relative for label in program.labels])
-    shares, ratios = (array.reshape(*cycles.shape, -1) for array in (shares, ratios))
-    return Cells(shares, ratios, target.astype(np.float32), known, absolute, log_cycles.astype(np.float32))
-
-
-def _blank_cells(program: Program) -> Cells:
-    shape = (len(program.dataset.launches) or len(program.dataset.graphs), 1)
-    zeros, unknown = np.zeros(shape, np.float32), np.zeros(shape, bool)
-    shares, ratios = (np.zeros((*shape, width), np.float32) for width in (len(PARTS), RATIO_COUNT))
-    return Cells(shares, ratios, zeros, unknown, unknown, zeros)
 
 
 class Batches:
@@ -141,11 +52,10 @@ class Batches:
         settings = self._settings
         random = np.random.default_rng([settings.seed, step])
         on_truth = step // settings.steps_per_epoch >= settings.epochs - settings.truth_epochs
-        places = (
-            np.arange(settings.programs_per_batch) + random.random(settings.programs_per_batch)
-        ) / settings.programs_per_batch
-        programs = self._cumulative_chances[on_truth].searchsorted(places).clip(max=len(self.examples) - 1)
-        batch = self.of(random.permutation(programs).tolist(), settings.launches_per_program, random)
+        programs = draw_systematically(
+            self._cumulative_chances[on_truth], settings.programs_per_batch, random
+        )
+        batch = self.of(programs.tolist(), settings.launches_per_program, random)
         graphs = batch.graphs
         if isinstance(graphs, View):
             graphs = with_tokens_hidden(
@@ -222,9 +132,8 @@ class Batches:
         both = cells.known[:, :, None] & cells.known[:, None]
         shared = both.sum(axis=3)
         gaps = (cells.log_cycles[:, :, None] - cells.log_cycles[:, None]) * both
-        variances = np.square(gaps).sum(axis=3) / shared.clip(1) - np.square(
-            gaps.sum(axis=3) / shared.clip(1)
-        )
+        mean_gaps = gaps.sum(axis=3) / shared.clip(1)
+        variances = np.square(gaps).sum(axis=3) / shared.clip(1) - np.square(mean_gaps)
         tolerance = self._settings.contrastive.alike_percent / 100
         is_alike = (shared >= _LEAST_SHARED_DESIGNS) & (variances.clip(0) < tolerance**2)
         program, first, second = np.nonzero(is_alike)

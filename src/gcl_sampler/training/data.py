@@ -7,7 +7,8 @@ import pytorch_lightning as lightning
 from torch.utils.data import DataLoader
 
 from gcl_sampler.encoder.inputs import Vocabulary
-from gcl_sampler.training.batches import Batch, Batches, FixedEmbedding, examples_of
+from gcl_sampler.training.batches import Batch, Batches, FixedEmbedding
+from gcl_sampler.training.examples import examples_of
 from gcl_sampler.training.programs import Program, require_unseen
 from gcl_sampler.training.settings import TrainSettings
 

@@ -26,7 +26,6 @@ from gcl_sampler.training.weights import Weights
 
 Epoch = dict[str, float]  # the step, and what EncoderTask logs
 
-_MONITORED = "validation_loss"
 _STANDARDISING_BATCHES = 16
 _MAX_GRADIENT_NORM = 2.0
 
@@ -138,9 +137,12 @@ def _run_trainer(
     settings = task.settings
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    # The loss also rises when the head grows too sure of itself, which its deviation's scale mends later.
+    predicts = task.network.head and any(batch.cells.known.any() for batch in data.validation_batches)
+    monitored = "validation_error_percent" if predicts else "validation_loss"
     saving = {"save_on_train_epoch_end": True, "enable_version_counter": False}
-    best = ModelCheckpoint(directory, "best", _MONITORED, **saving)
-    stopping = [EarlyStopping(_MONITORED, patience=settings.patience), best] if settings.patience else []
+    best = ModelCheckpoint(directory, "best", monitored, **saving)
+    stopping = [EarlyStopping(monitored, patience=settings.patience), best] if settings.patience else []
     latest = directory / "latest.ckpt"
     with warnings.catch_warnings():
         # Lightning warns of what is meant here, such as a checkpoint directory that is not empty.

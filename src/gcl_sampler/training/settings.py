@@ -51,7 +51,7 @@ class TrainSettings(StrictSettings):
     epochs: NonNegativeInt
     truth_epochs: NonNegativeInt  # the last of the epochs, which fine-tune on measured cycles
     steps_per_epoch: PositiveInt
-    patience: PositiveInt | None  # epochs without a lower validation loss, after which training stops
+    patience: PositiveInt | None  # epochs without a lower validation error, after which training stops
     programs_per_batch: PositiveInt
     launches_per_program: Annotated[int, Field(ge=2)]
     designs_per_launch: PositiveInt

@@ -24,7 +24,9 @@ _LEAST_INPUT_SCALE = 0.5
 
 
 class EncoderTask(lightning.LightningModule):
-    """Logs `train_loss`, `validation_loss` and, with a head, `validation_spread_percent`."""
+    """Logs `train_loss` and `validation_loss`. A head adds `validation_error_percent`, the RMS error of log
+    cycles, and `validation_spread_percent`, which is the same without each program's mean error.
+    """
 
     def __init__(self, network: EncoderNetwork, model: ModelSettings, settings: TrainSettings) -> None:
         super().__init__()
@@ -47,10 +49,13 @@ class EncoderTask(lightning.LightningModule):
         embeddings = self._embed(batch)
         self.log("validation_loss", self._loss(batch, embeddings), batch_size=1)
         if (head := self.network.head) and batch.cells.known.any():
-            errors, _, known = self._errors_within(head, batch, embeddings)
-            self.log(
-                "validation_spread_percent", 100 * masked_mean(errors.square(), known).sqrt(), batch_size=1
-            )
+            errors, _, known = self._first_design_errors(head, batch, embeddings)
+            within = centred(errors, known, -1)
+            # A profile's unit is unknown, so its level is no error.
+            counted = torch.where(self._tensor(batch.cells.absolute[..., 0]), errors, within)
+            for name, values in (("error", counted), ("spread", within)):
+                percent = 100 * masked_mean(values.square(), known).sqrt()
+                self.log(f"validation_{name}_percent", percent, batch_size=1)
 
     def on_train_epoch_end(self) -> None:
         # Loggers take this as the place of the epoch's figures. By default it is one step short.
@@ -92,8 +97,8 @@ class EncoderTask(lightning.LightningModule):
         """
         variances = []
         for batch in batches:
-            errors, deviations, known = self._errors_within(head, batch, self._embed(batch))
-            if (variance := masked_mean((errors / deviations).square(), known)) > 0:
+            errors, deviations, known = self._first_design_errors(head, batch, self._embed(batch))
+            if (variance := masked_mean((centred(errors, known, -1) / deviations).square(), known)) > 0:
                 variances.append(variance)
         if variances:
             head.deviation_scale = head.deviation_scale * torch.stack(variances).median().sqrt()
@@ -117,16 +122,16 @@ class EncoderTask(lightning.LightningModule):
             loss = loss + _FACTOR_PENALTY * log_factors.square().mean()
         return loss
 
-    def _errors_within(
+    def _first_design_errors(
         self, head: CycleHead, batch: Batch, embeddings: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """On each program's first design: the errors less their mean, their deviations, and which count."""
+        """On each program's first design: the errors, their deviations, and which count."""
         correction, deviation = (
             one.reshape(batch.cells.target.shape)[..., 0]
             for one in head.predict(*self._head_inputs(batch, embeddings))
         )
         known = self._tensor(batch.cells.known[..., 0])
-        return centred(correction - self._tensor(batch.cells.target[..., 0]), known, -1), deviation, known
+        return correction - self._tensor(batch.cells.target[..., 0]), deviation, known
 
     def _embed(self, batch: Batch) -> Tensor:
         if isinstance(batch.graphs, View):
