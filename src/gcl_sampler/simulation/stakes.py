@@ -56,7 +56,8 @@ class Stakes:
 
     @property
     def written_back(self) -> Flags:
-        return self.at_risk & self.dirty.astype(bool)
+        written_back: Flags = self.at_risk & (self.dirty != 0)
+        return written_back
 
     def state(self, dirty: Sectors) -> Footprint:
         """The same lines, oldest first, with these sectors dirty."""
