@@ -70,7 +70,8 @@ def choose_windows(
     steps = np.linspace(0, times[-1], int(np.clip(times[-1] / _SWING_CYCLES, 2, len(course) // 4 + 2)) + 1)
     swing = float(np.median(np.linalg.norm(np.diff(rates(steps[:-1], steps[1:])[:, :-1], axis=0), axis=1)))
 
-    labels, windows = _cluster(stretches, count), {}
+    labels = _cluster(stretches, count)
+    windows: dict[int, TimeWindow] = {}
     for label in np.unique(labels):
         members = stretches[labels == label]
         centre = members.mean(axis=0)

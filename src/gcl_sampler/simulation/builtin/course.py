@@ -36,4 +36,4 @@ class Snapshot:
 def unpack_l2(packed: NDArray[np.uint64]) -> Footprint:
     """From a column that has each line's number above its sector bits."""
     read, written, filled = ((packed[:, 0] >> shift & 15).astype(np.uint8) for shift in (0, 4, 8))
-    return Footprint.from_lines(packed[:, 0] >> _SECTOR_BITS, read, written, filled)
+    return Footprint.from_lines(packed[:, 0] >> np.uint64(_SECTOR_BITS), read, written, filled)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def skipped_time(skips: Sequence[Skip], machine: Machine) -> SkippedTime:
 
 def _timed(skip: Skip, around: Sequence[Skip], machine: Machine) -> SkippedTime:
     by_pace = skip.cycles * (1 + skip.later_pace) / 2
-    dram_rate = float(np.mean([_dram_sectors(each.measured) / each.measured["cycles"] for each in around]))
+    dram_rate = fmean(_dram_sectors(each.measured) / each.measured["cycles"] for each in around)
     by_dram = _dram_sectors(skip.work) / dram_rate if dram_rate else 0
     # DRAM was busy around the skip, but sets its time only if the skip itself asks enough of it.
     weight = np.interp(dram_rate / dram_peak(machine), [BUSY_DRAM, _SATURATED_DRAM], [0, 1])
@@ -64,7 +65,7 @@ def _timed(skip: Skip, around: Sequence[Skip], machine: Machine) -> SkippedTime:
     cycles = float(weight * by_dram + (1 - weight) * by_pace)
 
     # Plain IPC is a third way to time it. The more they differ, the less is known.
-    ipc = np.mean([each.measured["warp_instructions"] / each.measured["cycles"] for each in around])
+    ipc = fmean(each.measured["warp_instructions"] / each.measured["cycles"] for each in around)
     by_ipc = skip.work["warp_instructions"] / max(ipc, 1e-9)
     change = (1 - weight) * skip.cycles * abs(skip.later_pace - 1) / 2
     return SkippedTime(cycles, math.hypot(skip.error * cycles, change, min(abs(by_ipc - cycles), cycles)))
