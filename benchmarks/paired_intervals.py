@@ -160,7 +160,7 @@ def check(arguments: argparse.Namespace) -> None:
     names = [", ".join(dict.fromkeys(case.workload for case in cases)) for cases in (builtin, accel_sim)]
     caption = f"""Ratios of cycles to the stock Turing GPU from one study with whole samples, against the same
         simulator's full runs at launch latency 0. Small changes are under 3% and leave L2 and DRAM alone. The
-        workloads, none of which the intervals were fitted on, are {names[0]} on the built-in model,
+        workloads, on which the intervals' widening was chosen, are {names[0]} on the built-in model,
         and {names[1]} on Accel-Sim; opacus-387 was traced on a GPU and the others were emulated."""
     columns = ["Simulator", "Designs", "Intervals that hold", "Median half-width", "Median error"]
     rows = [[*group, *summary(cases)] for group, cases in groups.items() if cases]
@@ -185,7 +185,7 @@ def fit(arguments: argparse.Namespace) -> None:
 
     fits = []
     for alpha, beta in itertools.product(ALPHAS, BETAS):
-        with patch.multiple(paired, VARIANCE_PER_CHANGE=alpha, VARIANCE_PER_DISAGREEMENT=beta):
+        with patch.multiple(paired, VARIANCE_PER_CHANGE=alpha, VARIANCE_PER_DISAGREEMENT=beta, WIDENING=1):
             cases = [
                 Case(name, one, paired_ratio(ours, stock), true)
                 for name, one, ours, stock, true in comparisons

@@ -32,8 +32,11 @@ from gcl_sampler.support.tables import column_key
 
 VARIANCE_PER_CHANGE = 1.0  # α
 VARIANCE_PER_DISAGREEMENT = 4.0  # β
-# Designs that differ by this much no longer share the error that priming leaves in a sample.
-_UNRELATED_CHANGE = 0.25
+# The encoder has seen the training programs, so its clusters respond more evenly there than on new ones.
+# This factor on the standard error, and the next constant, were chosen on validation programs.
+WIDENING = 1.5
+# Designs whose samples differ by this much no longer share the error that priming leaves.
+UNRELATED_CHANGE = 0.04
 # Each design shortens a sample in its own way, so all of the change that it shows may be error.
 _SHORTENED_DOUBT = 1.5
 
@@ -210,7 +213,7 @@ def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[
             VARIANCE_PER_CHANGE * _size(changes, shares)
             + VARIANCE_PER_DISAGREEMENT * _size(changes - shares @ changes, shares)
         )
-    variances: Floats = np.square(spreads) * (np.square(shift) + response)
+    variances: Floats = np.square(WIDENING * spreads) * (np.square(shift) + response)
     return variances
 
 
@@ -218,8 +221,9 @@ def _result_margin(weights: Floats, ours: _Series, theirs: _Series, is_shortened
     """What priming and shortening leave in the ratio. Their errors may all lean one way, so they add up."""
     margins = [weights * one.margins / (weights @ one.values) for one in (ours, theirs)]
     smaller, larger, changes = np.minimum(*margins), np.maximum(*margins), np.abs(_changes(ours, theirs))
-    primed = larger - smaller + smaller * np.minimum(1, changes / _UNRELATED_CHANGE)
-    shortened = np.minimum(larger, _SHORTENED_DOUBT * changes * _shares(weights, theirs))
+    shares = _shares(weights, theirs)
+    primed = larger - smaller + smaller * np.minimum(1, _size(changes, shares) / UNRELATED_CHANGE)
+    shortened = np.minimum(larger, _SHORTENED_DOUBT * changes * shares)
     return float(np.where(is_shortened, np.maximum(primed, shortened), primed).sum())
 
 

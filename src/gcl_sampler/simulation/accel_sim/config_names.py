@@ -5,7 +5,7 @@ source tree, in `util/job_launching/configs/define-*.yml`.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,29 +29,34 @@ class ConfigNames:
     def files(self, name: str) -> tuple[Path, ...]:
         """The config files that the name stands for, in the order in which Accel-Sim's script joins them."""
         base, *words = name.split("-")
-        for word, defined in ((base, self.bases), *((word, self.extras) for word in words)):
-            if word not in defined:
-                cause = f"Accel-Sim's tree at {self.root} defines no {word[:60]}, in {name[:100]}."
-                raise InputError(cause, hint=nearest_hint(word, defined, "names"))
+        self._require(base, self.bases.keys(), name)
+        for word in words:
+            self._require(word, self.extras.keys(), name)
         hardware = self.bases[base]
         if not hardware.is_file():
             raise InputError(f"{base} stands for {hardware}, which does not exist.")
+        # Accel-Sim keeps each trace.config in directories named as GPGPU-Sim's, but a user's may lie beside.
+        stock = self.root.joinpath(_SIMULATOR, "configs", *hardware.parts[-3:-1], "trace.config")
         own = hardware.with_name("trace.config")
-        stock = (
-            self.root / _SIMULATOR / "configs" / hardware.parent.parent.name / hardware.parent.name / own.name
-        )
-        options = [self.extras[word] for word in words if not self.extras[word].startswith("#")]
+        lines = (line.partition("#")[0].strip() for word in words for line in self.extras[word].splitlines())
+        options = list(filter(None, lines))
         added = []
         if options:
             text = "\n".join(options) + "\n"
             added = [cached_file(f"configs/{text_digest(text)}", "extra.config", text.encode())]
         return (hardware, *added, *[path for path in (stock, own) if path.is_file()][:1])
 
+    def _require(self, word: str, defined: Collection[str], name: str) -> None:
+        if word not in defined:
+            cause = f"Accel-Sim's tree at {self.root} defines no {word[:60]}, in {name[:100]}."
+            raise InputError(cause, hint=nearest_hint(word, defined, "names"))
+
 
 def find_config_names(binaries: Iterable[Path]) -> ConfigNames | None:
     """From the source tree of the first binary that lies in one, or else from that of $ACCELSIM_ROOT."""
-    places = [*binaries, *filter(None, [os.environ.get("ACCELSIM_ROOT")])]
-    roots = (root for place in places for root in (Path(place).resolve() / "_").parents)
+    variable = os.environ.get("ACCELSIM_ROOT")
+    places = [place.resolve() for place in (*binaries, *([Path(variable)] if variable else []))]
+    roots = (root for place in places for root in (place, *place.parents))
     root = next((root for root in roots if (root / _DEFINITIONS).is_dir()), None)
     return None if root is None else _read_definitions(root)
 
@@ -65,7 +70,7 @@ def _read_definitions(root: Path) -> ConfigNames:
                 if key.text("a key") == "base_file":
                     names.bases[name.text("a name")] = root / _expand(value.text("base_file"), places)
                 elif key.text("a key") == "extra_params":
-                    names.extras[name.text("a name")] = "#" if value.is_empty else value.text("extra_params")
+                    names.extras[name.text("a name")] = "" if value.is_empty else value.text("extra_params")
     return names
 
 
