@@ -1,4 +1,4 @@
-"""Check the paired intervals of studies against the ratios of full runs, or fit their two constants.
+"""Check the paired intervals of studies against the ratios of full runs, or fit their constants.
 
     python -m benchmarks paired_intervals fit TRUTH
     python -m benchmarks paired_intervals check TRUTH --builtin TRACES... --accel-sim TRACES... --binary PATH
@@ -43,13 +43,13 @@ CORE_CHANGES = {
 ACCEL_SIM_CHANGES = {name: CORE_CHANGES[name] for name in ("slow-l1", "gto")} | {
     "half": "-gpgpu_n_clusters 16\n-gpgpu_clock_domains 1365:1365:1365:1750.25"
 }
-TRAINING = ("bfs", "gaussian", "sort", "tensor_mlp", "wavefront")
+TRAINING_ON_ALL_CHANGES = ("bfs", "gaussian", "sort", "tensor_mlp", "wavefront")
+TRAINING = (*TRAINING_ON_ALL_CHANGES, "matmul", "multigrid")
 SMALL_CHANGE = 0.03
 FIT_SEEDS = 8
-# Above 95%, because the encoder has seen these programs, and the fit reads samples off the full runs.
-FIT_COVERAGE = 0.975
-ALPHAS = (0.5, 1, 2, 4, 8)
-BETAS = (2, 4, 6, 8, 12, 16)
+FIT_COVERAGE = 0.95
+SAMPLING_GRID = {"VARIANCE_PER_CHANGE": (0.5, 1, 2, 4), "VARIANCE_PER_DISAGREEMENT": (2, 4, 6, 8, 12)}
+ALONE_GRID = {"WIDENING": (1, 1.5, 2), "CHANCE_DEVIATION": (0, 0.005, 0.008), "CHAOTIC_SHARE": (0, 0.3, 0.6)}
 
 
 class Case(NamedTuple):
@@ -160,7 +160,7 @@ def check(arguments: argparse.Namespace) -> None:
     names = [", ".join(dict.fromkeys(case.workload for case in cases)) for cases in (builtin, accel_sim)]
     caption = f"""Ratios of cycles to the stock Turing GPU from one study with whole samples, against the same
         simulator's full runs at launch latency 0. Small changes are under 3% and leave L2 and DRAM alone. The
-        workloads, on which the intervals' widening was chosen, are {names[0]} on the built-in model,
+        workloads, none of which the constants were fitted on, are {names[0]} on the built-in model,
         and {names[1]} on Accel-Sim; opacus-387 was traced on a GPU and the others were emulated."""
     columns = ["Simulator", "Designs", "Intervals that hold", "Median half-width", "Median error"]
     rows = [[*group, *summary(cases)] for group, cases in groups.items() if cases]
@@ -168,36 +168,55 @@ def check(arguments: argparse.Namespace) -> None:
 
 
 def fit(arguments: argparse.Namespace) -> None:
-    """Print the narrowest intervals that hold often enough, for random designs and small changes alike."""
-    comparisons = []
+    """α and β come from many plans with samples read off the full runs, and the rest from real studies."""
+    read_off, simulated = [], []
     for name in TRAINING:
         traces = ROOT / "data" / STOCK / f"{name}.tar.xz"
-        changes = {
-            one.name: one.config_text for one in random_designs(4, f"teach-{name}", STOCK)
-        } | CORE_CHANGES
+        changes = {one.name: one.config_text for one in random_designs(4, f"teach-{name}", STOCK)}
+        changes |= CORE_CHANGES if name in TRAINING_ON_ALL_CHANGES else {}
         runs = full_runs(arguments.truth / "builtin", name, traces, changes, simulator="builtin")
         table = analyse(open_workload(traces), gpu=STOCK, jobs=arguments.jobs)
         for plan in make_plans(table, traces, "gcl", SamplingSettings(), range(FIT_SEEDS)):
-            sampled = {design: SampleResults.of(plan, results, {}) for design, results in runs.items()}
-            comparisons += [
-                (name, one, sampled[one], sampled[STOCK], true_ratio(runs, one)) for one in changes
-            ]
+            read_off.append((name, {one: SampleResults.of(plan, runs[one], {}) for one in runs}, runs))
+        simulated.append((name, simulated_samples(name, traces, changes, arguments.jobs), runs))
+    with patch.multiple(paired, WIDENING=1, CHANCE_DEVIATION=0, CHAOTIC_SHARE=0):
+        print_narrowest(read_off, SAMPLING_GRID)
+    print_narrowest(simulated, ALONE_GRID)
 
+
+def simulated_samples(
+    name: str, traces: Path, changes: Mapping[str, str], jobs: int | None
+) -> dict[str, SampleResults]:
+    samples = {}
+    with tempfile.TemporaryDirectory() as home:
+        options = {"simulator": "builtin", "milestones": False, "shrink": False, "jobs": jobs}
+        for pair in run_study({name: traces}, changes, Path(home), **options).pairs:
+            results = Path(home, "out", pair.results)
+            found = gcl_sampler.estimate(results.parent, results)
+            margins = found.provenance.margins if found.provenance else {}
+            samples[pair.design] = SampleResults.of(found.plan, found.measurements.results, margins)
+    return samples
+
+
+def print_narrowest(
+    studies: Sequence[tuple[str, Mapping[str, SampleResults], Mapping[str, Results]]],
+    grid: Mapping[str, Sequence[float]],
+) -> None:
+    """The constants with the narrowest intervals that hold often enough, for large and for small changes."""
     fits = []
-    for alpha, beta in itertools.product(ALPHAS, BETAS):
-        with patch.multiple(paired, VARIANCE_PER_CHANGE=alpha, VARIANCE_PER_DISAGREEMENT=beta, WIDENING=1):
+    for values in itertools.product(*grid.values()):
+        with patch.multiple(paired, **dict(zip(grid, values, strict=True))):
             cases = [
-                Case(name, one, paired_ratio(ours, stock), true)
-                for name, one, ours, stock, true in comparisons
+                Case(name, design, paired_ratio(samples[design], samples[STOCK]), true_ratio(runs, design))
+                for name, samples, runs in studies
+                for design in samples.keys() - {STOCK}
             ]
         groups = [[case for case in cases if case.is_small == is_small] for is_small in (False, True)]
         if all(np.mean([case.holds for case in group]) >= FIT_COVERAGE for group in groups):
             width = np.prod([np.median([case.found.log_margin for case in group]) for group in groups])
-            fits.append((width, [str(alpha), str(beta), *summary(groups[0]), *summary(groups[1])]))
-    columns = [
-        f"{group}: {column}" for group in ("large", "small") for column in ("hold", "half-width", "error")
-    ]
-    print_table(["alpha", "beta", *columns], [row for _, row in sorted(fits)[:5]], text_columns=0)
+            fits.append((width, [*map(str, values), *summary(groups[0]), *summary(groups[1])]))
+    columns = [f"{group}: {one}" for group in ("large", "small") for one in ("hold", "half-width", "error")]
+    print_table([*grid, *columns], [row for _, row in sorted(fits)[:5]], text_columns=0)
 
 
 def main() -> None:

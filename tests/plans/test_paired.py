@@ -39,7 +39,7 @@ def test_intervals_hold_a_small_change_and_are_far_narrower_than_either_designs_
         plan = plan_of(table, seed=seed)
         found = paired_ratio(results_of(plan, table, after), results_of(plan, table, before))
         holding += found.low <= true <= found.high
-        assert found.log_margin < estimate(plan, truth_of(table, before))["cycles"].relative_half_width / 3
+        assert found.log_margin < estimate(plan, truth_of(table, before))["cycles"].relative_half_width / 2
         assert judge(found) == "slower"
     assert holding >= 9
 
@@ -79,3 +79,14 @@ def test_the_geometric_mean_adds_errors_in_quadrature():
 )
 def test_a_verdict_follows_the_interval(ratio, words):
     assert describe(ratio) == words
+
+
+def test_one_sample_that_responds_unlike_all_others_is_doubted_unless_they_do_not_respond(table):
+    plan, before = plan_of(table), table.prediction.cycles
+    odd = plan.samples[0]
+    jump = 0.3 * before * (table.launches == odd.launch)
+    shift = odd.weight * jump.sum() / before.sum()
+    baseline = results_of(plan, table, before)
+    chaotic = paired_ratio(results_of(plan, table, 1.01 * before + jump), baseline)
+    aimed = paired_ratio(results_of(plan, table, before + jump), baseline)
+    assert chaotic.low < 1.01 and 1 < aimed.low < 1 + shift

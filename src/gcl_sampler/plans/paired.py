@@ -2,17 +2,18 @@
 
 Most of the sampling error is common to both designs and cancels. Let sample i hold the share a_i of the
 baseline's total and b_i of the design's, and let s_i be its spread, the relative standard error of its part
-of a total. What is left of the error has two sources:
+of a total. Let ρ_i be its relative change, m_i = (a_i + b_i) / 2, and ρ̄ = Σ m ρ. The variance of the ratio's
+logarithm is the sum over the samples of four terms:
 
-    mix:       the cluster is larger or smaller than estimated     s_i² (b_i − a_i)²
-    response:  the sample responds unlike the rest of its cluster  s_i² m_i² (α size_i(ρ) + β size_i(ρ − ρ̄))
+    mix:       the cluster is larger or smaller than estimated  (w s_i)² (b_i − a_i)²
+    response:  the sample responds unlike its cluster           (w s_i)² m_i² (α size_i(ρ) + β size_i(ρ − ρ̄))
+    chance:    a launch runs a little differently when alone    (σ m_i)² min(1, size_i(ρ) / u)
+    chaos:     a few launches run very differently when alone   (κ m_i)² min_j (ρ_i − ρ_j)²
 
-Here m_i = (a_i + b_i) / 2, ρ_i is the sample's relative change, and ρ̄ is the mean of ρ weighted by m. One
-sample says little about its cluster, so size_i(x) = √((x_i² + Σ m x²) / 2) blends it with all the others.
-
-The variance of the ratio's logarithm is the sum of both sources over the samples. It is zero if no sample
-changes. It grows in proportion to the change, and not to its square, which fits full runs much better: even a
-small change reorders events throughout a launch. `benchmarks/paired_intervals.py` fits α and β.
+One sample says little about its cluster, so size_i(x) = √((x_i² + Σ m x²) / 2) blends it with all the others.
+The response grows in proportion to the change, and not to its square, which fits full runs much better. A
+chaotic launch is known by a change that no other sample shares. Every term is zero if no sample changes, and
+if all launches ran in order. `benchmarks/paired_intervals.py` fits the constants on training programs.
 """
 
 import math
@@ -32,10 +33,10 @@ from gcl_sampler.support.tables import column_key
 
 VARIANCE_PER_CHANGE = 1.0  # α
 VARIANCE_PER_DISAGREEMENT = 4.0  # β
-# The encoder has seen the training programs, so its clusters respond more evenly there than on new ones.
-# This factor on the standard error, and the next constant, were chosen on validation programs.
-WIDENING = 1.5
-# Designs whose samples differ by this much no longer share the error that priming leaves.
+WIDENING = 1.5  # w
+CHANCE_DEVIATION = 0.008  # σ
+CHAOTIC_SHARE = 0.6  # κ
+# u: designs whose samples differ by this much no longer share the errors of running a launch alone.
 UNRELATED_CHANGE = 0.04
 # Each design shortens a sample in its own way, so all of the change that it shows may be error.
 _SHORTENED_DOUBT = 1.5
@@ -90,6 +91,10 @@ class SampleResults:
         names = {name for row in rows for name in row}
         columns = {column_key(name): np.array([row.get(name, 0.0) for row in rows]) for name in names}
         return cls(plan, results.take(plan.launches), columns, frozenset(shortened))
+
+    @property
+    def ran_in_order(self) -> bool:
+        return self.plan.takes_every_launch and not self.margins
 
     @property
     def weights(self) -> Floats:
@@ -204,7 +209,7 @@ def _size(changes: Floats, shares: Floats) -> Floats:
 
 def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[_Series]) -> Floats:
     weights, spreads = design.weights, np.array([sample.spread or 0 for sample in design.plan.samples])
-    shift, response = np.zeros(len(weights)), np.zeros(len(weights))
+    shift, response, alone = np.zeros((3, len(weights)))
     for sign, own, other in zip((1, -1), ours, theirs, strict=False):
         own_shares, other_shares = _shares(weights, own), _shares(weights, other)
         shares, changes = (own_shares + other_shares) / 2, _changes(own, other)
@@ -213,8 +218,24 @@ def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[
             VARIANCE_PER_CHANGE * _size(changes, shares)
             + VARIANCE_PER_DISAGREEMENT * _size(changes - shares @ changes, shares)
         )
+        alone += np.square(shares) * _variances_alone(changes, shares)
     variances: Floats = np.square(WIDENING * spreads) * (np.square(shift) + response)
+    return variances if design.ran_in_order else variances + alone
+
+
+def _variances_alone(changes: Floats, shares: Floats) -> Floats:
+    """Of each sample's change, from chance and chaos."""
+    variances: Floats = CHANCE_DEVIATION**2 * _unrelatedness(changes, shares) * (changes != 0)
+    # A change that leaves most samples exactly as they were is aimed at the others, and is no chaos.
+    if len(changes) > 1 and np.median(np.abs(changes)) > 0:
+        order = np.argsort(changes)
+        gaps = np.diff(changes[order], prepend=-np.inf, append=np.inf)
+        variances[order] += np.square(CHAOTIC_SHARE * np.minimum(gaps[:-1], gaps[1:]))
     return variances
+
+
+def _unrelatedness(changes: Floats, shares: Floats) -> Floats:
+    return np.minimum(1, _size(changes, shares) / UNRELATED_CHANGE)
 
 
 def _result_margin(weights: Floats, ours: _Series, theirs: _Series, is_shortened: Sequence[bool]) -> float:
@@ -222,7 +243,7 @@ def _result_margin(weights: Floats, ours: _Series, theirs: _Series, is_shortened
     margins = [weights * one.margins / (weights @ one.values) for one in (ours, theirs)]
     smaller, larger, changes = np.minimum(*margins), np.maximum(*margins), np.abs(_changes(ours, theirs))
     shares = _shares(weights, theirs)
-    primed = larger - smaller + smaller * np.minimum(1, _size(changes, shares) / UNRELATED_CHANGE)
+    primed = larger - smaller + smaller * _unrelatedness(changes, shares)
     shortened = np.minimum(larger, _SHORTENED_DOUBT * changes * shares)
     return float(np.where(is_shortened, np.maximum(primed, shortened), primed).sum())
 
