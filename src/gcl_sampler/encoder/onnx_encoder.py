@@ -60,9 +60,10 @@ class Encoder:
             or not all(isinstance(size, int) for entry in inputs for size in entry.shape[1:])
         ):
             raise InputError("does not have an encoder's inputs and output.", path, hint=_HINT)
-        # A run feeds one of the model's two parts, and gives the other no rows.
-        self._no_rows = {
-            entry.name: np.zeros([0, *entry.shape[1:]], _TYPES.get(entry.type, np.float32))
+        # A run feeds one of the model's two parts. The other gets one row of zeros, because onnxruntime
+        # before 1.32 cannot multiply empty batches.
+        self._blank_rows = {
+            entry.name: np.zeros([1, *entry.shape[1:]], _TYPES.get(entry.type, np.float32))
             for entry in inputs
         }
 
@@ -78,7 +79,7 @@ class Encoder:
         for piece in fold(graph, self._layers).pieces(_COLOURS_PER_RUN) if len(graph) else ():
             arrays: tuple[NDArray[Any], ...] = (
                 self.vocabulary.node_tokens(piece.opcodes, piece.features),
-                node_numbers(piece.values, piece.features)[:, : self._no_rows["numbers"].shape[-1]],
+                node_numbers(piece.values, piece.features)[:, : self._blank_rows["numbers"].shape[-1]],
                 *piece.rounds,
                 piece.weights.astype(np.float32),
             )
@@ -109,7 +110,7 @@ class Encoder:
 
     def _run(self, outputs: list[str], inputs: dict[str, NDArray[Any]]) -> list[NDArray[np.float32]]:
         try:
-            arrays: list[NDArray[np.float32]] = self._session.run(outputs, self._no_rows | inputs)
+            arrays: list[NDArray[np.float32]] = self._session.run(outputs, self._blank_rows | inputs)
         except Exception as error:  # onnxruntime's errors share no other base class
             raise InputError(f"the encoder does not run: {error}", self.path, hint=_HINT) from error
         if not all(np.isfinite(array).all() for array in arrays):

@@ -107,7 +107,7 @@ def upgrade_facts(stored: NDArray[Any]) -> NDArray[Any]:
     old, new = stored["counters"], facts["counters"]
     for name in set(stored.dtype.names or ()) - {"counters"}:
         facts[name] = stored[name]
-    for name in old.dtype.names:
+    for name in old.dtype.names or ():
         new[name] = old[name]
     # That scanner allowed two cycles to issue, one for each sector, and about twice today's for arithmetic.
     new["busiest_issue_cycles"] //= 2

@@ -66,7 +66,7 @@ def build_model(arrays: Arrays, centre: NDArray[np.float32], scale: float, metad
         ir_version=_IR_VERSION,
         producer_name="gcl-sampler",
         doc_string="Embeds one launch's folded graph, and predicts launches' cycles from their embeddings. "
-        "The two parts are independent: give the unused part's inputs no rows.",
+        "The two parts are independent: give the unused part's inputs one row of zeros.",
     )
     helper.set_model_props(model, {METADATA_KEY: metadata.model_dump_json()})
     onnx.checker.check_model(model)
