@@ -5,11 +5,8 @@ stages:
     cmd: sh make/stage.sh check
     deps: [
       bundled, conf,
-      src/gcl_sampler/_native/cache, src/gcl_sampler/_native/graphs, src/gcl_sampler/_native/opcodes,
-      src/gcl_sampler/_native/scan, src/gcl_sampler/gpu, src/gcl_sampler/graphs,
       src/gcl_sampler/pipeline/check.py, src/gcl_sampler/pipeline/compose.py,
       src/gcl_sampler/pipeline/outputs.py, src/gcl_sampler/pipeline/params.py, src/gcl_sampler/support,
-      src/gcl_sampler/traces,
     ]
     outs:
       - outputs/checked

@@ -1,11 +1,9 @@
 """Stage: score the plans and the rivals against the truth, on every generation, and report."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
-
-import numpy as np
 
 from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
@@ -67,15 +65,17 @@ def _end_to_end_errors(params: Params, outputs: Outputs) -> dict[str, float]:
     errors, estimates = {}, outputs.read_metrics("simulate")[CYCLES]
     for name, entry in params.workloads.items():
         if path := entry.find_truth():
-            table = LaunchTable.load(outputs.plans / name)
-            measured = load_measurements(
-                path, table.launch_count, partial(LaunchTable.load, outputs.plans / name)
-            )
-            cycles = measured.results.counters[CYCLES]
-            # A profile may count time instead of cycles, or lack launches.
-            if measured.unit == CYCLES and np.isfinite(cycles).all():
-                errors[name] = 100 * abs(estimates[name]["estimate"] / cycles.sum() - 1)
+            true_cycles = _total_cycles(path, LaunchTable.load(outputs.plans / name))
+            if true_cycles is not None:
+                errors[name] = 100 * abs(estimates[name]["estimate"] / true_cycles - 1)
     return errors
+
+
+def _total_cycles(truth: Path, table: LaunchTable) -> float | None:
+    """None for a profile that counts time instead of cycles, or lacks launches."""
+    measured = load_measurements(truth, table.launch_count, lambda: table)
+    total = float(measured.results.counters[CYCLES].sum())
+    return total if measured.unit == CYCLES and math.isfinite(total) else None
 
 
 def score_workloads(

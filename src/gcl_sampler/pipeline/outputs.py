@@ -3,11 +3,13 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.pipeline.params import Params, Split
 from gcl_sampler.support.files import atomic_write
+
+if TYPE_CHECKING:
+    from gcl_sampler.graphs.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,10 @@ class Outputs:
         """The datasets of the generated kernels, and of the workloads' traces for other generations."""
         return self.graphs.with_name("examples")
 
-    def datasets(self, params: Params, split: Split) -> list[Dataset]:
+    def datasets(self, params: Params, split: Split) -> list["Dataset"]:
+        # Imported here, so that only the stages that read graphs depend on their code.
+        from gcl_sampler.graphs.dataset import Dataset
+
         return [Dataset.load(self.dataset(params, name)) for name in sorted(params.of_split(split))]
 
     @property
