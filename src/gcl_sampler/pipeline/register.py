@@ -11,7 +11,7 @@ from gcl_sampler.pipeline.splits import require_disjoint
 from gcl_sampler.pipeline.tracking import recorded_run
 from gcl_sampler.pipeline.validate import log_validation, score_baselines, score_programs, validation_programs
 from gcl_sampler.registry import Registry, TrackedRun, open_store
-from gcl_sampler.registry.gate import Verdict, judge
+from gcl_sampler.registry.gate import GateVerdict, judge
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.files import atomic_write, file_digest, text_digest
 
@@ -25,7 +25,7 @@ def run(params: Params, outputs: Outputs) -> None:
     scores = score_programs(programs, params)
     baselines = cache(lambda: score_baselines(programs, params))
 
-    def against(champion: tuple[str, Path] | None) -> Verdict:
+    def against(champion: tuple[str, Path] | None) -> GateVerdict:
         if champion is None:
             return judge(scores, None, baselines(), params.validation)
         name, path = champion

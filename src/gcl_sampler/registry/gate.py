@@ -62,7 +62,7 @@ def overall(scores: ProgramScores) -> ProgramScore:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateVerdict:
     """`scores` has the candidate's under `CANDIDATE`, and those of each rival under its name."""
 
     promoted: bool
@@ -75,7 +75,7 @@ def judge(
     champion: tuple[str, ProgramScores] | None,
     baselines: Mapping[str, ProgramScores],
     settings: GateSettings,
-) -> Verdict:
+) -> GateVerdict:
     """Promote the candidate if nothing speaks against it. `champion` is a name with its scores."""
     error = overall(candidate).prediction_error_percent
     summary = f"its prediction error on validation is {error:.1f}%"
@@ -92,7 +92,7 @@ def judge(
     if not math.isfinite(error):
         objections = ["Its predictions are not finite."]
     reason = " ".join([f"{'Not promoted' if objections else 'Promoted'}: {summary}.", *objections])
-    return Verdict(
+    return GateVerdict(
         not objections, reason, {CANDIDATE: candidate, **dict([champion] if champion else []), **baselines}
     )
 

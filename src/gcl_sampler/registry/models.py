@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gcl_sampler.encoder import load_encoder, released_encoder_path
-from gcl_sampler.registry.gate import CANDIDATE, Verdict, overall
+from gcl_sampler.registry.gate import CANDIDATE, GateVerdict, overall
 from gcl_sampler.registry.packaging import MODEL_FILE, save_model
 from gcl_sampler.registry.runs import COMMIT_TAG, OVERRIDES_TAG, RunDataset, TrackedRun, source_tags
 from gcl_sampler.registry.store import TrackingStore, open_store
@@ -34,7 +34,7 @@ _REPLACED = "replaced"
 _REFUSED_ON = "refused_on"
 
 # Measures the candidate against the champion, which is given as its name and its file.
-Judge = Callable[[tuple[str, Path] | None], Verdict]
+Judge = Callable[[tuple[str, Path] | None], GateVerdict]
 
 
 @dataclass(frozen=True)
@@ -185,7 +185,7 @@ class Registry:
         source = f"{self._client.get_run(run.id).info.artifact_uri}/encoder/{digest}"
         return self._client.create_model_version(MODEL, source, run.id, {"digest": digest, **tags})
 
-    def _apply(self, verdict: Verdict, entry: Any, grounds: str) -> None:
+    def _apply(self, verdict: GateVerdict, entry: Any, grounds: str) -> None:
         scores = {
             name: {program: asdict(score) for program, score in programs.items()}
             for name, programs in verdict.scores.items()
