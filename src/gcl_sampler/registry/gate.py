@@ -79,7 +79,7 @@ def judge(
     """Promote the candidate if nothing speaks against it. `champion` is a name with its scores."""
     error = overall(candidate).prediction_error_percent
     summary = f"its prediction error on validation is {error:.1f}%"
-    objections = []
+    objections: list[str] = []
     if champion is not None:
         name, held = champion
         summary += f", against {overall(held).prediction_error_percent:.1f}% for {name}"

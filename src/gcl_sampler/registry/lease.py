@@ -33,7 +33,7 @@ def leased(client: Any) -> Iterator[None]:
 
 def _acquire(client: Any) -> list[str]:
     """Wait for the lock, and return the names under which dead jobs' locks were set aside."""
-    expired = []
+    expired: list[str] = []
     first_seen: dict[int, float] = {}  # by our own clock, since the server's may differ
     while True:
         with _unless("RESOURCE_ALREADY_EXISTS"):
