@@ -10,15 +10,12 @@ exclude_docs: |
   *.py
   __pycache__/
   /evaluation/tables/
-  /proxy.md
-  /report.md
 
 validation:
-  omitted_files: info
+  omitted_files: warn
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn
-  links: {not_found: info}
 
 theme:
   name: material
@@ -51,6 +48,7 @@ nav:
   - Tutorials:
       - tutorials/first-estimate.md
       - tutorials/design-study.md
+      - tutorials/encoder.md
   - How to:
       - how-to/trace-on-a-gpu.md
       - how-to/trace-without-a-gpu.md
@@ -58,7 +56,9 @@ nav:
       - how-to/plan-from-a-profile.md
       - how-to/simulate.md
       - how-to/study.md
+      - how-to/report.md
       - how-to/compare.md
+      - how-to/proxy.md
       - how-to/pipeline.md
       - how-to/deploy.md
   - Method:
@@ -66,6 +66,7 @@ nav:
       - method/encoder.md
       - method/sampling.md
       - method/priming.md
+      - method/miniatures.md
       - method/profile-plans.md
       - method/timing-model.md
       - method/emulator.md
@@ -83,10 +84,12 @@ nav:
       - reference/simulators.md
       - reference/studies.md
       - reference/evaluation.md
+      - reference/proxies.md
       - reference/encoder.md
       - reference/registry.md
       - reference/tracer.md
       - reference/emulator.md
       - reference/timing-model.md
       - reference/manifests.md
+      - reference/pages.md
   - contributing.md
