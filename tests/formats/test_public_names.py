@@ -31,7 +31,7 @@ def test_the_promised_functions_are_the_exported_ones():
 @pytest.mark.parametrize("name", PROMISED_PARAMETERS)
 def test_a_function_takes_its_promised_parameters(name):
     positional, _, keywords = (
-        re.findall(r"\w+", part.replace("=None", "")) for part in PROMISED_PARAMETERS[name].partition("*")
+        re.findall(r"(\w+)(?:=[^,]+)?", part) for part in PROMISED_PARAMETERS[name].partition("*")
     )
     parameters = inspect.signature(getattr(gcl_sampler, name)).parameters
     accepted = set(parameters)
