@@ -76,7 +76,7 @@ def trace(monkeypatch, capfd):
     """Run `gcl-sampler trace` in this process, on a GPU of 4 SMs that only the stand-in programs use."""
     from gcl_sampler.tracing import hardware
 
-    monkeypatch.setattr(hardware, "find_hardware", lambda program: hardware.Hardware(Path("tool.so"), (), 4))
+    monkeypatch.setattr(hardware, "find_hardware", lambda program: hardware.GpuTracer(Path("tool.so"), (), 4))
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["gcl-sampler", "trace", *map(str, arguments)])
