@@ -15,8 +15,6 @@ pytest_plugins = ["pytester", "tests.expected_skips"]
 limit_library_threads()
 # Tests start the program hundreds of times, and each start would otherwise compile its sources anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-# A shell's background job ignores Ctrl-C, and so would every program that a test tries to interrupt.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -29,6 +27,12 @@ def _private_session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _interruptible():
+    """A shell's background job ignores Ctrl-C, and so does a process in which Lightning was interrupted."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
