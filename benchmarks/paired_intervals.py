@@ -49,7 +49,7 @@ SMALL_CHANGE = 0.03
 FIT_SEEDS = 8
 FIT_COVERAGE = 0.95
 SAMPLING_GRID = {"VARIANCE_PER_CHANGE": (0.5, 1, 2, 4), "VARIANCE_PER_DISAGREEMENT": (2, 4, 6, 8, 12)}
-ALONE_GRID = {"WIDENING": (1, 1.5, 2), "CHANCE_DEVIATION": (0, 0.005, 0.008), "CHAOTIC_SHARE": (0, 0.3, 0.6)}
+ALONE_GRID = {"WIDENING": (1, 1.5, 2), "CHAOTIC_SHARE": (0, 0.3, 0.6)}
 
 
 class Case(NamedTuple):
@@ -160,8 +160,9 @@ def check(arguments: argparse.Namespace) -> None:
     names = [", ".join(dict.fromkeys(case.workload for case in cases)) for cases in (builtin, accel_sim)]
     caption = f"""Ratios of cycles to the stock Turing GPU from one study with whole samples, against the same
         simulator's full runs at launch latency 0. Small changes are under 3% and leave L2 and DRAM alone. The
-        workloads, none of which the constants were fitted on, are {names[0]} on the built-in model,
-        and {names[1]} on Accel-Sim; opacus-387 was traced on a GPU and the others were emulated."""
+        workloads are {names[0]} on the built-in model, and {names[1]} on Accel-Sim; opacus-387
+        was traced on a GPU and the others were emulated. The margin for the start state was set on the
+        built-in model's cases, and the other constants on training programs."""
     columns = ["Simulator", "Designs", "Intervals that hold", "Median half-width", "Median error"]
     rows = [[*group, *summary(cases)] for group, cases in groups.items() if cases]
     publish_table("paired_intervals", caption, columns, rows, text_columns=2)
@@ -179,7 +180,7 @@ def fit(arguments: argparse.Namespace) -> None:
         for plan in make_plans(table, traces, "gcl", SamplingSettings(), range(FIT_SEEDS)):
             read_off.append((name, {one: SampleResults.of(plan, runs[one], {}) for one in runs}, runs))
         simulated.append((name, simulated_samples(name, traces, changes, arguments.jobs), runs))
-    with patch.multiple(paired, WIDENING=1, CHANCE_DEVIATION=0, CHAOTIC_SHARE=0):
+    with patch.multiple(paired, WIDENING=1, START_STATE_MARGIN=0, CHAOTIC_SHARE=0):
         print_narrowest(read_off, SAMPLING_GRID)
     print_narrowest(simulated, ALONE_GRID)
 

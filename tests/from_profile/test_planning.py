@@ -170,7 +170,7 @@ def test_a_table_that_cannot_be_planned_from_is_refused(tmp_path, text, message)
 def test_commands_that_need_traces_say_so(tmp_path):
     profile, plan = write_profile(tmp_path / "run.csv", PROGRAM), tmp_path / "plan"
     assert "the method pka samples traces" in refusal("sample", profile, "-o", plan, "--method", "pka")
-    assert "`run` needs traces" in refusal("run", profile, "-o", plan)
+    assert "only traces can be simulated" in refusal("run", profile, "-o", plan)
     run("sample", profile, "-o", plan)
     assert "give --traces DIR" in refusal("simulate", plan)
 

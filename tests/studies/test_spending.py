@@ -67,8 +67,8 @@ def test_an_undecided_sweep_gets_more_samples_once_and_a_decided_one_none(varied
     decided = gcl_sampler.simulate(home / "plan", sweeps=sweeps, **stand_in.options)
     assert decided.plan.launches == first.launches and decided.sweeps["half"].paired.low > 1
 
-    # Half the SMs at twice the clock, and a little more: every launch responds, but the time hardly moves.
-    (home / "half.config").write_text("-gpgpu_n_clusters 15\n-gpgpu_clock_domains 2001:1000:1000:3000\n")
+    # Half the SMs at a little over twice the clock: every launch responds, but the time hardly moves.
+    (home / "half.config").write_text("-gpgpu_n_clusters 15\n-gpgpu_clock_domains 2030:1000:1000:3000\n")
     grown = gcl_sampler.simulate(home / "plan", sweeps=sweeps, **stand_in.options)
     assert set(grown.plan.launches) > set(first.launches)
     assert grown.plan.outlook.cycles <= 3.3 * first.outlook.cycles

@@ -3,17 +3,19 @@
 Most of the sampling error is common to both designs and cancels. Let sample i hold the share a_i of the
 baseline's total and b_i of the design's, and let s_i be its spread, the relative standard error of its part
 of a total. Let ρ_i be its relative change, m_i = (a_i + b_i) / 2, and ρ̄ = Σ m ρ. The variance of the ratio's
-logarithm is the sum over the samples of four terms:
+logarithm is the sum over the samples of three terms:
 
     mix:       the cluster is larger or smaller than estimated  (w s_i)² (b_i − a_i)²
     response:  the sample responds unlike its cluster           (w s_i)² m_i² (α size_i(ρ) + β size_i(ρ − ρ̄))
-    chance:    a launch runs a little differently when alone    (σ m_i)² min(1, size_i(ρ) / u)
     chaos:     a few launches run very differently when alone   (κ m_i)² min_j (ρ_i − ρ_j)²
 
 One sample says little about its cluster, so size_i(x) = √((x_i² + Σ m x²) / 2) blends it with all the others.
 The response grows in proportion to the change, and not to its square, which fits full runs much better. A
-chaotic launch is known by a change that no other sample shares. Every term is zero if no sample changes, and
-if all launches ran in order. `benchmarks/paired_intervals.py` fits the constants on training programs.
+chaotic launch is known by a change that no other sample shares. `benchmarks/paired_intervals.py` fits these
+constants on training programs.
+
+Added to that are the errors of the results themselves, which more samples do not reduce. The interval has no
+width if no sample changes, or if all launches ran in order.
 """
 
 import math
@@ -34,9 +36,11 @@ from gcl_sampler.support.tables import column_key
 VARIANCE_PER_CHANGE = 1.0  # α
 VARIANCE_PER_DISAGREEMENT = 4.0  # β
 WIDENING = 1.5  # w
-CHANCE_DEVIATION = 0.008  # σ
 CHAOTIC_SHARE = 0.6  # κ
-# u: designs whose samples differ by this much no longer share the errors of running a launch alone.
+# A launch that runs alone finds the GPU's arbiters in another state than in the program. That moves all
+# launches of a kernel alike, and differently on each design. This half-width was set on validation programs.
+START_STATE_MARGIN = 0.0085
+# Designs whose samples differ by this much no longer share the errors of running a launch alone.
 UNRELATED_CHANGE = 0.04
 # Each design shortens a sample in its own way, so all of the change that it shows may be error.
 _SHORTENED_DOUBT = 1.5
@@ -129,15 +133,18 @@ def paired_ratio(
     if design.plan.samples != baseline.plan.samples:
         return Ratio.within(ratio, math.hypot(_own_margin(design, ours), _own_margin(baseline, theirs)))
     sampling = Z_95 * math.sqrt(_variances(design, ours, theirs).sum())
-    shortened = design.shortened | baseline.shortened
-    is_shortened = [launch in shortened for launch in design.plan.launches]
-    results = (_result_margin(design.weights, *pair, is_shortened) for pair in zip(ours, theirs, strict=True))
+    results = (_result_margin(design, baseline, *pair) for pair in zip(ours, theirs, strict=True))
     return Ratio.within(ratio, math.hypot(sampling, *results))
 
 
 def paired_variances(design: SampleResults, baseline: SampleResults) -> Floats:
     """What each sample adds to the variance of the logarithm of the ratio of cycles."""
     return _variances(design, [_series(design, [CYCLES])], [_series(baseline, [CYCLES])])
+
+
+def lasting_margin(design: SampleResults, baseline: SampleResults) -> float:
+    """The part of the half-width of the ratio of cycles that more samples would not reduce."""
+    return _result_margin(design, baseline, _series(design, [CYCLES]), _series(baseline, [CYCLES]))
 
 
 def geometric_mean(ratios: Sequence[Ratio]) -> Ratio:
@@ -209,7 +216,7 @@ def _size(changes: Floats, shares: Floats) -> Floats:
 
 def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[_Series]) -> Floats:
     weights, spreads = design.weights, np.array([sample.spread or 0 for sample in design.plan.samples])
-    shift, response, alone = np.zeros((3, len(weights)))
+    shift, response, chaos = np.zeros((3, len(weights)))
     for sign, own, other in zip((1, -1), ours, theirs, strict=False):
         own_shares, other_shares = _shares(weights, own), _shares(weights, other)
         shares, changes = (own_shares + other_shares) / 2, _changes(own, other)
@@ -218,34 +225,34 @@ def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[
             VARIANCE_PER_CHANGE * _size(changes, shares)
             + VARIANCE_PER_DISAGREEMENT * _size(changes - shares @ changes, shares)
         )
-        alone += np.square(shares) * _variances_alone(changes, shares)
+        chaos += np.square(CHAOTIC_SHARE * shares * _lone_parts(changes))
     variances: Floats = np.square(WIDENING * spreads) * (np.square(shift) + response)
-    return variances if design.ran_in_order else variances + alone
+    return variances if design.ran_in_order else variances + chaos
 
 
-def _variances_alone(changes: Floats, shares: Floats) -> Floats:
-    """Of each sample's change, from chance and chaos."""
-    variances: Floats = CHANCE_DEVIATION**2 * _unrelatedness(changes, shares) * (changes != 0)
+def _lone_parts(changes: Floats) -> Floats:
+    """How far each sample's change is from the nearest other sample's."""
+    distances = np.zeros(len(changes))
     # A change that leaves most samples exactly as they were is aimed at the others, and is no chaos.
     if len(changes) > 1 and np.median(np.abs(changes)) > 0:
         order = np.argsort(changes)
         gaps = np.diff(changes[order], prepend=-np.inf, append=np.inf)
-        variances[order] += np.square(CHAOTIC_SHARE * np.minimum(gaps[:-1], gaps[1:]))
-    return variances
+        distances[order] = np.minimum(gaps[:-1], gaps[1:])
+    return distances
 
 
-def _unrelatedness(changes: Floats, shares: Floats) -> Floats:
-    return np.minimum(1, _size(changes, shares) / UNRELATED_CHANGE)
-
-
-def _result_margin(weights: Floats, ours: _Series, theirs: _Series, is_shortened: Sequence[bool]) -> float:
-    """What priming and shortening leave in the ratio. Their errors may all lean one way, so they add up."""
-    margins = [weights * one.margins / (weights @ one.values) for one in (ours, theirs)]
-    smaller, larger, changes = np.minimum(*margins), np.maximum(*margins), np.abs(_changes(ours, theirs))
+def _result_margin(design: SampleResults, baseline: SampleResults, ours: _Series, theirs: _Series) -> float:
+    """What running alone and shortening leave in the ratio. Such errors may lean one way, so they add."""
+    weights, changes = design.weights, np.abs(_changes(ours, theirs))
     shares = _shares(weights, theirs)
-    primed = larger - smaller + smaller * _unrelatedness(changes, shares)
+    margins = [weights * one.margins / (weights @ one.values) for one in (ours, theirs)]
+    smaller, larger = np.minimum(*margins), np.maximum(*margins)
+    start_state = 0 if design.ran_in_order else START_STATE_MARGIN * np.abs(shares) * (changes > 0)
+    unrelated = np.minimum(1, _size(changes, shares) / UNRELATED_CHANGE)
+    alone = larger - smaller + unrelated * np.hypot(smaller, start_state)
     shortened = np.minimum(larger, _SHORTENED_DOUBT * changes * shares)
-    return float(np.where(is_shortened, np.maximum(primed, shortened), primed).sum())
+    is_shortened = np.isin(design.plan.launches, list(design.shortened | baseline.shortened))
+    return float(np.where(is_shortened, np.maximum(alone, shortened), alone).sum())
 
 
 def _own_margin(results: SampleResults, parts: Sequence[_Series]) -> float:

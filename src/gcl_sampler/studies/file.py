@@ -89,7 +89,7 @@ def _named_values(section: YamlValue, what: str) -> Iterator[tuple[YamlValue | N
 
 def _workloads(section: YamlValue) -> Iterator[NamedEntry]:
     for key, value in _named_values(section, "workloads"):
-        name = key and key.text("a workload's name")
+        name = key.text("a workload's name") if key else None
         values = (
             keyed(value, f"the workload {name}", WORKLOAD_KEYS) if value.is_mapping else {"traces": value}
         )

@@ -146,9 +146,9 @@ def _figures(estimate: Estimate, ratio: Ratio | None, scale: float = 1.0) -> Met
         estimate=estimate.estimate * scale,
         low=estimate.low and estimate.low * scale,
         high=estimate.high and estimate.high * scale,
-        ratio=ratio and ratio.ratio,
-        ratio_low=ratio and ratio.low,
-        ratio_high=ratio and ratio.high,
+        ratio=ratio.ratio if ratio else None,
+        ratio_low=ratio.low if ratio else None,
+        ratio_high=ratio.high if ratio else None,
     )
 
 
@@ -211,7 +211,8 @@ def _winner(
         opening = f"No design beats the baseline, {best.name}, {scope}."
         return best.name, f"{opening} The nearest, {second.name}, is {nearest}."
     gain = describe(best.means[time_metric], quantity)
-    headline = f"{best.name} is the fastest design {scope}. Against {baseline.name} it is {gain}."
+    claim = "is the fastest design" if best.verdict == Verdict.FASTER else "has the lowest estimate"
+    headline = f"{best.name} {claim} {scope}. Against {baseline.name} it is {gain}."
     leads = [_time_ratio(one.designs[best.name], one.designs[second.name], time_metric) for one in workloads]
     if second is not baseline and judge(geometric_mean(leads)) != Verdict.FASTER:
         headline += f" It cannot be told apart from {second.name}."

@@ -6,7 +6,7 @@ import numpy as np
 
 from gcl_sampler.plans import LaunchTable, Plan
 from gcl_sampler.plans.interval import Z_95
-from gcl_sampler.plans.paired import paired_ratio, paired_variances
+from gcl_sampler.plans.paired import lasting_margin, paired_ratio, paired_variances
 from gcl_sampler.plans.question import BASELINE
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.plans.verdicts import NEGLIGIBLE_CHANGE, Verdict, judge
@@ -81,13 +81,14 @@ def _larger_plan(runs: Mapping[str, DesignRun]) -> Plan | None:
 
 
 def _undecided(runs: Mapping[str, DesignRun], baseline: DesignRun) -> Iterable[tuple[str, Floats]]:
-    """Each undecided design, with its samples' variances in units of the variance that would decide it."""
+    """Each design that more samples could decide, with its samples' variances over the one that would."""
     for name, run in runs.items():
         ours, theirs = run.sample_results, baseline.sample_results
         if (cycles := paired_ratio(ours, theirs)) is None or cycles.low is None:
             continue
         own_clock, other_clock = (one.design.simulator.identity.clock_mhz for one in (run, baseline))
         time = cycles.times(other_clock / own_clock if own_clock and other_clock else 1)
-        if judge(time) == Verdict.UNDECIDED:
-            deviation = _AIM * max(abs(time.ratio - 1), NEGLIGIBLE_CHANGE) / Z_95
+        change = max(abs(time.ratio - 1), NEGLIGIBLE_CHANGE)
+        if judge(time) == Verdict.UNDECIDED and lasting_margin(ours, theirs) < change:
+            deviation = _AIM * change / Z_95
             yield name, paired_variances(ours, theirs) / deviation**2
