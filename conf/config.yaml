@@ -21,7 +21,7 @@ examples:
 
 # How the sampler's constants are fitted. CalibrationSettings has more, which `-S +calibration.KEY=…` sets.
 calibration:
-  seeds: 8  # plans made for each validation program
+  seeds: 8  # plans made for each program
 
 # The gate, which compares a new encoder with the champion on the validation workloads.
 validation:

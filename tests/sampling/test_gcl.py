@@ -110,10 +110,10 @@ def test_a_failed_sample_is_replaced_from_its_cluster_until_none_is_left(method)
 
 
 def test_every_launch_is_drawn_by_some_seed():
-    table = table_of(0, np.arange(1000, 1010))
-    plans = list(make_plans(table, Path(), "gcl", SamplingSettings(target_error=5), range(1000)))
+    table = table_of(0, np.arange(1000, 1005))
+    plans = list(make_plans(table, Path(), "gcl", SamplingSettings(target_error=5), range(2000)))
     assert {len(plan.samples) for plan in plans} == {1}
-    assert {plan.launches[0] for plan in plans} == set(range(1, 11))
+    assert {plan.launches[0] for plan in plans} == set(range(1, 6))
 
 
 def test_plans_for_many_seeds_are_those_of_each_seed():

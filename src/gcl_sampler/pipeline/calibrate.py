@@ -30,4 +30,4 @@ def _known_program(entry: WorkloadEntry, encoder: Embedder, params: Params) -> K
     elsewhere = [
         one.take(table.launches)[CYCLES] for one in truths if len(one.launches) == table.launch_count
     ]
-    return KnownProgram(table, np.array([measured.cycles, *elsewhere]), entry.split == "validation")
+    return KnownProgram(table, np.array([measured.cycles, *elsewhere]))

@@ -1,13 +1,12 @@
 """Fit the constants of `gcl.error_model` to programs whose truth is known.
 
 The model's shape comes from pairs of similar launches, by maximum likelihood. Its width then comes from whole
-plans for the validation programs, because the encoder was not trained on those.
+plans: it is the least at which the intervals of each program hold, validation programs included.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +34,8 @@ class CalibrationSettings(BaseModel):
         largest_difference: Differences in log cycles count as this at most, so that no freak launch decides.
         resolution: Differences in log cycles below this do not matter, and are not fitted.
         prior_weight: The pull towards the default constants, for each pair and squared logarithm.
-        seeds: How many plans are made for each validation program.
-        coverage: The share of those plans whose intervals must hold.
+        seeds: How many plans are made for each program.
+        coverage: The share of each program's plans whose intervals must hold.
         freak_share: The share of the programs, the worst, that do not count towards it. Otherwise a launch
             that nothing foretells would make every plan take nearly all launches.
     """
@@ -50,8 +49,8 @@ class CalibrationSettings(BaseModel):
     resolution: PositiveFloat = 0.003
     prior_weight: PositiveFloat = 0.1
     seeds: PositiveInt = 20
-    coverage: float = Field(default=0.95, gt=0, le=1)
-    freak_share: float = Field(default=0.2, ge=0, lt=1)
+    coverage: float = Field(default=0.9, gt=0, le=1)
+    freak_share: float = Field(default=0.1, ge=0, lt=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +59,6 @@ class KnownProgram:
 
     table: LaunchTable
     cycles: Floats
-    is_validation: bool
 
     def table_with(self, model: ErrorModel) -> LaunchTable:
         table = self.table
@@ -81,9 +79,7 @@ def fit_error_model(programs: Sequence[KnownProgram], settings: CalibrationSetti
         model = _most_likely(
             [_draw_pairs(program, model, settings, random) for program in programs], settings
         )
-    if validation := [program for program in programs if program.is_validation]:
-        model = _widened(model, validation, settings)
-    return model
+    return _widened(model, programs, settings) if programs else model
 
 
 def _draw_pairs(
@@ -146,11 +142,14 @@ def _widened(
     for widening in _WIDENINGS:
         model = model.model_copy(update={"widening": widening})
         errors = [_relative_errors(program, model, settings.seeds) for program in programs]
-        if _hold([one[:, :1] for one in errors], settings):
+        coverages = sorted(float(np.mean(one[:, 0] <= 1)) for one in errors)
+        if coverages[int(settings.freak_share * len(coverages))] >= settings.coverage:
             break
-    elsewhere = [one[:, 1:] for one in errors if one[:, 1:].size]
-    enough = (factor for factor in _WIDENINGS if _hold([one / factor for one in elsewhere], settings))
-    return model.model_copy(update={"carried_widening": next(enough, _WIDENINGS[-1])}) if elsewhere else model
+    # Carrying also widens a plan by its own predicted miss, so this factor need only hold over all programs.
+    if not len(elsewhere := np.concatenate([one[:, 1:].ravel() for one in errors])):
+        return model
+    factor = np.clip(np.quantile(elsewhere, settings.coverage), 1, _WIDENINGS[-1])
+    return model.model_copy(update={"carried_widening": float(factor)})
 
 
 def _relative_errors(program: KnownProgram, model: ErrorModel, seeds: int) -> Floats:
@@ -162,8 +161,3 @@ def _relative_errors(program: KnownProgram, model: ErrorModel, seeds: int) -> Fl
         # Half a cycle keeps a plan of every launch, which has no error and no width, within its interval.
         errors.append(np.abs(misses) / [half_width(plan.samples, values, CYCLES) + 0.5 for values in sampled])
     return np.array(errors)
-
-
-def _hold(errors: Sequence[Floats], settings: CalibrationSettings) -> bool:
-    coverages = sorted(float(np.mean(one <= 1)) for one in errors)
-    return fmean(coverages[int(settings.freak_share * len(coverages)) :]) >= settings.coverage

@@ -51,12 +51,12 @@ class GclSettings:
     imbalance_left: float = 0.07
     allowed_miss: float = 0.25
     clustering_rounds: int = 5
-    centre_preference: float = 3.0
+    centre_preference: float = 6.0
     balance_preference: float = 2.0
     balance_tolerance: float = 0.2
     balancing_rounds: int = 2
-    blind_share: float = 0.05
-    max_weight_change: float = 0.9
+    blind_share: float = 0.01
+    max_weight_change: float = 0.5
     count_margin: float = 1.25
     free_share: float = 1 / 470
     free_error: float = 0.2

@@ -63,6 +63,9 @@ def _with_wider_intervals(plan: Plan, target: LaunchTable) -> Plan:
     )
     outlook = plan.outlook
     if outlook:
+        # The factor is fitted to whole errors, so it allows for a usual miss in the cycles already.
+        usual_miss = (factor - 1) * outlook.sampling_error / 100 * predicted[CYCLES].sum()
+        misses[CYCLES] = max(misses[CYCLES] - float(usual_miss), 0)
         error = factor * outlook.sampling_error + 100 * misses[CYCLES] / predicted[CYCLES].sum()
         outlook = outlook.model_copy(update={"sampling_error": float(error)})
     return plan.model_copy(update={"samples": tuple(samples), "count_errors": misses, "outlook": outlook})

@@ -40,7 +40,7 @@ class ErrorModel(BaseModel):
     issue_noise: _Constant = 0.002
     l2_noise: _Constant = 0.05
     dram_noise: _Constant = 0.05
-    # The prediction misses more on programs that it was not trained on, by this factor.
+    # Whole plans err by this factor more than pairs of launches suggest, since misses have heavy tails.
     widening: Annotated[float, Field(ge=0.01, le=100)] = 1.0
     # The further factor for a plan that is carried to the traces of another GPU.
     carried_widening: Annotated[float, Field(ge=1, le=100)] = 1.5
