@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gcl_sampler.plans.interval import Z_95
 from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.sampling.gcl.cluster import Cluster, Pool, cluster_launches, with_extra_samples
 from gcl_sampler.sampling.gcl.draw import draw_samples
@@ -36,19 +35,19 @@ def gcl(table: LaunchTable, settings: SamplingSettings, seeds: Iterable[int]) ->
 
 
 def _balanced_clusters(table: LaunchTable, pool: Pool, settings: SamplingSettings) -> list[Cluster]:
-    """Cycles come first. If trial draws then miss a known total, it counts double in a new clustering."""
-    random = np.random.default_rng(0)
-    for rounds_left in reversed(range(settings.gcl.clustering_rounds)):
-        clusters = cluster_launches(pool, settings, settings.every_launch_cost(table))
-        if not rounds_left or len(clusters) > _MAX_RECLUSTERED:
+    """Cycles come first. If trial draws then miss a known total, it counts double in a new clustering.
+
+    Under a budget that would only widen the interval of the cycles, so the first clustering stands.
+    """
+    random, every_launch_cost = np.random.default_rng(0), settings.every_launch_cost(table)
+    clusters = cluster_launches(pool, settings, every_launch_cost)
+    for _ in range(settings.gcl.clustering_rounds - 1):
+        if settings.max_cycles is not None or len(clusters) > _MAX_RECLUSTERED:
             break
         misses = [known_misses(table, clusters, draw_samples(clusters, random)) for _ in range(_TRIAL_DRAWS)]
-        error = np.sqrt(sum(cluster.variance for cluster in clusters))
-        allowed = settings.gcl.allowed_miss * (
-            settings.target_error / 100 if settings.max_cycles is None else Z_95 * error
-        )
-        missed = np.median(np.abs(misses), axis=0) > allowed + 1e-9
+        missed = np.median(np.abs(misses), axis=0) > settings.gcl.allowed_miss * settings.target_error / 100
         if not missed.any():
             break
         pool = replace(pool, total_emphasis=pool.total_emphasis * np.where(missed, 2, 1))
+        clusters = cluster_launches(pool, settings, every_launch_cost)
     return clusters
