@@ -54,10 +54,8 @@ def meet_target(workloads: Workloads) -> dict[str, Plan]:
     for name, runs in workloads.items():
         run = runs[BASELINE]
         results = Results.from_rows({launch: outcome.counters for launch, outcome in run.outcomes.items()})
-        costs = run.with_primers(run.table.prediction.cycles)
-        if refined := refine(
-            _with_real_margins(run), run.table, results, run.failures.keys(), costs, run.headroom
-        ):
+        plan, costs = _with_real_margins(run), run.with_primers(run.table.prediction.cycles)
+        if refined := refine(plan, run.table, results, run.failures.keys(), costs, run.headroom):
             notice(f"The interval is wider than ±{run.plan.target_error:g}%.")
             grown[name] = refined
     return grown
@@ -79,7 +77,7 @@ def _choose_in_order(runs: Mapping[str, DesignRun]) -> None:
     latency = baseline.design.simulator.identity.launch_latency or 0
     sampled_cycles = sum(baseline.expected_costs(plan).values()) + latency * len(plan.samples)
     share = sampled_cycles / (predicted_total(plan.samples) + latency * len(baseline.table))
-    # A timeout is for single samples.
+    # A timeout limits single samples, which one long process would not have.
     is_possible = baseline.source.has_every_launch and baseline.design.primed and settings.timeout is None
     is_cheaper = is_possible and share >= IN_ORDER_SHARE and not settings.shrink
     if is_cheaper and not settings.full and (order := baseline.next_order()) and is_cached(order):

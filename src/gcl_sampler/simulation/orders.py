@@ -98,12 +98,13 @@ class Stretch:
         """The key covers all that the launches run after: the starting L2, the lead-in, and one another."""
         design, digest = self.order.design, self.order.source.digest
         start = self.start and (self.start.l2_digest, *map(digest, self.lead_in))
-        is_shortened = design.shortener is not None and self.allowed_error is not None
-        shortening = design.shortener and is_shortened and (design.shortener.version, self.allowed_error)
+        shortening = None
+        if design.shortener is not None and self.allowed_error is not None:
+            shortening = (design.shortener.version, self.allowed_error)
         # Priming and shortening both consult the built-in model.
-        model = model_digest() if start or is_shortened else None
+        model = model_digest() if start or shortening else None
         traces = [(launch, digest(launch)) for launch in self.launches]
-        return CacheEntry.of(design.simulator.identity, start, traces, shortening or None, model)
+        return CacheEntry.of(design.simulator.identity, start, traces, shortening, model)
 
     def cached(self) -> list[Outcome] | None:
         return self.entry.load() if self.order.design.simulator.identity.cacheable else None

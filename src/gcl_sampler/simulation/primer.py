@@ -1,7 +1,7 @@
 """The primer: a generated kernel that runs just before a sample, and touches a list of L2 lines in order.
 
 It also puts the SMs out of step. In a new process, all of Accel-Sim's SMs have their round-robin pointers in
-the same place, so they issue in lockstep and collide in L2, which slows a short launch by up to a tenth. Each
+the same place, so they issue in lockstep and collide in L2, which slows a short launch by several percent. Each
 of the primer's warps therefore starts with a few moves, a random number of them.
 """
 

@@ -10,7 +10,7 @@ from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint, L2Layout, L2Sets, Traffic
 
 # Sets fill unevenly, so a line may outlive one capacity of later lines. It does not outlive this many.
-SURELY_EVICTED_AGE = 1.5
+_SURELY_EVICTED_AGE = 1.5
 # The order within a launch that is smaller than this share of the capacity decides next to nothing.
 NOTABLE_FOOTPRINT = 1 / 16
 # About the lines that a block, or a scattering warp, touches at once.
@@ -40,7 +40,7 @@ class StartState(NamedTuple):
 
 def history_bytes(l2_bytes: int) -> int:
     """How much of the past has to be recorded for a sample to be primed."""
-    return int(l2_bytes * SURELY_EVICTED_AGE)
+    return int(l2_bytes * _SURELY_EVICTED_AGE)
 
 
 def touches_of(launch: int, footprint: Footprint, facts: np.void, gpu: Gpu) -> Touches:
@@ -87,14 +87,16 @@ def states_before(
     if not launches:
         return
     l2, last = L2Sets(layout), max(launches)
-    as_listed = None  # a second replay, from where the two orders first differ
+    # A second replay follows the listed order. It begins at the first launch whose two orders differ.
+    second: L2Sets | None = None
     for launch, listed, timed in takewhile(lambda touches: touches.launch <= last, program):
+        if second is None and listed is not timed:
+            second = L2Sets(layout, l2.contents())
         state = l2.contents() if launch in launches else None
-        parting = L2Sets(layout, l2.contents()) if as_listed is None and listed is not timed else None
         traffic = l2.touch(timed)
         if state is not None:
-            other = L2Sets(layout, as_listed.contents()).touch(timed) if as_listed else traffic
+            other = traffic if second is None else L2Sets(layout, second.contents()).touch(timed)
             doubt = Traffic(*(abs(ours - theirs) for ours, theirs in zip(traffic, other, strict=True)))
             yield StartState(launch, state, doubt, traffic.write_backs > 0)
-        if as_listed := as_listed or parting:
-            as_listed.touch(listed)
+        if second is not None:
+            second.touch(listed)
