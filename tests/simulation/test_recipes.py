@@ -8,7 +8,7 @@ import pytest
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.l2 import Footprint, L2Layout, L2Sets
 from gcl_sampler.gpu.machine import machine_for_gpu
-from gcl_sampler.simulation.accel_sim.copies import MODULUS, Relocation, copy_commands
+from gcl_sampler.simulation.accel_sim.copies import MODULUS, AddressShift, copy_commands
 from gcl_sampler.simulation.accel_sim.recipe import lines_to_store, recipe_with_copies, recipe_without_copies
 from gcl_sampler.simulation.stakes import Stakes
 from gcl_sampler.traces import Header, Instruction, Launch, Records, read_launch, write_trace
@@ -81,14 +81,14 @@ def test_lines_that_shared_a_set_still_do_after_they_are_moved(gpu):
     lines = np.uint64(0x7F3A_1000_0000 // 128) + np.random.default_rng(0).choice(1 << 18, 20_000).astype(
         np.uint64
     )
-    moved, l2 = Relocation.find(lines).lines(lines), L2Sets(machine_for_gpu(PRESETS[gpu]).l2_layout)
+    moved, l2 = AddressShift.find(lines).lines(lines), L2Sets(machine_for_gpu(PRESETS[gpu]).l2_layout)
     assert moved.max() < (1 << 32) // 128
     assert len(set(zip(l2.sets_of(lines), l2.sets_of(moved), strict=True))) == len(set(l2.sets_of(lines)))
 
 
 def test_arrays_that_would_fall_on_one_another_are_not_moved():
     array = np.arange(1 << 30, (1 << 30) + 100, dtype=np.uint64)
-    assert Relocation.find(np.concatenate([array, array + np.uint64(MODULUS // 128)])) is None
+    assert AddressShift.find(np.concatenate([array, array + np.uint64(MODULUS // 128)])) is None
 
 
 def test_only_global_addresses_are_moved(tmp_path):
@@ -101,6 +101,6 @@ def test_only_global_addresses_are_moved(tmp_path):
         *(np.array([1, 1, 1, 1, 2**32 - 1], np.uint32), np.array([0, 1, 2, 3, 4, 4]), addresses),
     )
     write_trace(trace := tmp_path / "kernel-1.traceg", header, [records])
-    Relocation(0).write(trace, trace)
+    AddressShift(0).write(trace, trace)
     (moved,) = read_launch(Launch.from_file(trace))[1]
     assert moved.addresses.tolist() == [0x7F00_1000_0040 % MODULUS, *addresses[1:].tolist()]

@@ -1,8 +1,8 @@
 """The primer: a generated kernel that runs just before a sample, and touches a list of L2 lines in order.
 
 It also puts the SMs out of step. In a new process, all of Accel-Sim's SMs have their round-robin pointers in
-the same place, so they issue in lockstep and collide in L2, which slows a short launch by several percent. Each
-of the primer's warps therefore starts with a few moves, a random number of them.
+the same place, so they issue in lockstep and collide in L2, which slows a short launch. Each of the primer's
+warps therefore starts with a random number of moves.
 """
 
 from collections.abc import Iterator

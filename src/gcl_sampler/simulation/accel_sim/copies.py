@@ -31,13 +31,13 @@ Addresses = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
-class Relocation:
+class AddressShift:
     """Moves a global address to (address + offset) modulo MODULUS."""
 
     offset: int
 
     @classmethod
-    def find(cls, lines: Addresses) -> "Relocation | None":
+    def find(cls, lines: Addresses) -> "AddressShift | None":
         """One that keeps these lines apart from one another and from the other memories, if there is one."""
         lines = np.unique(lines)
         if len(np.unique(cls(0).lines(lines))) < (1 - _TOLERATED_CLASHES) * len(lines):

@@ -10,7 +10,7 @@ from gcl_sampler.gpu.l2 import Footprint, L2Layout
 from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.sampling.primer_cost import MAX_PRIMER_SHARE
-from gcl_sampler.simulation.accel_sim.copies import Relocation, copy_commands
+from gcl_sampler.simulation.accel_sim.copies import AddressShift, copy_commands
 from gcl_sampler.simulation.accel_sim.recipe import Recipe, lines_to_store
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.simulation.primer import write_primer
@@ -47,16 +47,16 @@ class Samples:
         """With `move`, each trace or link is replaced by a moved copy, if that is possible."""
         summaries = [summarise(Launch.from_file(trace)) for trace in traces]
         footprint = Footprint.joined(summary.footprint for summary in summaries).merged()
-        relocation = None
+        shift = None
         # Rewriting a trace of version 6 would lose the values that only that version has.
         if move and all(summary.header.tracer_version < VERSION_WITH_VALUES for summary in summaries):
-            relocation = Relocation.find(Footprint.joined([state, footprint]).lines()[0])
-        if relocation:
-            state, footprint = relocation.footprint(state), relocation.footprint(footprint)
+            shift = AddressShift.find(Footprint.joined([state, footprint]).lines()[0])
+        if shift:
+            state, footprint = shift.footprint(state), shift.footprint(footprint)
             for trace in traces:
-                relocation.write(trace, trace)
+                shift.write(trace, trace)
         stakes, work = Stakes.of(state, footprint, layout), sum(one.warp_instructions for one in summaries)
-        return cls(traces, summaries[0].header, work, footprint, stakes, relocation is not None)
+        return cls(traces, summaries[0].header, work, footprint, stakes, shift is not None)
 
     def commands(self, recipe: Recipe, primer: Path | None, gpu: Gpu) -> list[str | Path]:
         """The kernel list's entries before the samples. The primer is written, if it is given a path."""
