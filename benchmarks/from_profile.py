@@ -29,7 +29,7 @@ from gcl_sampler.workflows.analyse import analyse
 DATA = Path(__file__).parents[1] / "data"
 CONFIGS = {"turing": "SM75_RTX2060", "ampere": "SM86_RTX3070"}
 REAL = ("torch-6841", "torch-1101", "opacus-387")
-END_TO_END = ("torch-6841", "opacus-387")
+END_TO_END = ("torch-1101", "opacus-387")
 _SCORE_COLUMNS = ["Workload", "Profile → truth", "Samples", "Error", "Worst", "Interval", "Held", "Speedup"]
 CAPTIONS = {
     "other-gpu": """Real workloads, as means over 20 seeds. The profile holds names, shapes and Accel-Sim's
