@@ -1,61 +1,64 @@
 """The size of a report of 100,000 launches, and what it costs to write and to use, beside one of 1,000.
 
-The large workload is made to fill the page: 2,000 kernels with 1.3 kB names, a cluster for each, truth with
-eight digits a launch, and more milestones than a page holds.
+The large workload is made to fill the page: 2,500 kernels with 1.3 kB names, at least one cluster for each,
+and truth with eight digits a launch. Its table is made up from a small one, which spares reading its traces.
 """
 
-import random
+import dataclasses
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.tables import publish_table
-from gcl_sampler.plans import Results
+from gcl_sampler.plans import LaunchTable, Results
+from gcl_sampler.sampling import SamplingSettings, make_plan
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
-from gcl_sampler.workflows.simulate import simulate
 from tests.report.pages import Tab, open_chromium
-from tests.report.workloads import renamed, write_workload
-from tests.simulation.builtin.kernels import BASE, LINE, compute, kernel, load
+from tests.report.workloads import program, write_workload
 
-ACTIONS = {
-    "Select a kernel": "#kernel-table tbody tr",
-    "Select a cluster": "#cluster-table tbody tr",
-    "Open a wait": "#hotspots tbody tr",
-}
-CAPTION = """Reports of two made-up workloads. The large one reaches the page's limits, with 2,000
-kernels of 1.3 kB names. Times are CPU time, measured once on a core of an AMD EPYC shared with other work.
-Those in Chromium are of the page's thread up to the next frame, without a GPU."""
+ACTIONS = {"Select a kernel": "#kernel-table tbody tr", "Select a cluster": "#cluster-table tbody tr"}
+CAPTION = """Reports of two made-up workloads without milestones or graphs. The large one has 2,500 kernels of
+1.3 kB names, and reaches the page's limits on launches, clusters and names. Times are CPU time, measured once
+on a shared core of an AMD EPYC; those in Chromium are of the page's thread up to the next frame."""
 NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def make_report(directory: Path, launches: int, kernels: int) -> tuple[Path, float]:
-    """The page, and the CPU seconds that writing it took."""
-    draw = random.Random(0)
-    steps = [
-        load(2, BASE + LINE * n, pc=0x20 * n) if n % 2 else compute("FFMA", 3, 2, pc=0x20 * n)
-        for n in range(80)
-    ]
-    small, large = (
-        kernel(lambda block, warp: steps[:10]),
-        kernel(lambda block, warp: steps, blocks=4, warps=8),
+def enlarged(table: LaunchTable, launch_count: int, kernel_count: int) -> LaunchTable:
+    random = np.random.default_rng(0)
+    kernels = random.permutation(launch_count) % kernel_count
+    rows = kernels % len(table)
+    facts = table.facts[rows]
+    facts["warp_instructions"] = random.integers(10**9, 10**10, launch_count)
+    return dataclasses.replace(
+        table,
+        launch_count=launch_count,
+        launches=np.arange(1, launch_count + 1),
+        facts=facts,
+        traffic=table.traffic[rows],
+        dram_traffic=None,
+        stored_prediction=table.prediction.take(rows),
+        name_index=kernels,
+        context_index=np.zeros(launch_count, np.int64),
+        behaviour=kernels,
+        embeddings=random.normal(size=(kernel_count, table.embeddings.shape[1])).astype(np.float32),
+        distinct_names=tuple(
+            f"void kernel{n}<{'Functor<float, int>, ' * 60}1>()" for n in range(kernel_count)
+        ),
     )
-    distinct = [
-        renamed(
-            large if index < kernels // 20 else small,
-            f"void kernel{index}<{'Functor<float, int>, ' * 60}1>()",
-        )
-        for index in range(kernels)
-    ]
-    order = distinct + draw.choices(distinct[kernels // 20 :], k=launches - kernels)
-    plan, truth = directory / "plan", directory / "truth.csv"
-    sample(write_workload(directory / "traces", order), plan, method="exact", jobs=1)
-    simulate(plan, simulator="builtin", prime=False, jobs=1)
-    # The large kernels weigh most, so theirs are the milestones that the page holds.
-    cycles = (draw.randrange(10**7, 10**8) * (1000 if n < kernels // 20 else 1) for n in range(launches))
-    Results.from_rows({n: {"cycles": value} for n, value in enumerate(cycles, 1)}).save(truth)
+
+
+def make_report(table: LaunchTable, directory: Path) -> tuple[Path, float]:
+    """The page, and the CPU seconds that writing it took."""
+    directory.mkdir()
+    table.save(directory)
+    make_plan(table, directory / "traces", "sieve", SamplingSettings()).save(directory)
+    cycles = np.random.default_rng(0).integers(10**7, 10**8, len(table)).astype(float)
+    Results(table.launches, {"cycles": cycles}).save(truth := directory / "truth.csv")
     started = time.process_time()
-    return write_report(plan, truth=truth, seeds=0), time.process_time() - started
+    return write_report(directory, truth=truth, seeds=0), time.process_time() - started
 
 
 def measure(browser, path: Path) -> dict[str, float]:
@@ -84,8 +87,10 @@ def measure(browser, path: Path) -> dict[str, float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        small, small_seconds = make_report(Path(scratch, "small"), 1000, 20)
-        large, large_seconds = make_report(Path(scratch, "large"), 100_000, 2000)
+        sample(write_workload(Path(scratch, "traces"), program()), Path(scratch, "plan"), jobs=1)
+        table = LaunchTable.load(Path(scratch, "plan"))
+        small, small_seconds = make_report(enlarged(table, 1000, 20), Path(scratch, "small"))
+        large, large_seconds = make_report(enlarged(table, 100_000, 2500), Path(scratch, "large"))
         rows = {
             "Size (MB)": (small.stat().st_size / 1e6, large.stat().st_size / 1e6),
             "Write (s)": (small_seconds, large_seconds),

@@ -48,7 +48,7 @@ def command(
     daisen: Daisen = None,
     json: options.Json = False,
 ) -> None:
-    """Write one HTML page that shows the plan, its estimate and why its samples waited."""
+    """Write one HTML page that shows a plan and why its samples waited, or a study's page again."""
     from gcl_sampler.workflows.report import write_report
 
     page = write_report(plan, output, results=results, truth=truth, seeds=seeds, daisen=daisen)

@@ -2,6 +2,7 @@
 
 A cluster may hold launches of several kernels. Each gets the part of the cluster's estimate that its launches
 have of the cluster's predicted cycles, so the kernels add up to the workload.
+Where every launch is a sample, each kernel gets the results of its own launches.
 """
 
 import numpy as np

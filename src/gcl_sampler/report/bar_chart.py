@@ -41,79 +41,28 @@ class BarGroup:
 def render_bar_chart(groups: Sequence[BarGroup], series: Sequence[str], baseline: str, title: str) -> str:
     """Bars grow up or down from the baseline's line at 1, so that their lengths are true to the changes."""
     axis = _RatioAxis([ratio for group in groups for ratio in group.ratios if ratio])
-    labels = [_label(group.label) for group in groups]
-    slots = len(series) + _GROUP_GAP
-    left = axis_width = 2 * _FONT + _MARGIN + max(_text_width(text) for _, text in axis.ticks) + 5
-    entries = [f"{_label(baseline)} (baseline)", *map(_label, series)]
-    level_width = len(groups) * (max(map(_text_width, labels)) + _FONT)
-    is_sloped = left + level_width > _PAGE_WIDTH
-    wanted = max(0 if is_sloped else level_width, len(groups) * slots * 2 * _NARROWEST_BAR)
-    width = _COLUMN_WIDTH if left + wanted + _MARGIN <= _COLUMN_WIDTH else _PAGE_WIDTH
-    width = max(width, math.ceil(max(map(_text_width, entries))) + _SWATCH + 4 * _MARGIN)
-    group_width = max((width - left - _MARGIN) / len(groups), slots * _NARROWEST_BAR, 2 * _FONT)
-    is_sloped = is_sloped and group_width * len(groups) < level_width
-    label_height = _FONT + is_sloped * max(map(_text_width, labels)) * math.sin(_LABEL_SLOPE)
-    if is_sloped:
-        # A sloped label reaches left of its group, and must not leave the figure.
-        reaches = (
-            _text_width(text) * math.cos(_LABEL_SLOPE) - group_width * (place + 0.5)
-            for place, text in enumerate(labels)
-        )
-        left = max(left, max(reaches) + _MARGIN)
-    right = left + group_width * len(groups)
-    legend = _legend(entries, right)
-    top: float = legend[-1]["y"] + _LEGEND_ROW
-    bar_width = min(_WIDEST_BAR, group_width / slots)
-
-    def height_of(ratio: float) -> float:
-        return round(top + _PLOT_HEIGHT * (1 - axis.share(ratio)), 2)
-
-    def bar(group: BarGroup, centre: float, place: int) -> Json:
-        ratio, x = group.ratios[place], centre + bar_width * (place - (len(series) - 1) / 2)
-        drawn = {"x": round(x, 2), "series": place, "name": f"{entries[place + 1]}, {_label(group.label)}"}
-        if ratio is None:
-            return drawn | {"y": None}
-        bounds = [bound for bound in (ratio.low, ratio.high) if bound is not None and ratio.low != ratio.high]
-        text = f"{ratio.ratio:.{axis.decimals + 1}f}"
-        return drawn | {
-            "y": height_of(ratio.ratio),
-            "text": _ratio_text(ratio),
-            "whisker": [height_of(bound) for bound in bounds],
-            "caps": [height_of(bound) for bound in bounds if axis.holds(bound)],
-            "figure": text if group.is_summary and bar_width >= _FIGURE_FONT else "",
-            "is_upright": bar_width < _text_width(text) * _FIGURE_FONT / _FONT,
-            "figure_y": height_of(max(1, ratio.ratio, *bounds)) - 3,
-        }
-
-    centres = [left + group_width * (place + 0.5) for place in range(len(groups))]
+    labels, names = [_label(group.label) for group in groups], list(map(_label, series))
+    frame = _Frame(axis, labels, [f"{_label(baseline)} (baseline)", *names])
     return render_template(
         "bar_chart.svg",
         title=_NOT_XML.sub("?", title),
-        title_size=min(_FONT, round(_FONT * (top + _PLOT_HEIGHT) / _text_width(title), 1)),
-        title_x=round(left - axis_width + _FONT + 3, 2),
+        title_size=min(_FONT, round(_FONT * frame.bottom / _text_width(title), 1)),
+        title_x=round(frame.left - axis.width + _FONT + 3, 2),
         font=_FONT,
         figure_font=_FIGURE_FONT,
-        width=round(right + _MARGIN, 1),
-        height=round(top + _PLOT_HEIGHT + label_height + 2 * _MARGIN, 1),
-        left=round(left, 2),
-        right=round(right, 2),
-        top=top,
-        bottom=top + _PLOT_HEIGHT,
-        one=height_of(1),
-        ticks=[(height_of(value), text) for value, text in axis.ticks],
-        legend=legend,
+        width=round(frame.right + _MARGIN, 1),
+        height=round(frame.bottom + frame.label_height + 2 * _MARGIN, 1),
+        left=round(frame.left, 2),
+        right=round(frame.right, 2),
+        top=frame.top,
+        bottom=frame.bottom,
+        one=frame.y_of(1),
+        ticks=[(frame.y_of(value), text) for value, text in axis.ticks],
+        legend=frame.legend,
         fills=[_fill(place) for place in range(len(series))],
-        bar_width=round(bar_width, 2),
-        slope=round(math.degrees(_LABEL_SLOPE)) if is_sloped else 0,
-        groups=[
-            {
-                "label": label,
-                "x": round(centre, 2),
-                "divider": round(centre - group_width / 2, 2) if group.is_summary else None,
-                "bars": [bar(group, centre, place) for place in range(len(series))],
-            }
-            for group, label, centre in zip(groups, labels, centres, strict=True)
-        ],
+        bar_width=round(frame.bar_width, 2),
+        slope=round(math.degrees(_LABEL_SLOPE)) if frame.has_sloped_labels else 0,
+        groups=[_group(frame, group, place, names) for place, group in enumerate(groups)],
     )
 
 
@@ -136,12 +85,81 @@ class _RatioAxis:
         self.decimals = max(0, -math.floor(math.log10(step) + 1e-9))
         places = range(math.ceil(self._low / step), math.floor(self._high / step) + 1)
         self.ticks = [(place * step, f"{place * step:,.{self.decimals}f}") for place in places]
+        self.width = (
+            2 * _FONT + _MARGIN + max(_text_width(text) for _, text in self.ticks) + 5
+        )  # with its title
 
     def holds(self, value: float) -> bool:
         return self._low <= value <= self._high
 
     def share(self, value: float) -> float:
         return min(1.0, max(0.0, (value - self._low) / (self._high - self._low)))
+
+
+class _Frame:
+    """Where the plot lies in the figure, which takes one column, two, or as much more as it needs."""
+
+    def __init__(self, axis: _RatioAxis, labels: Sequence[str], legend: Sequence[str]) -> None:
+        self.axis = axis
+        count, label_widths = len(labels), list(map(_text_width, labels))
+        slots = len(legend) - 1 + _GROUP_GAP  # the baseline has no bar
+        level_width = count * (max(label_widths) + _FONT)  # what the labels need side by side
+        fits_level = axis.width + level_width <= _PAGE_WIDTH
+        wanted = max(level_width if fits_level else 0, count * slots * 2 * _NARROWEST_BAR)
+        width = _COLUMN_WIDTH if axis.width + wanted + _MARGIN <= _COLUMN_WIDTH else _PAGE_WIDTH
+        width = max(width, math.ceil(max(map(_text_width, legend))) + _SWATCH + 4 * _MARGIN)
+        self.group_width = max((width - axis.width - _MARGIN) / count, slots * _NARROWEST_BAR, 2 * _FONT)
+        self.bar_width = min(_WIDEST_BAR, self.group_width / slots)
+
+        self.has_sloped_labels = not fits_level and self.group_width * count < level_width
+        self.left, self.label_height = axis.width, float(_FONT)
+        if self.has_sloped_labels:
+            self.label_height += max(label_widths) * math.sin(_LABEL_SLOPE)
+            # A sloped label reaches left of its group, and must not leave the figure.
+            reaches = (
+                own * math.cos(_LABEL_SLOPE) - self.group_width * (place + 0.5)
+                for place, own in enumerate(label_widths)
+            )
+            self.left = max(self.left, max(reaches) + _MARGIN)
+        self.right = self.left + self.group_width * count
+        self.legend = _legend(legend, self.right)
+        self.top: float = self.legend[-1]["y"] + _LEGEND_ROW
+        self.bottom = self.top + _PLOT_HEIGHT
+
+    def y_of(self, ratio: float) -> float:
+        return round(self.top + _PLOT_HEIGHT * (1 - self.axis.share(ratio)), 2)
+
+
+def _group(frame: _Frame, group: BarGroup, place: int, series: Sequence[str]) -> Json:
+    centre, label = frame.left + frame.group_width * (place + 0.5), _label(group.label)
+    return {
+        "label": label,
+        "x": round(centre, 2),
+        "divider": round(centre - frame.group_width / 2, 2) if group.is_summary else None,
+        "bars": [
+            {
+                "x": round(centre + frame.bar_width * (index - (len(series) - 1) / 2), 2),
+                "series": index,
+                "name": f"{name}, {label}",
+                **(_bar(frame, ratio, shows_figure=group.is_summary) if ratio else {"y": None}),
+            }
+            for index, (name, ratio) in enumerate(zip(series, group.ratios, strict=True))
+        ],
+    }
+
+
+def _bar(frame: _Frame, ratio: Ratio, *, shows_figure: bool) -> Json:
+    bounds = [bound for bound in (ratio.low, ratio.high) if bound is not None and ratio.low != ratio.high]
+    figure = f"{ratio.ratio:.{frame.axis.decimals + 1}f}"
+    return {
+        "y": frame.y_of(ratio.ratio),
+        "text": _ratio_text(ratio),
+        "whisker": [frame.y_of(bound) for bound in bounds],
+        "caps": [frame.y_of(bound) for bound in bounds if frame.axis.holds(bound)],
+        "figure": figure if shows_figure and frame.bar_width >= _FIGURE_FONT else "",
+        "is_upright": frame.bar_width < _text_width(figure) * _FIGURE_FONT / _FONT,
+        "figure_y": frame.y_of(max(1, ratio.ratio, *bounds)) - 3,
+    }
 
 
 def _legend(entries: Sequence[str], width: float) -> list[Json]:

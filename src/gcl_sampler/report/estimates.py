@@ -3,14 +3,14 @@
 from gcl_sampler.plans.estimates import FRACTIONS, whole_metrics
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.page import Json, number
-from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.subject import Subject
 from gcl_sampler.report.wording import describe_metric
+from gcl_sampler.studies.kernel_changes import STALL_PREFIX
 
 
 def shown_metrics(subject: Subject) -> list[str]:
     """Stalls have a view of their own."""
-    return [name for name in subject.runs[0].metrics if not name.startswith(PREFIX)]
+    return [name for name in subject.runs[0].metrics if not name.startswith(STALL_PREFIX)]
 
 
 def describe_estimates(subject: Subject) -> list[Json]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.report.page import Json, number
-from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.subject import Subject
 from gcl_sampler.report.wording import reason_label
+from gcl_sampler.studies.kernel_changes import STALL_PREFIX
 
 _CLUSTERS_PER_KERNEL = 8
 _REASONS_PER_KERNEL = 3
@@ -45,9 +45,9 @@ def describe_kernels(subject: Subject, name_of_launch: Integers) -> list[Json]:
 def _stalls_per_launch(subject: Subject) -> dict[str, Floats]:
     counters = subject.sampled(subject.runs[0]) if subject.runs else {}
     return {
-        reason_label(name.removeprefix(PREFIX)): np.nan_to_num(subject.per_launch(values))
+        reason_label(name.removeprefix(STALL_PREFIX)): np.nan_to_num(subject.per_launch(values))
         for name, values in counters.items()
-        if name.startswith(PREFIX) and np.isfinite(values).all()
+        if name.startswith(STALL_PREFIX) and np.isfinite(values).all()
     }
 
 

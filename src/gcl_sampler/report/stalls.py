@@ -9,10 +9,10 @@ from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose, memory_load
 from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.simulation.builtin.milestones import Reason
+from gcl_sampler.studies.kernel_changes import STALL_PREFIX
 
-PREFIX = "stall_"
 _MAX_ROWS = 200
-_BUILTIN_REASONS = {f"{PREFIX}{reason.name.lower()}": reason for reason in Reason}
+_BUILTIN_REASONS = {f"{STALL_PREFIX}{reason.name.lower()}": reason for reason in Reason}
 _BUILTIN_REASONS["warp_instructions"] = Reason.WORK
 _ACCEL_SIM_REASONS = {
     "scoreboard": "A scheduler's warps all waited for the results of earlier instructions.",
@@ -24,7 +24,7 @@ _ACCEL_SIM_REASONS = {
 def describe_stalls(subject: Subject, run: SampleRun) -> Json | None:
     """None if the run has no stall counters."""
     counters = {name: values for name, values in subject.sampled(run).items() if np.isfinite(values).all()}
-    names = [name for name in counters if name.startswith(PREFIX)]
+    names = [name for name in counters if name.startswith(STALL_PREFIX)]
     simulator = run.provenance.simulator if run.provenance else None
     is_builtin = simulator == "builtin"
     if is_builtin and names:
@@ -36,7 +36,7 @@ def describe_stalls(subject: Subject, run: SampleRun) -> Json | None:
     reasons = [_BUILTIN_REASONS[name] for name in names] if is_builtin else []
     cycles, totals = subject.busy_cycles(run), stalls.sum(axis=1)
     shares, load = stalls / np.where(totals > 0, totals, 1)[:, None], memory_load(counters, cycles)
-    plain = [name.removeprefix(PREFIX).replace("_", " ") for name in names]
+    plain = [name.removeprefix(STALL_PREFIX).replace("_", " ") for name in names]
     help_texts = _ACCEL_SIM_REASONS if simulator == "accel-sim" else {}
     return {
         "label": f"{run.label} ({simulator})"

@@ -146,8 +146,9 @@ class Subject:
 
     def per_launch(self, sample_values: Floats) -> Floats:
         """The workload's estimate, shared out by cluster, then by predicted cycles. NaN without samples."""
-        if self.plan.takes_every_launch and (self.weights == 1).all():
-            return sample_values[np.argsort(self.sample_rows)]
+        if self.plan.takes_every_launch:
+            own: Floats = (self.weights * sample_values)[np.argsort(self.sample_rows)]
+            return own
         estimates = self._by_cluster(self._own_weights * sample_values)
         estimates *= self.weights @ sample_values / (estimates.sum() or 1)
         estimates[self._by_cluster(np.ones(len(sample_values))) == 0] = np.nan

@@ -11,7 +11,7 @@ from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.studies.result import KernelChange
 
-_STALL = "stall_"
+STALL_PREFIX = "stall_"
 
 
 class KernelTotals:
@@ -21,9 +21,9 @@ class KernelTotals:
         shares = KernelShares(samples.plan, table)
         self.times: Floats = shares.totals(samples.counters[CYCLES]) * time_per_cycle
         self._stalls = {
-            name.removeprefix(_STALL): shares.totals(values)
+            name.removeprefix(STALL_PREFIX): shares.totals(values)
             for name, values in samples.counters.items()
-            if name.startswith(_STALL) and np.isfinite(values).all()
+            if name.startswith(STALL_PREFIX) and np.isfinite(values).all()
         }
 
     def stalls_of(self, kernel: int) -> dict[str, float]:

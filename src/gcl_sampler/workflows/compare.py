@@ -17,9 +17,9 @@ from gcl_sampler.profiles.kernel_map import read_renames
 from gcl_sampler.profiles.labels import variant_labels
 from gcl_sampler.profiles.profile import TIME
 from gcl_sampler.report.comparison import write_comparison
-from gcl_sampler.report.stalls import PREFIX
 from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.sampling.cost import predicted_counts
+from gcl_sampler.studies.kernel_changes import STALL_PREFIX
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
@@ -96,7 +96,9 @@ def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Varia
     metrics = {
         counter: Metric(per_launch(counter, values), _UNITS.get(counter, ""), additive=True)
         for counter, values in sampled.items()
-        if counter in run.metrics and counter not in (IPC, *FRACTIONS) and not counter.startswith(PREFIX)
+        if counter in run.metrics
+        and counter not in (IPC, *FRACTIONS)
+        and not counter.startswith(STALL_PREFIX)
     }
     if run.provenance and run.provenance.clock_mhz:
         times = metrics[CYCLES].values * 1000 / run.provenance.clock_mhz
