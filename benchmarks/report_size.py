@@ -1,6 +1,6 @@
 """The size of a report of 100,000 launches, and what it costs to write and to use, beside one of 1,000.
 
-The large workload is made to fill the page: 2,500 kernels with 1.3 kB names, at least one cluster for each,
+The large workload is made to fill the page: 2,500 kernels with 1.3 kB names, a cluster for each,
 and truth with eight digits a launch. Its table is made up from a small one, which spares reading its traces.
 """
 
@@ -31,7 +31,7 @@ def enlarged(table: LaunchTable, launch_count: int, kernel_count: int) -> Launch
     kernels = random.permutation(launch_count) % kernel_count
     rows = kernels % len(table)
     facts = table.facts[rows]
-    facts["warp_instructions"] = random.integers(10**9, 10**10, launch_count)
+    facts["warp_instructions"] = random.integers(10**9, 10**10, kernel_count)[kernels]
     return dataclasses.replace(
         table,
         launch_count=launch_count,
@@ -54,7 +54,7 @@ def make_report(table: LaunchTable, directory: Path) -> tuple[Path, float]:
     """The page, and the CPU seconds that writing it took."""
     directory.mkdir()
     table.save(directory)
-    make_plan(table, directory / "traces", "sieve", SamplingSettings()).save(directory)
+    make_plan(table, directory / "traces", "exact", SamplingSettings()).save(directory)
     cycles = np.random.default_rng(0).integers(10**7, 10**8, len(table)).astype(float)
     Results(table.launches, {"cycles": cycles}).save(truth := directory / "truth.csv")
     started = time.process_time()
