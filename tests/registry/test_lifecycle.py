@@ -7,6 +7,7 @@ other generations to validate on. It is deployed whole, with larger batches than
 
 import json
 import re
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,15 +21,18 @@ import pandas
 import pytest
 from playwright.sync_api import expect
 
-from gcl_sampler import deploy, embed, write_report
+from gcl_sampler import deploy, embed, inspect, write_report
 from gcl_sampler.encoder import released_encoder_path
 from gcl_sampler.pipeline import calibrate, examples, export, graphs, label, register, sweep, train
 from gcl_sampler.pipeline.compose import composed_params
 from gcl_sampler.pipeline.outputs import Outputs
+from gcl_sampler.pipeline.programs import load_programs
 from gcl_sampler.registry import CHAMPION_URI, open_store
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.training.weights import Weights
 from gcl_sampler.workflows import serving as served
 from tests.cli.program import run
+from tests.from_profile.stock import write_profile
 from tests.pipeline.project import Project, copy_conf
 from tests.registry import encoders
 from tests.registry.excerpts import DATA, write_excerpt
@@ -135,6 +139,21 @@ def test_drift_is_seen_and_fine_tuning_passes_the_gate_and_removes_it():
     assert not any(kernel.new_operations for kernel in after.kernels)
     assert after.prediction_error_percent < before.prediction_error_percent / 2
     assert after.action == "none"
+
+
+def test_fine_tuning_takes_a_profile_as_labels_or_no_truth_at_all():
+    write_profile(Path("run.csv"), inspect("workloads/ampere-fft").launches, [5000] * LAUNCHES)
+    shutil.copytree("workloads/ampere-tensor_mlp", "workloads/unmeasured")
+    users = ["+workloads.unmeasured={split:train,traces:workloads/unmeasured}"]
+    users += ["+workloads.profiled={split:train,traces:workloads/ampere-fft,truth:run.csv}"]
+    settings = ["train.start_from=released", "train.epochs=1", "train.steps_per_epoch=2"]
+    params = composed_params([*TRAINING, *settings, *users])
+    for name in ("unmeasured", "profiled"):
+        graphs.run(params, Outputs(), name)
+    train.run(params, Outputs())
+    labels = {one.dataset.workload: one.labels for one in load_programs(params, Outputs(), "train")}
+    assert (labels["unmeasured"], [one.relative for one in labels["profiled"]]) == ([], [True])
+    assert {"unmeasured", "profiled"} < set(Weights.load(Outputs().weights).provenance["workloads"])
 
 
 @pytest.mark.parametrize("split", ["validation", "test"])

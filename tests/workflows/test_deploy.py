@@ -8,9 +8,11 @@ from gcl_sampler.plans import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.workflows.deploy import deploy
 from gcl_sampler.workflows.embed import embed
+from gcl_sampler.workflows.inspect import inspect
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
 from tests.cli.program import refusal, run
+from tests.from_profile.stock import write_profile
 from tests.graphs.programs import BODIES, write_workload
 from tests.registry.excerpts import write_excerpt
 
@@ -65,6 +67,10 @@ def test_a_training_program_is_familiar_on_another_generation_unless_its_truth_s
     (tmp_path / "slow.csv").write_text("launch,cycles\n" + "".join(rows))
     printed = run("deploy", "released", traces, "--truth", "slow.csv").stdout
     assert "Fine-tune the encoder on such traces, since predictions err by 100%." in printed
+    # A profile's unit is unknown, so times in proportion to the prediction are no error.
+    write_profile(tmp_path / "run.csv", inspect(traces).launches, 1000 * embed(traces).predicted_cycles)
+    (profiled,) = deploy("released", traces, truth="run.csv").workloads
+    assert profiled.drift.prediction_error_percent == pytest.approx(0, abs=0.01)
     assert "once for each workload" in refusal("deploy", "released", traces, *["--truth", "slow.csv"] * 2)
 
 
