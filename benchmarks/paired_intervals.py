@@ -21,11 +21,13 @@ import numpy as np
 
 import gcl_sampler
 from benchmarks.tables import ROOT, publish_table
-from gcl_sampler.gpu.random_designs import evaluation_designs, random_designs
+from gcl_sampler.gpu.random_designs import Variant, evaluation_designs, random_designs
+from gcl_sampler.gpu.timings import preset_options
 from gcl_sampler.plans import Results, paired
 from gcl_sampler.plans.paired import Ratio, SampleResults, paired_ratio
 from gcl_sampler.sampling import SamplingSettings
 from gcl_sampler.sampling.methods import make_plans
+from gcl_sampler.simulation.config_files import config_text
 from gcl_sampler.studies.result import StudyResult
 from gcl_sampler.studies.suites import find_workloads
 from gcl_sampler.support.console import print_table
@@ -65,6 +67,11 @@ class Case(NamedTuple):
     @property
     def is_small(self) -> bool:
         return self.design in CORE_CHANGES and abs(self.true - 1) < SMALL_CHANGE
+
+
+def whole_config(design: Variant) -> str:
+    """All of its options, because a file with only its changes may be taken for a whole GPU."""
+    return config_text(preset_options(design.preset) | dict(design.changes))
 
 
 def run_study(
@@ -125,7 +132,7 @@ def summary(cases: Sequence[Case]) -> list[str]:
 
 
 def check(arguments: argparse.Namespace) -> None:
-    random = {design.name: design.config_text for design in evaluation_designs(STOCK)}
+    random = {design.name: whole_config(design) for design in evaluation_designs(STOCK)}
     builtin = list(
         study_cases(
             arguments.truth / "builtin",
@@ -173,7 +180,7 @@ def fit(arguments: argparse.Namespace) -> None:
     read_off, simulated = [], []
     for name in TRAINING:
         traces = ROOT / "data" / STOCK / f"{name}.tar.xz"
-        changes = {one.name: one.config_text for one in random_designs(4, f"teach-{name}", STOCK)}
+        changes = {one.name: whole_config(one) for one in random_designs(4, f"teach-{name}", STOCK)}
         changes |= CORE_CHANGES if name in TRAINING_ON_ALL_CHANGES else {}
         runs = full_runs(arguments.truth / "builtin", name, traces, changes, simulator="builtin")
         table = analyse(open_workload(traces), gpu=STOCK, jobs=arguments.jobs)

@@ -73,7 +73,7 @@ class StudyDesigns:
             gpu, base = shared_gpu, shared_base
         if not (gpu or base) and design is not self._study.designs[0]:
             gpu, base, _ = self._hardware(self._study.designs[0].options, binary)
-        return SimulationSettings(**options | {"gpu": gpu, "configs": (*base, *shared_changes, *changes)})
+        return replace(SimulationSettings(**options), gpu=gpu, configs=(*base, *shared_changes, *changes))
 
     def _hardware(
         self, options: Mapping[str, Any], binary: Path | str | None
