@@ -2,6 +2,8 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,6 +22,7 @@ from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
 from tests.proxy import kernels
+from tests.sampling.tables import plan_of, table_of
 from tests.traces.synthetic import streaming, write_kernel, write_workload
 
 LATENCY = 2000
@@ -148,3 +151,11 @@ def test_a_tight_target_keeps_samples_whole_unless_asked_and_names_a_looser_one(
     assert any("--target-error 5" in note for note in estimate(tmp_path / "plan").notes)
     simulate(tmp_path / "plan", simulator="builtin", jobs=1, shrink=True)
     assert estimate(tmp_path / "plan").speedup > 2
+
+
+def test_a_plan_from_a_profile_is_shortened_only_on_request():
+    table = table_of(0, [10, 20])
+    plan, profiled = plan_of(table, "exact"), SimpleNamespace(profiled=True)
+    allowances = partial(MiniatureShortener().allowances, plan, profiled, PRESETS["turing"])
+    assert not allowances(asked=False)
+    assert {launch: one.error for launch, one in allowances(asked=True).items()} == {1: 0.05, 2: 0.05}

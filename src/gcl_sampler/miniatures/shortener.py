@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gcl_sampler.gpu import Gpu
-from gcl_sampler.miniatures.budget import USUAL_ERROR, cost_of, error_of_each
+from gcl_sampler.miniatures.budget import LARGEST_SHARE, USUAL_ERROR, cost_of, error_of_each
 from gcl_sampler.miniatures.comparing import simulate_miniatures
 from gcl_sampler.miniatures.cutting import IndexedTrace
 from gcl_sampler.miniatures.fast_forwarding import SMALLEST_SKIPPING_ERROR, fast_forward
@@ -36,6 +36,9 @@ class MiniatureShortener:
 
     def allowances(self, plan: Plan, table: LaunchTable, gpu: Gpu, *, asked: bool) -> dict[int, Allowance]:
         """If the plan leaves no room and the user asks all the same, each sample gets the usual error."""
+        if table.profiled:
+            # A profile predicts no cycles, so `run` finds out which samples are long enough.
+            return dict.fromkeys(plan.launches if asked else (), Allowance(USUAL_ERROR, LARGEST_SHARE))
         cycles = table.cycles_on(gpu)[table.rows(plan.launches)]
         weights = np.array([sample.weight for sample in plan.samples])
         error = error_of_each(cycles, weights, (plan.shrink_error or 0) / 100)
@@ -54,23 +57,22 @@ class MiniatureShortener:
     def notices(self, plan: Plan, outcomes: Mapping[int, Outcome], *, asked: bool) -> Iterator[str]:
         shortened = [one for one in outcomes.values() if one.shrunk_cycles is not None]
         if shortened:
-            share = sum(one.shrunk_cycles or 0 for one in shortened) / sum(
-                one.counters[CYCLES] for one in shortened
-            )
+            spent = sum(one.shrunk_cycles or 0 for one in shortened)
+            share = spent / sum(one.counters[CYCLES] for one in shortened)
             rest = " The others were left alone." if len(shortened) < len(outcomes) else ""
             yield (
                 f"{len(shortened):,} of {len(outcomes):,} samples were shrunk to {share:.1%} of their cycles "
                 f"and scaled back, which the interval allows for.{rest}"
             )
         elif asked:
-            yield "no sample was shrunk: all were left alone, as too short to gain from it."
+            yield "no sample was shrunk: all were left alone, as too short or unsuited to a cut."
         if not asked and outcomes and (advice := _looser_target(plan, outcomes)):
             yield advice
 
 
 def _looser_target(plan: Plan, outcomes: Mapping[int, Outcome]) -> str | None:
     """What the usual error would save on these samples."""
-    if (plan.shrink_error or 0) >= 100 * USUAL_ERROR:
+    if plan.shrink_error is not None and plan.target_error >= 100 * USUAL_ERROR:
         return None
     cycles = np.array([one.counters[CYCLES] for one in outcomes.values()], float)
     spent = np.array([one.simulated_cycles - one.primer_cycles for one in outcomes.values()])

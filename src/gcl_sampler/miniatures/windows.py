@@ -14,8 +14,10 @@ from gcl_sampler.simulation.builtin.skips import dram_peak
 
 # How much the place in the launch counts beside the behaviour, so that an even launch is split by time.
 _TIME_WEIGHT = 0.1
-_ROUNDS = 20
+_CLUSTERING_ROUNDS = 20
+# How far a miniature may go on past its window, as a share of the window.
 _OVERRUN = 0.3
+# The length of the stretches between which a launch's swing is measured.
 _SWING_CYCLES = 4_000
 
 
@@ -87,6 +89,7 @@ def choose_windows(
 
 def _usage(course: list[Snapshot], times: Floats, machine: Machine) -> Floats:
     """For each snapshot, how long each resource has been in use. The launch's mean rates have length 1."""
+    # Few launches get over half of the issue slots or of the L1's banks, so that counts as their peak.
     peaks = {
         "warp_instructions": machine.sm_count * machine.schedulers / 2,
         "l1_accesses": machine.sm_count * machine.l1_banks / 2,
@@ -104,7 +107,7 @@ def _usage(course: list[Snapshot], times: Floats, machine: Machine) -> Floats:
 def _cluster(points: Floats, count: int) -> NDArray[np.int64]:
     """K-means from an even split in time, which needs no seed."""
     labels = np.arange(len(points)) * count // len(points)
-    for _ in range(_ROUNDS):
+    for _ in range(_CLUSTERING_ROUNDS):
         centres = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
         labels = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
     return labels

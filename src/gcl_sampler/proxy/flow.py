@@ -24,7 +24,7 @@ class Flow:
     """`executions` and `lanes` are sums for each instruction, and `visits` counts those executions that
     would enter a loop if it headed one. `joins` marks those that a branch leads to.
 
-    `sample` holds blocks 0, `sample_stride`, 2 × `sample_stride` and so on, without their addresses.
+    `sample` holds evenly spaced blocks, without their addresses.
     """
 
     header: Header
@@ -37,7 +37,6 @@ class Flow:
     loops: list[Loop]
     memory: Memory
     sample: Records
-    sample_stride: int
 
     @property
     def warp_instructions(self) -> int:
@@ -105,7 +104,6 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
         loops,
         survey.finish(instructions),
         sample,
-        stride,
     )
 
 

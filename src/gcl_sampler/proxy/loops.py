@@ -51,14 +51,6 @@ class StaticCode:
     def returns(self) -> NDArray[np.bool_]:
         return np.isin(self.bases, ["RET"])
 
-    @cached_property
-    def barriers(self) -> NDArray[np.bool_]:
-        return np.isin(self.bases, ["BAR"])
-
-    @cached_property
-    def exits(self) -> NDArray[np.bool_]:
-        return np.isin(self.bases, ["EXIT"])
-
     def from_above(self, records: Records, places: Integers) -> NDArray[np.bool_]:
         """Whether each of these records starts its warp, or follows a lower PC or a return."""
         before = records.instruction[places - 1]
@@ -116,16 +108,6 @@ class Iterations:
     @cached_property
     def trips(self) -> Integers:
         return np.diff(self.firsts, append=len(self.turn))
-
-    @property
-    def lengths(self) -> Integers:
-        return self.ends - self.starts
-
-    def totals(self, values: NDArray[np.generic]) -> Integers:
-        """The sum of a value of each record, for each iteration."""
-        running = np.concatenate([[0], np.cumsum(values, dtype=np.int64)])
-        sums: Integers = running[self.ends] - running[self.starts]
-        return sums
 
     def of_records(self, places: Integers) -> Integers:
         """The iteration that holds each of these records, or -1."""

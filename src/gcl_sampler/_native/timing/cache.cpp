@@ -116,7 +116,8 @@ void Cache::list(std::vector<ResidentLine>& lines) const {
         unsigned bits = 0;
         for (int part = 0; part < sectors_per_line; ++part) {
             const Sector& sector = lines_[way][part];
-            bits |= ((sector.readable || sector.waiters > 0) | (sector.written != 0) << 4 | (sector.written == ~0u) << 8) << part;
+            const bool readable = sector.readable || sector.waiters > 0;
+            bits |= (readable | (sector.written != 0) << 4 | (sector.written == ~0u) << 8) << part;
         }
         lines.push_back({uses_ - tags_[way].used, tags_[way].line, bits});
     }

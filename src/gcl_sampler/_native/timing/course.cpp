@@ -8,14 +8,13 @@ namespace {
 
 constexpr Cycle first_interval = 128;
 constexpr std::size_t most_snapshots = 1024;
-// The L2's contents may take about this much, within limits on their number.
-constexpr std::size_t room_bytes = 32 << 20;
+// The snapshots' copies of L2 hold about this many lines in all, within limits on their number.
+constexpr std::size_t room_lines = 4 << 20;
 
 }  // namespace
 
 Course::Course(const Machine& machine, bool wanted)
-    : most_with_l2_(
-          std::clamp<std::size_t>(room_bytes / sizeof(std::uint64_t) / machine.l2_slices / machine.l2_slice_lines, 16, 64)),
+    : most_with_l2_(std::clamp<std::size_t>(room_lines / machine.l2_slices / machine.l2_slice_lines, 16, 64)),
       next_(wanted ? 0 : never),
       interval_(first_interval) {}
 
@@ -30,7 +29,8 @@ Snapshot& Course::take(Cycle time, std::int64_t blocks_dealt, const Counters& co
 }
 
 void Course::thin_snapshots() {
-    for (std::size_t place = 1; 2 * place < snapshots.size(); ++place) snapshots[place] = std::move(snapshots[2 * place]);
+    for (std::size_t place = 1; 2 * place < snapshots.size(); ++place)
+        snapshots[place] = std::move(snapshots[2 * place]);
     snapshots.resize(snapshots.size() / 2);
     interval_ *= 2;
     l2_stride_ /= 2;

@@ -22,7 +22,8 @@ Outcome Device::run(const Launch& launch, Detail detail, const Manner& manner, c
     Dealer dealer(program, read);
     Recorder recorder(launch, detail, origin, first_dispatch);
     Pace pace;
-    const Context context{machine_, launch, program, *memory, recorder, counters_, manner.detailed_share ? &pace : nullptr};
+    Pace* const measured = manner.detailed_share ? &pace : nullptr;
+    const Context context{machine_, launch, program, *memory, recorder, counters_, measured};
 
     Run run(context, dealer, manner, first_dispatch);
     History history = run.to_end();

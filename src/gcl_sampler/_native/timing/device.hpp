@@ -35,7 +35,9 @@ public:
         memory_->preload(line, read, written, filled);
     }
     // See Memory::contents.
-    std::vector<std::uint64_t> l2_contents() const { return memory_ ? memory_->contents() : std::vector<std::uint64_t>(); }
+    std::vector<std::uint64_t> l2_contents() const {
+        return memory_ ? memory_->contents() : std::vector<std::uint64_t>();
+    }
 
 private:
     Machine machine_;

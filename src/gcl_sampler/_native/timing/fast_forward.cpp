@@ -11,18 +11,19 @@ namespace {
 // All warps advance by one slice of time in turn, which sets the order in which the caches see them.
 constexpr double slice_gaps = 3;
 constexpr Cycle shortest_slice = 32;
+// A skip ends when more of a slice's instructions than this had no measured pace.
 constexpr double most_unknown_share = 0.25;
 // Fewer blocks get more of the memory system each, so their pace must be measured again.
 constexpr double least_share_of_blocks = 0.6;
 // A warp resumes within this time, because a long wait that was only predicted would be measured as a real one.
 constexpr double longest_sleep = 500;
-// Beyond two typical gaps. It allows for a block's last stores.
+// The slack is at most two typical gaps and this much, which allows for a block's last stores.
 constexpr double longest_slack = 400;
 
 }  // namespace
 
-FastForward::FastForward(const Context& context, Sms& sms, Dealer& dealer, Course& course, Cycle now, Cycle elapsed)
-    : context_(context), dealer_(dealer), course_(course), pace_(*context.pace), now_(now), elapsed_(elapsed) {
+FastForward::FastForward(const Context& context, Sms& sms, Dealer& dealer, Cycle now)
+    : context_(context), dealer_(dealer), pace_(*context.pace), now_(now) {
     for (const auto& sm : sms) hosts_.push_back({*sm, {}});
     suspend();
 }
@@ -94,7 +95,6 @@ Skip FastForward::run(Cycle most_cycles, std::int64_t most_instructions) {
             skip_.warp_cycles += 1.0 * host.unfinished * slice;
         }
         known = unknown_ <= most_unknown_share * (issued - issued_before);
-        if (blocks_ > 0 && course_.is_due(elapsed_ + time)) take_snapshot(elapsed_ + time);
     }
     if (blocks_ == 0) {
         time = 0;
@@ -125,17 +125,6 @@ void FastForward::resume(Cycle end) {
     }
 }
 
-void FastForward::take_snapshot(Cycle time) {
-    Snapshot& snapshot = course_.take(time, dealer_.dealt(), context_.counters, context_.memory);
-    for (const Host& host : hosts_) {
-        for (const Slot& slot : host.slots) {
-            if (!slot.block) continue;
-            std::uint32_t* positions = snapshot.add_block(slot.block->turn, host.sm.id(), context_.launch.warps_per_block);
-            for (const WarpTrace& warp : slot.block->warps) positions[warp.index] = warp.progress.position;
-        }
-    }
-}
-
 void FastForward::advance(Host& host, Slot& slot, double until) {
     while (slot.block || dealer_.has_blocks()) {
         if (!slot.block) start_block(host, slot);
@@ -162,7 +151,8 @@ void FastForward::start_block(Host& host, Slot& slot) {
     slot.unfinished = static_cast<int>(slot.block->warps.size());
     host.unfinished += slot.unfinished;
     ++blocks_;
-    for (WarpTrace& warp : slot.block->warps) warp.progress.due = slot.since + pace_.gap(warp.next().instruction, load(host));
+    for (WarpTrace& warp : slot.block->warps)
+        warp.progress.due = slot.since + pace_.gap(warp.next().instruction, load(host));
 }
 
 void FastForward::run_warp(Host& host, Slot& slot, WarpTrace& warp, double until) {
@@ -192,7 +182,8 @@ void FastForward::execute(Host& host, Slot& slot, WarpTrace& warp) {
 
     const Action action = context_.program.instructions[step.instruction].action;
     if (action == Action::fence || (step.transactions > 0 && step.space != Space::shared)) {
-        const auto warp_slot = (&slot - host.slots.data()) * context_.launch.warps_per_block + (&warp - slot.block->warps.data());
+        const auto first_warp = (&slot - host.slots.data()) * context_.launch.warps_per_block;
+        const auto warp_slot = first_warp + (&warp - slot.block->warps.data());
         host.sm.load_store_unit().touch(step, action, warp.accesses.data() + progress.access_position, warp_slot);
     }
     warp.advance();

@@ -10,7 +10,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "course.hpp"
 #include "dealer.hpp"
 #include "pace.hpp"
 #include "sm.hpp"
@@ -34,7 +33,7 @@ struct Skip {
 // One skip. Its times count from its start.
 class FastForward {
 public:
-    FastForward(const Context& context, Sms& sms, Dealer& dealer, Course& course, Cycle now, Cycle elapsed);
+    FastForward(const Context& context, Sms& sms, Dealer& dealer, Cycle now);
 
     // Ends early once the measured pace no longer describes what runs.
     Skip run(Cycle most_cycles, std::int64_t most_instructions);
@@ -63,7 +62,6 @@ private:
     void suspend();
     void suspend_waits(Slot& slot);
     void resume(Cycle end);
-    void take_snapshot(Cycle time);
     void advance(Host& host, Slot& slot, double until);
     void start_block(Host& host, Slot& slot);
     void run_warp(Host& host, Slot& slot, WarpTrace& warp, double until);
@@ -75,10 +73,8 @@ private:
 
     const Context& context_;
     Dealer& dealer_;
-    Course& course_;
     Pace& pace_;
-    Cycle now_;      // on the detailed clock
-    Cycle elapsed_;  // since the first dispatch, with the earlier skips
+    Cycle now_;  // on the detailed clock
     Skip skip_;
     std::vector<Host> hosts_;
     int blocks_ = 0;

@@ -153,7 +153,8 @@ void LoadStoreUnit::touch(const Step& step, Action action, const Access* accesse
 
 Request LoadStoreUnit::request_for(const Access& access, Space space, Action action, int warp_slot) const {
     Request request{access.sector, access.bytes, held_, static_cast<std::int16_t>(sm_), kind_of(action), Reason::l2};
-    if (space == Space::local) request.sector += std::uint64_t{sectors_per_line} * (sm_ * machine_.warps_per_sm + warp_slot);
+    if (space == Space::local)
+        request.sector += std::uint64_t{sectors_per_line} * (sm_ * machine_.warps_per_sm + warp_slot);
     return request;
 }
 

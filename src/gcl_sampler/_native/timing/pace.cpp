@@ -7,6 +7,7 @@ namespace timing {
 namespace {
 
 constexpr int fitting_rounds = 6;
+// What each stretch leaves of the weight of those before it.
 constexpr double kept_weight = 0.15;
 // The first warps to pass an instruction are the lucky ones, so this share of all must have run it.
 constexpr double known_share_of_warps = 0.125;
@@ -66,7 +67,8 @@ void Pace::fit_factors() {
     if (usual == 0 || cycles[usual] == 0) return;
     for (int load = 1; load < load_levels; ++load) {
         if (!knows_load(load) || expected[load] == 0) continue;
-        const double proportion = 1.0 * load / usual, factor = cycles[load] / expected[load] * expected[usual] / cycles[usual];
+        const double proportion = 1.0 * load / usual;
+        const double factor = cycles[load] / expected[load] * expected[usual] / cycles[usual];
         factors_[load] = std::clamp(factor, std::min(proportion, 1.0), std::max(proportion, 1.0));
     }
 

@@ -71,7 +71,7 @@ struct Progress {
     bool at_barrier = false;  // the barrier is then still its next instruction
     double waited = 0;        // cycles since its last issue
     double due = 0;           // when it issues next, or issued last, counted from the change of mode
-    double gap_left = 1;      // the part of its present gap that was not fast-forwarded
+    double gap_left = 1;      // how much its present gap counts: a half if it began before measuring did
     double wait_left = 1;     // the same of its wait for the other warps
     int task = no_task;       // in the recorder, which has accounted for its cycles before `clock`
     Cycle clock = 0;

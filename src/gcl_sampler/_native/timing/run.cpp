@@ -79,11 +79,13 @@ Cycle Run::last_end() const {
 }
 
 bool Run::has_blocks() {
-    return dealer_.has_blocks() || std::any_of(sms_.begin(), sms_.end(), [](const auto& sm) { return sm->has_blocks(); });
+    return dealer_.has_blocks() ||
+           std::any_of(sms_.begin(), sms_.end(), [](const auto& sm) { return sm->has_blocks(); });
 }
 
 bool Run::has_work() {
-    return dealer_.has_blocks() || std::any_of(sms_.begin(), sms_.end(), [](const auto& sm) { return sm->is_running(); });
+    return dealer_.has_blocks() ||
+           std::any_of(sms_.begin(), sms_.end(), [](const auto& sm) { return sm->is_running(); });
 }
 
 double Run::foreseen_cycles() const {
@@ -110,7 +112,8 @@ void Run::simulate_until(Cycle limit) {
         Cycle next = context_.memory.next_event();
         for (const auto& sm : sms_)
             next = std::min({next, sm->next_event(), dealer_.has_blocks() ? sm->can_start_at() : never});
-        if (next == never && has_work()) throw std::logic_error("the timing model has work left that nothing will wake");
+        if (next == never && has_work())
+            throw std::logic_error("the timing model has work left that nothing will wake");
         now_ = next == never ? end : std::max(next, end);
     }
 }
@@ -167,11 +170,12 @@ Stretch Run::measure(Cycle least_cycles) {
 }
 
 void Run::skip(const Stretch& measured, Cycle most_cycles) {
-    auto forward = std::make_unique<FastForward>(context_, sms_, dealer_, course_, now_, elapsed());
+    auto forward = std::make_unique<FastForward>(context_, sms_, dealer_, now_);
     if (last_skip_) reprice_last_skip();
     // A launch's start is unlike the rest, so the first skip is shorter.
     const double share = largest_skipped_share * (last_skip_ ? 1 : 0.5);
-    Skip& made = history_.skips.emplace_back(forward->run(most_cycles, std::llround(share * manner_.warp_instructions)));
+    const std::int64_t most_instructions = std::llround(share * manner_.warp_instructions);
+    Skip& made = history_.skips.emplace_back(forward->run(most_cycles, most_instructions));
     made.measured = measured;
     history_.skipped_cycles += made.work.cycles;
     forward->add_executions(history_.skipped_executions);

@@ -15,7 +15,7 @@ namespace timing {
 
 // How to run a launch. By default every cycle is simulated, and no course is kept.
 struct Manner {
-    bool keeps_course = false;
+    bool keeps_course = false;  // of the cycles that are simulated in detail
     // The least part of a launch's cycles to simulate, given their number. The others may be fast-forwarded.
     std::function<double(double)> detailed_share{};
     std::int64_t warp_instructions = 0;  // of the whole launch, from which its cycles are foreseen

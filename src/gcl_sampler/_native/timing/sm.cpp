@@ -39,7 +39,8 @@ void Sm::place(Block block, BlockSlot& slot, Cycle now, Cycle first_issue) {
     if (block.task == no_task) block.task = context_.recorder.start_block(block, id_, now);
     std::vector<WarpTrace> traces = std::exchange(block.warps, {});
     const int warps = static_cast<int>(traces.size());
-    const int issuing = std::count_if(traces.begin(), traces.end(), [](const auto& warp) { return !warp.is_finished(); });
+    const int issuing =
+        std::count_if(traces.begin(), traces.end(), [](const auto& warp) { return !warp.is_finished(); });
     slot = {never, first_issue + std::llround(block.end), issuing, warps, {}, std::move(block), warps};
     next_free_slot_ = earliest_slot().free_at;
     unfinished_warps_ += issuing;
@@ -58,7 +59,8 @@ void Sm::place(Block block, BlockSlot& slot, Cycle now, Cycle first_issue) {
 
 std::vector<std::optional<Block>> Sm::suspend(Cycle now) {
     operations_.orphan();
-    for (Scheduler& scheduler : schedulers_) std::fill(scheduler.candidates.begin(), scheduler.candidates.end(), Candidate{});
+    for (Scheduler& scheduler : schedulers_)
+        std::fill(scheduler.candidates.begin(), scheduler.candidates.end(), Candidate{});
     if (running_blocks_ > 0) context_.counters.busy_sm_cycles += std::max<Cycle>(now - busy_until_, 0);
     busy_until_ = std::max(busy_until_, now);
     running_blocks_ = unfinished_warps_ = 0;

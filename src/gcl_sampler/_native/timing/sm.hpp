@@ -42,7 +42,6 @@ public:
     Cycle last_end() const { return busy_until_; }
     bool has_blocks() const { return running_blocks_ > 0; }
     bool is_running() const { return has_blocks() || !operations_.in_flight.empty(); }
-    int id() const { return id_; }
     LoadStoreUnit& load_store_unit() { return load_store_unit_; }
 
     void start(Block block);  // at `can_start_at`

@@ -31,7 +31,8 @@ template <typename T>
 class Tape {
 public:
     Tape() = default;
-    explicit Tape(std::vector<T> items) : spill_(Spill::of(items.data(), items.size() * sizeof(T))), size_(items.size()) {
+    explicit Tape(std::vector<T> items)
+        : spill_(Spill::of(items.data(), items.size() * sizeof(T))), size_(items.size()) {
         if (!spill_) items_ = std::move(items);
         data_ = spill_ ? static_cast<const T*>(spill_->data()) : items_.data();
     }
