@@ -116,8 +116,7 @@ class DesignRun:
     def allowances(self, plan: Plan) -> Mapping[int, Allowance]:
         """For the samples that this design would shorten."""
         design = self.design
-        # A table from a profile predicts no cycles to choose the long samples by.
-        if design.shortener is None or self.in_order or self.table.profiled:
+        if design.shortener is None or self.in_order:
             return {}
         gpu, asked = design.simulator.identity.gpu, bool(design.settings.shrink)
         return design.shortener.allowances(plan, self.table, gpu, asked=asked)
