@@ -18,7 +18,7 @@ from gcl_sampler.workflows.prediction import MeasuredLaunches
 NEW_OPERATION_SHARE = 0.02
 # Above this share of foreign cycles, a check against a truth is advised.
 FOREIGN_CYCLE_SHARE = 0.25
-# Above these, fine-tuning is. Both are well above what the released encoder has on validation programs.
+# Above these, fine-tuning is. Both are well above the released encoder's median on validation programs.
 POOR_ERROR_PERCENT = 20.0
 POOR_UNCERTAINTY_PERCENT = 25.0
 
