@@ -7,6 +7,7 @@ from gcl_sampler.gpu import PRESETS, gpu_for_binary_version, resolve_gpu
 from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.gpu.parameters import parameters_of
 from gcl_sampler.gpu.random_designs import evaluation_designs, random_designs, stock_design
+from gcl_sampler.simulation.config_files import config_text
 
 CONFIG = """
 -gpgpu_n_clusters 10
@@ -60,7 +61,7 @@ def test_designs_follow_from_their_seed_and_more_of_them_only_add():
 
 def test_a_design_as_a_config_file_gives_the_same_gpu(tmp_path):
     design = evaluation_designs("turing")[0]
-    (path := tmp_path / "design.config").write_text(design.config_text)
+    (path := tmp_path / "design.config").write_text(config_text(design.changes))
     from_file = parameters_of(machine_for_gpu(PRESETS["turing"], overrides=[path]))
     assert from_file == parameters_of(design.machine) != parameters_of(PRESETS["turing"])
 

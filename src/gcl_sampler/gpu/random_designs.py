@@ -32,11 +32,6 @@ class Variant:
         """The design as the built-in model runs it, with no launch latency."""
         return machine_from_options(preset_options(self.preset) | dict(self.changes), self.name)
 
-    @property
-    def config_text(self) -> str:
-        """A config file that turns the preset into this design, for `--config` or `--sweep`."""
-        return "".join(f"-{option} {value}\n" for option, value in self.changes.items())
-
 
 def stock_design(generation: str, scale: float = 1.0) -> Variant:
     """The generation's preset, changed in nothing but its size. `scale` is as for `random_designs`."""

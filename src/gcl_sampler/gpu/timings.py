@@ -105,14 +105,17 @@ def preset_options(gpu: Gpu) -> dict[str, str]:
     """The timing of the preset's generation, and its size."""
     timing = _TIMINGS[GENERATIONS[gpu.name].timing]
     slices = int(timing["gpgpu_n_mem"]) * int(timing["gpgpu_n_sub_partition_per_mchannel"])
-    ways = gpu.l2_bytes // (slices * _L2_SETS * 128)
+    lines = max(1, gpu.l2_bytes // (slices * 128))
+    # A slice that is too small for the usual sets gets the largest power of two that it can fill.
+    sets = min(_L2_SETS, 1 << lines.bit_length() - 1)
+    ways = lines // sets
     return timing | {
         "gpgpu_n_clusters": str(gpu.sm_count),
         "gpgpu_shader_core_pipeline": f"{gpu.threads_per_sm}:32",
         "gpgpu_shader_cta": str(gpu.blocks_per_sm),
         "gpgpu_shader_registers": str(gpu.registers_per_sm),
         "gpgpu_shmem_size": str(gpu.shared_bytes_per_sm),
-        "gpgpu_cache:dl2": f"S:{_L2_SETS}:128:{ways},L:B:m:L:P,A:192:4,32:0,32",
+        "gpgpu_cache:dl2": f"S:{sets}:128:{ways},L:B:m:L:P,A:192:4,32:0,32",
     }
 
 
