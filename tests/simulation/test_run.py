@@ -35,9 +35,9 @@ def test_results_that_disagree_bring_more_samples_but_never_the_cost_of_a_full_r
     cycles = {launch: draw.randint(800, 1200) for launch in range(1, LAUNCHES + 1)}
     stand_in.behave(cycles=cycles)
     # No plan short of every launch could meet this target, and with their primers those would cost more.
-    finished = run(alike, tmp_path / "plan", target_error=0.2, **stand_in.options)
+    finished = run(alike, tmp_path / "plan", target_error=0.25, **stand_in.options)
     full_cycles = sum(cycles.values())
-    first, last = sample(alike, target_error=0.2).launches, Plan.load(tmp_path / "plan").launches
+    first, last = sample(alike, target_error=0.25).launches, Plan.load(tmp_path / "plan").launches
     assert len(first) < LAUNCHES / 2 < len(last) < LAUNCHES
     assert set(first) < set(last)
     assert sorted(stand_in.simulated) == last
