@@ -65,6 +65,6 @@ def test_the_stage_labels_generated_and_training_programs_but_no_test_program(tm
     }
     outputs = Outputs(tmp_path / "outputs")
     stage.run(check_params(document, "params.yaml"), outputs)
-    shapes = {labels.name: labels.cycles.shape for labels in read_labels(outputs.root / "labels")}
+    shapes = {labels.name: labels.cycles.shape for labels in read_labels(outputs.labels)}
     assert shapes == {"generated-000000": (1, 4), "train": (2, 1)}
     assert outputs.read_metrics("label") == {"programs": 2, "launches": 5, "labels": 6}
