@@ -37,8 +37,9 @@ CAPTIONS = {
     traces, so the larger step from real timings to a simulator is not measured.""",
     "corpus": """The same for the corpus's emulated validation programs. Some launches of `lu` take over twice
     as long on Turing as their neighbours, but not on Ampere, which a profile from Ampere cannot show.""",
-    "end-to-end": """From a Turing profile to an estimate for Ampere. Accel-Sim gets only the traces that
-    `tracer.env` names. These real workloads fit in L2; priming from stand-ins is not measured beyond it.""",
+    "end-to-end": """Real workloads, from a profile of Accel-Sim's Turing cycles to an estimate for Ampere,
+    against a full Accel-Sim run. Accel-Sim gets only the traces that `tracer.env` names, and the real speedup
+    counts the primers. These are development data and fit in L2, so priming beyond it is not measured.""",
 }
 
 Row = list[str]
@@ -105,7 +106,7 @@ def corpus(_: argparse.Namespace, scratch: Path) -> tuple[Row, list[Row]]:
 
 
 def named_ids(plan: Path) -> list[int]:
-    """What the newest tracer would record."""
+    """The ids in the plan's `tracer.env`, which are the launches that a recent tracer would record."""
     spans = re.findall(r"(\d+)(?:-(\d+))?", (plan / "tracer.env").read_text().partition("RANGE=")[2])
     return [one for first, last in spans for one in range(int(first), int(last or first) + 1)]
 
@@ -129,10 +130,11 @@ def end_to_end(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[
         traces, truths = arguments.real / f"traces/{name}.tar.xz", real_truths(arguments.real, name)
         profile = write_profile(scratch / "profile.csv", launches_of(traces), truths["turing"])
         total = Results.load(truths["ampere"]).counters["cycles"].sum()
-        errors, speedups = [], []
+        errors, speedups, traced = [], [], []
         for seed in range(arguments.seeds):
             sample(profile, plan := scratch / f"{name}-{lead_in}-{seed}", seed=seed, lead_in=lead_in)
-            chosen = record(traces, named_ids(plan), plan / "traces")
+            ids = named_ids(plan)
+            chosen = record(traces, ids, plan / "traces")
             options = {
                 "binary": arguments.accel_sim,
                 "gpu": "ampere",
@@ -142,10 +144,10 @@ def end_to_end(arguments: argparse.Namespace, scratch: Path) -> tuple[Row, list[
             found = simulate(plan, traces=chosen, **options).baseline
             errors.append(f"{found.cycles / total - 1:+.2%}")
             speedups.append(found.speedup)
-        rows.append(
-            [name, str(lead_in), str(len(named_ids(plan))), " ".join(errors), f"{np.mean(speedups):.1f}×"]
-        )
-    return ["Workload", "Lead-in", "Launches traced", "Error by seed", "Real speedup"], rows
+            traced.append(len(ids))
+        means = f"{np.mean(traced):.0f}", f"{np.mean(speedups):.1f}×"
+        rows.append([name, str(lead_in), *means, ", ".join(errors)])
+    return ["Workload", "Lead-in", "Launches traced", "Real speedup", "Error by seed"], rows
 
 
 def main() -> None:

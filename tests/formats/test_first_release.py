@@ -10,7 +10,7 @@ import pytest
 from gcl_sampler.encoder import load_encoder
 from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.plans import LaunchTable, Plan
-from gcl_sampler.registry import open_store
+from gcl_sampler.registry import open_tracking_store
 from gcl_sampler.support.files import file_digest
 from gcl_sampler.training.export import export
 from gcl_sampler.training.weights import Weights
@@ -134,7 +134,7 @@ def test_an_encoder_and_one_exported_from_its_weights_embed_a_dataset_as_they_di
 def test_the_registry_keeps_its_versions_its_runs_and_its_way_back():
     stored = printed("registry")
     assert_holds(run("registry", "list", "--json").json, stored)
-    with open_store(create=False) as store:
+    with open_tracking_store(create=False) as store:
         logged = store.client.get_run(store.find_run("seed-1")).data
         assert (logged.params["train.seed"], logged.metrics["validation.speedup"]) == ("1", 20)
         copy = store.client.download_artifacts(printed("deploy")["run_id"], "example/deployment.json")

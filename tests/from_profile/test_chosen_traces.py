@@ -77,7 +77,7 @@ def test_the_samples_alone_give_the_full_runs_cycles(plan, tmp_path, true_cycles
         run("estimate", plan, "--json").json["notes"]
     )
     run("report", plan)
-    run("compare", plan, tmp_path / "run.csv")
+    assert run("compare", plan, tmp_path / "run.csv", "-o", tmp_path / "both.html", "--json").json["kernels"]
     cold = run("simulate", plan, "--traces", tmp_path / "work", *BUILTIN, "--no-prime", "--json").json
     assert cold["estimated_cycles"] > 1.1 * true_cycles
 

@@ -3,8 +3,8 @@
 import onnx
 
 from gcl_sampler.encoder import released_encoder_path
-from gcl_sampler.registry import Registry, open_store
-from gcl_sampler.registry.gate import GateSettings, ProgramScore, judge
+from gcl_sampler.registry import Registry, open_tracking_store
+from gcl_sampler.registry.gate import GateSettings, ProgramScore, judge_candidate
 
 RELEASED_ERROR = 20
 SETTINGS = GateSettings(
@@ -30,7 +30,7 @@ def register(directory, error, grounds="the corpus", while_measuring=lambda: Non
         name, file = champion
         while_measuring()
         held = error_of(file) * (10 if grounds == "harder programs" else 1)
-        return judge(scores(*[error] * 3), (name, scores(*[held] * 3)), {}, SETTINGS)
+        return judge_candidate(scores(*[error] * 3), (name, scores(*[held] * 3)), {}, SETTINGS)
 
-    with open_store() as store, store.run(path.stem, key=path.stem) as run:
+    with open_tracking_store() as store, store.run(path.stem, key=path.stem) as run:
         return Registry(store).register(path, run, against, grounds)

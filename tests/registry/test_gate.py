@@ -4,13 +4,13 @@ import math
 
 import pytest
 
-from gcl_sampler.registry.gate import judge, paired_gain
+from gcl_sampler.registry.gate import judge_candidate, paired_gain
 from tests.registry.encoders import SETTINGS, scores
 
 
 def verdict(candidate, champion=(9, 19, 9, 19, 9), baseline=(60,) * 5):
     rivals = {"a guess": scores(*baseline[: len(candidate)], sampling=2)}
-    return judge(candidate, ("version 1", scores(*champion)), rivals, SETTINGS)
+    return judge_candidate(candidate, ("version 1", scores(*champion)), rivals, SETTINGS)
 
 
 def test_the_gain_and_its_confidence_are_those_worked_out_by_hand():
@@ -64,4 +64,4 @@ def test_two_programs_are_too_few_to_resample():
 
 def test_sampling_errors_well_within_the_target_count_as_equal():
     lucky = {"a guess": scores(60, 60, 60, sampling=0.05)}
-    assert judge(scores(5, 5, 5, sampling=0.3), None, lucky, SETTINGS).promoted
+    assert judge_candidate(scores(5, 5, 5, sampling=0.3), None, lucky, SETTINGS).promoted

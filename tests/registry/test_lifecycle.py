@@ -27,7 +27,7 @@ from gcl_sampler.pipeline import calibrate, examples, export, graphs, label, reg
 from gcl_sampler.pipeline.compose import composed_params
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.programs import load_programs
-from gcl_sampler.registry import CHAMPION_URI, open_store
+from gcl_sampler.registry import CHAMPION_URI, open_tracking_store
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.training.weights import Weights
 from gcl_sampler.workflows import serving as served
@@ -173,7 +173,7 @@ def test_two_jobs_of_a_sweep_never_share_a_run():
     params = composed_params([*TRAINING, "train.epochs=0", "train.seed=9", "~workloads.turing-gaussian"])
     for job in ("0", "1"):
         sweep.run_job(params, Path("multirun", job))
-    with open_store() as store:
+    with open_tracking_store() as store:
         runs = store.client.search_runs([store.experiment_id], "params.`train.seed` = '9'")
     assert ["validation.speedup" in one.data.metrics for one in runs] == [True, True]
 
@@ -246,7 +246,7 @@ def test_a_model_served_from_a_tracking_server_gives_what_embed_gives(server, pr
 @pytest.mark.skipif(not find_chromium(), reason="Chromium is not on PATH")
 def test_mlflows_pages_show_the_champions_signature_data_and_commit_and_a_working_report(server, project):
     champion = run("registry", "show", "--json").json
-    with open_store() as store:
+    with open_tracking_store() as store:
         store.client.log_artifact(champion["run_id"], write_report("deployed/tensor_mlp"))
     runs_page, models_page = re.findall(r"(?:Runs|Encoders): +(\S+)", (project / "ui.log").read_text())
     with open_chromium() as browser:
@@ -286,5 +286,5 @@ def test_two_jobs_that_register_at_once_leave_the_better_encoder_champion(server
         worse = jobs.submit(encoders.register, project, 15, while_measuring=measure_slowly)
     assert (better.result().aliases, worse.result().aliases) == (["champion"], ["challenger"])
     assert f"against 10.0% for version {better.result().number}" in worse.result().reason
-    with open_store() as store:
+    with open_tracking_store() as store:
         assert [one.name for one in store.client.search_registered_models()] == ["gcl-encoder"]

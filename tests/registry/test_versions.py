@@ -6,7 +6,14 @@ from pathlib import Path
 import pytest
 
 from gcl_sampler.encoder import released_encoder_path
-from gcl_sampler.registry import CHAMPION_URI, Registry, lease, log_study, open_store, resolve_encoder
+from gcl_sampler.registry import (
+    CHAMPION_URI,
+    Registry,
+    lease,
+    log_study,
+    open_tracking_store,
+    resolve_encoder,
+)
 from gcl_sampler.support.errors import InputError
 from tests.cli.program import refusal, run
 from tests.formats.release import printed, unpack
@@ -46,7 +53,7 @@ def test_a_moved_store_resolves_every_form_of_uri_and_writes_to_its_new_place(pr
     assert resolve_encoder(CHAMPION_URI).read_bytes() == (project / "errs-by-10.onnx").read_bytes()
     assert error_of(resolve_encoder("models:/gcl-encoder/latest")) == 15
     assert resolve_encoder("some/file.onnx") == Path("some/file.onnx")
-    with open_store() as store:
+    with open_tracking_store() as store:
         places = [one.info.artifact_uri for one in store.client.search_runs([store.experiment_id])]
     assert len(places) == 3
     assert all(place.startswith(project.as_uri()) for place in places)
@@ -112,7 +119,7 @@ def test_a_missing_or_damaged_store_is_explained_and_not_made_anew(tmp_path, mon
 
 def test_the_lock_of_a_job_that_died_is_taken_over_and_leaves_nothing(project, monkeypatch):
     monkeypatch.setattr(lease, "EXPIRY_S", 0.1)
-    with open_store() as store:
+    with open_tracking_store() as store:
         Registry(store)
         store.client.create_registered_model(lease.LOCK)
         with lease.leased(store.client):
@@ -121,7 +128,7 @@ def test_the_lock_of_a_job_that_died_is_taken_over_and_leaves_nothing(project, m
 
 
 def test_an_interrupted_run_goes_on_and_a_finished_one_does_not(project):
-    with open_store() as store:
+    with open_tracking_store() as store:
         with pytest.raises(ZeroDivisionError), store.run("a", key="k", reopen=False) as first:
             first.log_metrics({"speedup": 1 / 0})
         assert store.client.get_run(first.id).info.status == "FAILED"
@@ -137,7 +144,7 @@ def test_a_study_is_logged_once_whatever_its_names_are(project):
     first, again = (
         log_study("l2", {"a b": "c"}, metrics, [project / "dvc.yaml"], digest="d") for _ in range(2)
     )
-    with open_store() as store:
+    with open_tracking_store() as store:
         stored = store.client.get_run(first).data
     assert first == again
     assert (stored.params, sorted(stored.metrics.values())) == ({"a_b": "c"}, [1, 2, 3])

@@ -21,9 +21,9 @@ Reference = Annotated[
 @command.command("list")
 def list_versions(json: Json = False) -> None:
     """List each version, and why it did or did not become champion. This starts a store if there is none."""
-    from gcl_sampler.registry import Registry, open_store
+    from gcl_sampler.registry import Registry, open_tracking_store
 
-    with open_store() as store:
+    with open_tracking_store() as store:
         versions = Registry(store).versions()
     if json:
         print_json({"versions": [asdict(version) for version in versions]})
@@ -35,9 +35,9 @@ def list_versions(json: Json = False) -> None:
 @command.command()
 def show(reference: Reference = "champion", json: Json = False) -> None:
     """Show where a version came from, and what the gate measured on each validation program."""
-    from gcl_sampler.registry import Registry, open_store
+    from gcl_sampler.registry import Registry, open_tracking_store
 
-    with open_store() as store:
+    with open_tracking_store() as store:
         registry = Registry(store)
         version = registry.version(reference)
         details = registry.details(version.number)
@@ -59,9 +59,9 @@ def promote(
     json: Json = False,
 ) -> None:
     """Make a version the champion, whatever the gate said. `rollback` undoes it."""
-    from gcl_sampler.registry import Registry, open_store
+    from gcl_sampler.registry import Registry, open_tracking_store
 
-    with open_store(create=False) as store:
+    with open_tracking_store(create=False) as store:
         _print_champion(Registry(store).promote(reference, reason), json)
 
 
@@ -73,9 +73,9 @@ def rollback(
     json: Json = False,
 ) -> None:
     """Move the alias `champion` back to an earlier version."""
-    from gcl_sampler.registry import Registry, open_store
+    from gcl_sampler.registry import Registry, open_tracking_store
 
-    with open_store(create=False) as store:
+    with open_tracking_store(create=False) as store:
         _print_champion(Registry(store).roll_back(to), json)
 
 

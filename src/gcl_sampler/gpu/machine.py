@@ -10,13 +10,12 @@ from typing import NamedTuple
 from gcl_sampler._native import _timing
 from gcl_sampler.gpu.config import gpu_from_config, read_config
 from gcl_sampler.gpu.config_values import LARGEST_VALUE, ConfigValues
-from gcl_sampler.gpu.l2 import L2Layout
+from gcl_sampler.gpu.l2 import LINE_BYTES, L2Layout
 from gcl_sampler.gpu.presets import PRESETS, WARP_LANES, Gpu, gpu_for_binary_version
 from gcl_sampler.gpu.timings import preset_options
 from gcl_sampler.support.errors import InputError
 
-LINE_BYTES = 128
-MAX_SMS = 4096
+MAX_MODELLED_SMS = 4096
 MAX_SLICES = 4096
 MAX_THREADS_PER_SM = 1 << 14
 MAX_L2_BYTES = 4 << 30
@@ -267,7 +266,7 @@ def _mask_of(letter: str, address_bits: str) -> int:
 
 def _check_size(gpu: Gpu, slices: int, source: str) -> None:
     for what, found, limit in (
-        ("SMs", gpu.sm_count, MAX_SMS),
+        ("SMs", gpu.sm_count, MAX_MODELLED_SMS),
         ("threads an SM", gpu.threads_per_sm, MAX_THREADS_PER_SM),
         ("L2 slices", slices, MAX_SLICES),
         ("bytes of L2", gpu.l2_bytes, MAX_L2_BYTES),

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from gcl_sampler.gpu.l2 import SECTOR_BYTES
-from gcl_sampler.gpu.machine import LINE_BYTES, Machine, machine_for_gpu
+from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES
+from gcl_sampler.gpu.machine import Machine, machine_for_gpu
 from gcl_sampler.gpu.presets import Gpu, nearest_preset
 from gcl_sampler.support.errors import InputError
 

@@ -3,7 +3,8 @@
 The values are those of Accel-Sim's RTX 2060, RTX 3070 and QV100. Ada is the RTX 3070 at another size.
 """
 
-from gcl_sampler.gpu.presets import GENERATIONS, PRESETS, Gpu
+from gcl_sampler.gpu.l2 import LINE_BYTES
+from gcl_sampler.gpu.presets import GENERATIONS, PRESETS, WARP_LANES, Gpu
 
 _L2_SETS = 64
 _UPPER_ADDRESS_BITS = "00000000.00000000.00000000.00000000.0000RRRR.RRRRRRRR"
@@ -105,17 +106,17 @@ def preset_options(gpu: Gpu) -> dict[str, str]:
     """The timing of the preset's generation, and its size."""
     timing = _TIMINGS[GENERATIONS[gpu.name].timing]
     slices = int(timing["gpgpu_n_mem"]) * int(timing["gpgpu_n_sub_partition_per_mchannel"])
-    lines = max(1, gpu.l2_bytes // (slices * 128))
+    lines = max(1, gpu.l2_bytes // (slices * LINE_BYTES))
     # A slice that is too small for the usual sets gets the largest power of two that it can fill.
     sets = min(_L2_SETS, 1 << lines.bit_length() - 1)
     ways = lines // sets
     return timing | {
         "gpgpu_n_clusters": str(gpu.sm_count),
-        "gpgpu_shader_core_pipeline": f"{gpu.threads_per_sm}:32",
+        "gpgpu_shader_core_pipeline": f"{gpu.threads_per_sm}:{WARP_LANES}",
         "gpgpu_shader_cta": str(gpu.blocks_per_sm),
         "gpgpu_shader_registers": str(gpu.registers_per_sm),
         "gpgpu_shmem_size": str(gpu.shared_bytes_per_sm),
-        "gpgpu_cache:dl2": f"S:{sets}:128:{ways},L:B:m:L:P,A:192:4,32:0,32",
+        "gpgpu_cache:dl2": f"S:{sets}:{LINE_BYTES}:{ways},L:B:m:L:P,A:192:4,32:0,32",
     }
 
 

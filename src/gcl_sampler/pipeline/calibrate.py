@@ -5,7 +5,7 @@ import numpy as np
 from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params, WorkloadEntry
-from gcl_sampler.pipeline.scoring import Analysed
+from gcl_sampler.pipeline.scoring import AnalysedWorkload
 from gcl_sampler.plans import Results
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.sampling.calibration import KnownProgram, fit_error_model
@@ -23,7 +23,7 @@ def run(params: Params, outputs: Outputs) -> None:
 
 def _known_program(entry: WorkloadEntry, encoder: Embedder, params: Params) -> KnownProgram:
     """The truths of other generations count too, where they have the same number of launches."""
-    measured = Analysed.of(entry, encoder).with_truth()
+    measured = AnalysedWorkload.of(entry, encoder).with_truth()
     table = measured.table
     paths = (other.find_truth() for other in entry.elsewhere(params.evaluation.generations).values())
     truths = (Results.load(path) for path in paths if path)

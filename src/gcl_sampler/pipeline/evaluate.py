@@ -8,15 +8,15 @@ from statistics import fmean, geometric_mean
 from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params, WorkloadEntry
-from gcl_sampler.pipeline.scoring import Analysed
+from gcl_sampler.pipeline.scoring import AnalysedWorkload
 from gcl_sampler.pipeline.table import (
     END_TO_END_COLUMNS,
     END_TO_END_FILE,
     GenerationScore,
+    column_means,
+    held_out_means,
     print_evaluation,
     save_rows,
-    summarise,
-    summarise_held_out,
 )
 from gcl_sampler.pipeline.tracking import evaluation_run
 from gcl_sampler.plans import LaunchTable
@@ -44,9 +44,7 @@ def run(params: Params, outputs: Outputs) -> None:
     write_table(outputs.plot("methods"), columns, ([name, *one.values()] for name, one in methods.items()))
     end_to_end = _end_to_end_errors(params, outputs)
     write_table(outputs.evaluation / END_TO_END_FILE, END_TO_END_COLUMNS, end_to_end.items())
-    outputs.write_metrics(
-        "evaluate", {"all": summarise(rows), **summarise_held_out(rows), "methods": methods}
-    )
+    outputs.write_metrics("evaluate", {"all": column_means(rows), **held_out_means(rows), "methods": methods})
     held_out = [name for name in scores if params.workloads[name].split != "train"]
     figures = headline([scores[name][params.sampling.method] for name in held_out])
     if simulated := [end_to_end[name] for name in held_out if name in end_to_end]:
@@ -120,12 +118,12 @@ def _generations(
     params: Params, entry: WorkloadEntry, encoder: Embedder, own: Score
 ) -> Iterator[tuple[str, str, Score]]:
     method, seeds = params.sampling.method, params.evaluation.seeds
-    home = Analysed.of(entry, encoder, method)
+    home = AnalysedWorkload.of(entry, encoder, method)
     yield home.table.gpu.name, home.table.gpu.name, own
     others = entry.elsewhere(params.evaluation.generations)
     plans = list(home.plans(params.sampling, range(seeds))) if others else []
     for generation, other in others.items():
-        table, truth = Analysed.of(other, encoder, method).measured()
+        table, truth = AnalysedWorkload.of(other, encoder, method).measured()
         try:
             carried = [score(carry(plan, home.table, table, other.traces), truth) for plan in plans]
             yield home.table.gpu.name, generation, mean_score(carried)

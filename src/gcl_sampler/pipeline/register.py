@@ -10,8 +10,8 @@ from gcl_sampler.pipeline.params import Params
 from gcl_sampler.pipeline.splits import require_disjoint
 from gcl_sampler.pipeline.tracking import recorded_run
 from gcl_sampler.pipeline.validate import log_validation, score_baselines, score_programs, validation_programs
-from gcl_sampler.registry import Registry, TrackedRun, open_store
-from gcl_sampler.registry.gate import GateVerdict, judge
+from gcl_sampler.registry import Registry, TrackedRun, open_tracking_store
+from gcl_sampler.registry.gate import GateVerdict, judge_candidate
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.files import atomic_write, file_digest, text_digest
 
@@ -27,13 +27,13 @@ def run(params: Params, outputs: Outputs) -> None:
 
     def against(champion: tuple[str, Path] | None) -> GateVerdict:
         if champion is None:
-            return judge(scores, None, baselines(), params.validation)
+            return judge_candidate(scores, None, baselines(), params.validation)
         name, path = champion
         held = score_programs(validation_programs(params, load_encoder(path)), params)
-        return judge(scores, (name, held), baselines(), params.validation)
+        return judge_candidate(scores, (name, held), baselines(), params.validation)
 
     grounds = _grounds(params)
-    with open_store() as store:
+    with open_tracking_store() as store:
         registry = Registry(store)
         with recorded_run(store, outputs) as tracked:
             if not (logged := tracked.logged_metrics()):

@@ -17,12 +17,12 @@ from gcl_sampler.workflows.prediction import MeasuredLaunches
 
 
 @dataclass(frozen=True)
-class Analysed:
+class AnalysedWorkload:
     entry: WorkloadEntry
     table: LaunchTable
 
     @classmethod
-    def of(cls, entry: WorkloadEntry, encoder: Embedder, method: str = defaults.METHOD) -> "Analysed":
+    def of(cls, entry: WorkloadEntry, encoder: Embedder, method: str = defaults.METHOD) -> "AnalysedWorkload":
         use_values = find_method(method).uses_values
         return cls(entry, analyse(open_workload(entry.traces), encoder, entry.gpu, use_values=use_values))
 

@@ -46,7 +46,7 @@ def load_rows(path: Path) -> list[GenerationScore]:
     ]
 
 
-def summarise(
+def column_means(
     rows: Sequence[GenerationScore], mean_speedup: Callable[[Iterable[float]], float] = geometric_mean
 ) -> dict[str, dict[str, float]]:
     """Each column's mean error and mean speedup."""
@@ -59,20 +59,22 @@ def summarise(
     }
 
 
-def summarise_held_out(rows: Sequence[GenerationScore]) -> dict[str, dict[str, dict[str, float]]]:
+def held_out_means(rows: Sequence[GenerationScore]) -> dict[str, dict[str, dict[str, float]]]:
     """A summary of each split that training never reads. It is empty where the split has no workloads."""
-    return {split: summarise([row for row in rows if row.split == split]) for split in ("validation", "test")}
+    return {
+        split: column_means([row for row in rows if row.split == split]) for split in ("validation", "test")
+    }
 
 
 def print_rows(rows: Sequence[GenerationScore]) -> None:
-    columns = list(summarise(rows))
+    columns = list(column_means(rows))
     lines = {
-        (name, split): summarise([row for row in rows if row.workload == name])
+        (name, split): column_means([row for row in rows if row.workload == name])
         for name, split in dict.fromkeys((row.workload, row.split) for row in rows)
     }
-    lines["mean", "all"] = summarise(rows, fmean)
-    lines["geometric mean", "all"] = summarise(rows)
-    for split, summary in summarise_held_out(rows).items():
+    lines["mean", "all"] = column_means(rows, fmean)
+    lines["geometric mean", "all"] = column_means(rows)
+    for split, summary in held_out_means(rows).items():
         lines["geometric mean", split] = summary
     cell = "{error_percent:.2f}% {speedup:6.1f}×"
     print_table(

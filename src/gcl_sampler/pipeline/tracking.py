@@ -12,7 +12,7 @@ from gcl_sampler.pipeline.compose import CONF, composed_params
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
 from gcl_sampler.pipeline.splits import require_disjoint
-from gcl_sampler.registry import TrackedRun, TrackingStore, open_store
+from gcl_sampler.registry import TrackedRun, TrackingStore, open_tracking_store
 from gcl_sampler.registry.runs import OVERRIDES_TAG, RunDataset, flatten, source_tags
 from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.files import atomic_write, file_digest, text_digest
@@ -61,7 +61,7 @@ def training_run(params: Params, outputs: Outputs, key: str) -> Iterator[Tracked
     )
     with atomic_write(outputs.run_record) as file:
         file.write(record.model_dump_json(indent=2) + "\n")
-    with open_store() as store, recorded_run(store, outputs, reopen=False) as run:
+    with open_tracking_store() as store, recorded_run(store, outputs, reopen=False) as run:
         yield run
 
 
@@ -81,7 +81,7 @@ def evaluation_run(params: Params, outputs: Outputs) -> Iterator[TrackedRun]:
     name = _run_name("evaluate", [one for one in overrides if one.startswith(_EVALUATION_SECTIONS)])
     tags = {**source_tags(_PROGRAM), OVERRIDES_TAG: " ".join(overrides)}
     parent = RunRecord.load(outputs.run_record).key
-    with open_store() as store, store.run(name, tags=tags, parent_key=parent) as run:
+    with open_tracking_store() as store, store.run(name, tags=tags, parent_key=parent) as run:
         digest = file_digest(outputs.encoder)
         run.log_parameters({**params.sections(*_EVALUATION_SECTIONS), "encoder_digest": digest})
         yield run

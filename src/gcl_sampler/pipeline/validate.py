@@ -12,11 +12,11 @@ from gcl_sampler.encoder import Embedder, load_encoder
 from gcl_sampler.encoder.prediction import Prediction
 from gcl_sampler.pipeline.outputs import Outputs
 from gcl_sampler.pipeline.params import Params
-from gcl_sampler.pipeline.scoring import Analysed
+from gcl_sampler.pipeline.scoring import AnalysedWorkload
 from gcl_sampler.pipeline.tracking import recorded_run
 from gcl_sampler.plans import LaunchTable
 from gcl_sampler.plans.table import Floats
-from gcl_sampler.registry import TrackedRun, open_store
+from gcl_sampler.registry import TrackedRun, open_tracking_store
 from gcl_sampler.registry.gate import ProgramScore, ProgramScores, overall
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
@@ -38,7 +38,7 @@ _BASELINES: dict[str, Callable[[LaunchTable], Floats]] = {
 def run(params: Params, outputs: Outputs) -> None:
     scores = score_programs(validation_programs(params, load_encoder(outputs.encoder)), params)
     total = overall(scores)
-    with open_store() as store, recorded_run(store, outputs) as tracked:
+    with open_tracking_store() as store, recorded_run(store, outputs) as tracked:
         log_validation(tracked, scores)
     by_program = {name: dataclasses.asdict(score) for name, score in scores.items()}
     outputs.write_metrics("validate", {**dataclasses.asdict(total), "programs": by_program})
@@ -55,7 +55,7 @@ def log_validation(run: TrackedRun, scores: ProgramScores) -> None:
 
 def validation_programs(params: Params, encoder: Embedder) -> Programs:
     return {
-        name: Analysed.of(entry, encoder).with_truth()
+        name: AnalysedWorkload.of(entry, encoder).with_truth()
         for name, entry in params.of_split("validation").items()
     }
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gcl_sampler.profiles.names import function_key, instance_key, scopes, short_name
-from gcl_sampler.profiles.profile import CYCLES, TIME, Profile
+from gcl_sampler.profiles.profile import CYCLES, TIME_NS, Profile
 from gcl_sampler.support.errors import InputError
 
 Indices = NDArray[np.int64]
@@ -32,7 +32,7 @@ class Alignment:
 
     @property
     def time_ns(self) -> NDArray[np.float64]:
-        return self.values.get(TIME, np.full(len(self.rows), np.nan))
+        return self.values.get(TIME_NS, np.full(len(self.rows), np.nan))
 
     @property
     def cycles(self) -> NDArray[np.float64]:
@@ -68,7 +68,7 @@ def align(profile: Profile, names: Sequence[str], grids: ArrayLike, blocks: Arra
             f"{_example(names)}. Profile the same program on the same input.",
         )
     only_in_profile = np.setdiff1d(np.arange(len(profile)), rows)
-    cost = profile.values(TIME if profile.total_ns is not None else CYCLES)
+    cost = profile.values(TIME_NS if profile.total_ns is not None else CYCLES)
     likely_cost = _likely_cost(cost, profiled, traced)
     likely_cost[matched] = cost[rows[matched]]
     return Alignment(

@@ -12,7 +12,7 @@ from gcl_sampler.plans.estimates import HIT_RATES, IPC
 from gcl_sampler.plans.question import Question
 from gcl_sampler.profiles.labels import variant_labels
 from gcl_sampler.profiles.pairing import PairedKernel, pair_kernels
-from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
+from gcl_sampler.profiles.profile import CYCLES, TIME_NS, Metric, Profile
 
 LAUNCHES = "launches"
 _MOST_NAMED = 5
@@ -166,7 +166,7 @@ def _per_kernel(
         return np.where(
             np.bincount(kernels, minlength=count), np.bincount(kernels, metric.values, count), np.nan
         )
-    times = profile.values(TIME)
+    times = profile.values(TIME_NS)
     is_timed = times > 0
     usual_time = times[is_timed].mean() if is_timed.any() else 1.0
     weights = np.where(is_timed, times, usual_time) * ~np.isnan(metric.values)
@@ -184,7 +184,7 @@ def _main_metric(profiles: Sequence[Profile]) -> str:
         for name, metric in profile.metrics.items()
         if not np.isnan(metric.values).all()
     )
-    return max(coverage, key=lambda name: (coverage[name], name == TIME), default=LAUNCHES)
+    return max(coverage, key=lambda name: (coverage[name], name == TIME_NS), default=LAUNCHES)
 
 
 def _ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -236,7 +236,9 @@ def _unpaired_notes(comparison: Comparison) -> Iterator[str]:
                 held[label_of[name]] += cost
         share = ""
         if comparison.metrics[main].additive and costs.sum():
-            share = f", with {sum(held.values()) / costs.sum():.1%} of its {'time' if main == TIME else main}"
+            share = (
+                f", with {sum(held.values()) / costs.sum():.1%} of its {'time' if main == TIME_NS else main}"
+            )
         yield f"Unmatched in {label}{share}: {_listed(sorted(held, key=held.__getitem__, reverse=True))}."
 
 

@@ -46,7 +46,7 @@ def short_name(name: str, limit: int = 72) -> str:
     if region := _offload_region(name):
         return _clip(f"{region[0]}:{region[1]}", limit)
     part = _parse(name)
-    gist = _Part(part.word, [argument.gist() for argument in part.arguments])
+    gist = _NamePart(part.word, [argument.gist() for argument in part.arguments])
     for text in (part.spelt(3), gist.spelt(3), gist.spelt(2), gist.spelt(1)):
         if len(text) <= limit:
             break
@@ -91,11 +91,11 @@ def parameter_key(name: str) -> str:
 
 
 @dataclass
-class _Part:
+class _NamePart:
     """The last component of a qualified name, with its template arguments."""
 
     word: str = ""
-    arguments: list["_Part"] = field(default_factory=list)
+    arguments: list["_NamePart"] = field(default_factory=list)
     scopes: tuple[str, ...] = ()
     parameters: str = ""  # with their parentheses
 
@@ -104,14 +104,14 @@ class _Part:
             return self.word
         return f"{self.word}<{', '.join(part.spelt(depth - 1) for part in self.arguments)}>"
 
-    def gist(self) -> "_Part":
+    def gist(self) -> "_NamePart":
         """Without numbers and built-in types, which say least about what a kernel does."""
         telling = [part.gist() for part in self.arguments if not _PLAIN.fullmatch(part.word)]
-        return _Part(self.word, telling)
+        return _NamePart(self.word, telling)
 
 
 @lru_cache(maxsize=_CACHED_NAMES)
-def _parse(name: str) -> _Part:
+def _parse(name: str) -> _NamePart:
     plain = demangle(name)
     text = plain.removeprefix(_TYPE_NAME_PREFIX)[:_LONGEST_PARSED]
     text = _LAMBDA.sub(lambda match: f"lambda{match[1] or match[2]}", _ANONYMOUS.sub("", text))
@@ -121,12 +121,12 @@ def _parse(name: str) -> _Part:
         part = part.arguments[0]
     # Anything that is not a C++ name (a label, a formula, markup) is left whole.
     is_cpp = re.fullmatch(r"\w+(#\d+)?", part.word) and re.match(r"[\w(]|<unnamed>", plain)
-    return part if is_cpp and "</" not in plain else _Part(plain)
+    return part if is_cpp and "</" not in plain else _NamePart(plain)
 
 
-def _read_part(tokens: Iterator[str], depth: int) -> tuple[_Part, str]:
+def _read_part(tokens: Iterator[str], depth: int) -> tuple[_NamePart, str]:
     """Read up to the `,` or `>` that ends a template argument, and say which it was."""
-    part, owner, closed = _Part(), _Part(), False
+    part, owner, closed = _NamePart(), _NamePart(), False
     for token in tokens:
         if token in ",>":
             if depth:
@@ -134,7 +134,7 @@ def _read_part(tokens: Iterator[str], depth: int) -> tuple[_Part, str]:
         elif token == "::":
             owner = owner if part.word.startswith(("operator", "lambda")) else part
             scope = [word for word in part.word.split()[-1:] if word != "void"]
-            part, closed = _Part(scopes=(*part.scopes, *scope)[-_DEEPEST_TEMPLATE:]), False
+            part, closed = _NamePart(scopes=(*part.scopes, *scope)[-_DEEPEST_TEMPLATE:]), False
         elif token == "(":
             part.parameters = f"({_skip_to(tokens, '(', ')')})"
             closed = True
@@ -149,16 +149,18 @@ def _read_part(tokens: Iterator[str], depth: int) -> tuple[_Part, str]:
         elif (word := token.strip(" )")) and not (closed and word.strip("*& ") == ""):
             # At the top a second word means that the first was the return type.
             is_function = depth == 0 and (closed or word.startswith(("void ", "type ")))
-            part = _Part(word.split()[-1]) if is_function else _Part(_literal(word), scopes=part.scopes)
+            part = (
+                _NamePart(word.split()[-1]) if is_function else _NamePart(_literal(word), scopes=part.scopes)
+            )
             closed = False
     return _named(part, owner), ""
 
 
-def _named(part: _Part, owner: _Part) -> _Part:
+def _named(part: _NamePart, owner: _NamePart) -> _NamePart:
     """A lambda is known by the function that holds it, and its number there after the first."""
     if not (owner.word and (match := re.fullmatch(r"lambda(\d+)", part.word))):
         return part
-    return _Part(owner.word + ("" if match[1] == "1" else f"#{match[1]}"), owner.arguments, owner.scopes)
+    return _NamePart(owner.word + ("" if match[1] == "1" else f"#{match[1]}"), owner.arguments, owner.scopes)
 
 
 def _literal(word: str) -> str:

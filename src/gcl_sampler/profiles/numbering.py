@@ -27,7 +27,7 @@ _UNKNOWN = -1
 
 
 @dataclass
-class Match:
+class TraceMatch:
     """`files` is by launch. `kinds` numbers the table's rows by kernel and shape."""
 
     kinds: Integers
@@ -267,7 +267,7 @@ def _described(call: KernelCall) -> str:
     return short_name(call.name) + (f"<<<{sizes}>>>" if sizes else "")
 
 
-def match_traces(plan: Plan, table: LaunchTable, recordings: Sequence[Recording], place: Path) -> Match:
+def match_traces(plan: Plan, table: LaunchTable, recordings: Sequence[Recording], place: Path) -> TraceMatch:
     """Find the launch of the plan that each trace records, and refuse the traces if a sample is missing."""
     matcher = _Matcher(plan, table, recordings)
     matcher.fit_each()
@@ -282,7 +282,7 @@ def match_traces(plan: Plan, table: LaunchTable, recordings: Sequence[Recording]
         )
     matcher.notes += _other_instances(matcher)
     files = {int(table.launches[row]): traced.file for row, traced in sorted(matcher.found.items())}
-    return Match(matcher.kinds.of_rows, files, list(dict.fromkeys(matcher.notes)))
+    return TraceMatch(matcher.kinds.of_rows, files, list(dict.fromkeys(matcher.notes)))
 
 
 def _other_instances(matcher: _Matcher) -> list[str]:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.plans.table import PROFILED_FACTS, TRAFFIC, Floats, Integers, LaunchTable
 from gcl_sampler.profiles.names import function_key
-from gcl_sampler.profiles.profile import CYCLES, TIME, Profile
+from gcl_sampler.profiles.profile import CYCLES, TIME_NS, Profile
 from gcl_sampler.support.errors import InputError
 
 # What gives a launch's size, best first. Cycles do not change with the GPU's clock.
-_SIZE_METRICS = (CYCLES, TIME, "warp_instructions", "thread_instructions")
+_SIZE_METRICS = (CYCLES, TIME_NS, "warp_instructions", "thread_instructions")
 # Counters that tell launches of one kernel and shape apart, each with the ratio that is a difference.
 _WORK_STEPS = {
     "warp_instructions": 1.1,
@@ -57,7 +57,7 @@ def describe_profile(profile: Profile, gpu: Gpu) -> ProfiledLaunches:
             "and are taken to be like others of their kernel."
         )
         sizes = _filled(sizes, known, (shapes, kernels))
-    if unit not in (CYCLES, TIME):
+    if unit not in (CYCLES, TIME_NS):
         caveats.append("The profile has no times, so launches are sized by their instructions alone.")
     return ProfiledLaunches(
         _table(profile, tuple(places), kernels, np.clip(sizes, *_SIZE_LIMITS), gpu),

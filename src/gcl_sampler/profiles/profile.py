@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-TIME = "time_ns"
+TIME_NS = "time_ns"
 CYCLES = "cycles"
 REGISTERS = "launch__registers_per_thread"
 
@@ -68,7 +68,9 @@ class Profile:
     @property
     def unmeasured_count(self) -> int:
         """The launches without a time, in a profile that should have times."""
-        return int(self.launches_per_row[np.isnan(self.values(TIME))].sum()) if TIME in self.metrics else 0
+        return (
+            int(self.launches_per_row[np.isnan(self.values(TIME_NS))].sum()) if TIME_NS in self.metrics else 0
+        )
 
     @property
     def caveats(self) -> list[str]:
@@ -103,5 +105,5 @@ class Profile:
     @property
     def total_ns(self) -> float | None:
         """The kernels' time added up, or None for a profile without times."""
-        times = self.values(TIME)
+        times = self.values(TIME_NS)
         return None if np.isnan(times).all() else float(np.nansum(times))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gcl_sampler.profiles.formats import FORMATS, named_results
 from gcl_sampler.profiles.formats.containers import Candidate, ProfileFormat
-from gcl_sampler.profiles.profile import TIME, Profile, time_metric
+from gcl_sampler.profiles.profile import TIME_NS, Profile, time_metric
 from gcl_sampler.support.errors import InputError
 
 _EXPORT_COMMANDS = {
@@ -77,12 +77,12 @@ def _recognise(path: Path, allow_results: bool) -> ProfileFormat:
 
 def _with_checked_times(profile: Profile) -> Profile:
     """No kernel takes no time: a profiler writes zeros for a launch that it failed to measure."""
-    if TIME not in profile.metrics:
+    if TIME_NS not in profile.metrics:
         return profile
-    times = profile.values(TIME)
+    times = profile.values(TIME_NS)
     if (times < 0).any():
         launch = int(np.argmax(times < 0)) + 1
         raise InputError(f"launch {launch:,} ends before it starts.", profile.path)
     return replace(
-        profile, metrics={**profile.metrics, TIME: time_metric(np.where(times == 0, np.nan, times))}
+        profile, metrics={**profile.metrics, TIME_NS: time_metric(np.where(times == 0, np.nan, times))}
     )

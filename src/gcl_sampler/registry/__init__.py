@@ -2,7 +2,7 @@
 
 from gcl_sampler.registry.models import CHAMPION_URI, EncoderVersion, Registry, resolve_encoder
 from gcl_sampler.registry.runs import TrackedRun
-from gcl_sampler.registry.store import TrackingStore, has_store, open_store
+from gcl_sampler.registry.store import TrackingStore, has_store, open_tracking_store
 from gcl_sampler.registry.studies import log_study
 
 __all__ = [
@@ -13,6 +13,6 @@ __all__ = [
     "TrackingStore",
     "has_store",
     "log_study",
-    "open_store",
+    "open_tracking_store",
     "resolve_encoder",
 ]

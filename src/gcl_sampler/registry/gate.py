@@ -70,7 +70,7 @@ class GateVerdict:
     scores: Mapping[str, ProgramScores]
 
 
-def judge(
+def judge_candidate(
     candidate: ProgramScores,
     champion: tuple[str, ProgramScores] | None,
     baselines: Mapping[str, ProgramScores],

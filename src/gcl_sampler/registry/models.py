@@ -12,7 +12,7 @@ from gcl_sampler.encoder import load_encoder, released_encoder_path
 from gcl_sampler.registry.gate import CANDIDATE, GateVerdict, overall
 from gcl_sampler.registry.packaging import MODEL_FILE, save_model
 from gcl_sampler.registry.runs import COMMIT_TAG, OVERRIDES_TAG, RunDataset, TrackedRun, source_tags
-from gcl_sampler.registry.store import TrackingStore, open_store
+from gcl_sampler.registry.store import TrackingStore, open_tracking_store
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import file_digest, require_version
@@ -301,5 +301,5 @@ def resolve_encoder(reference: str, create: bool = False) -> Path:
     if not reference.startswith("models:"):
         return Path(reference)
     _parse(reference)
-    with open_store(create) as store:
+    with open_tracking_store(create) as store:
         return Registry(store).resolve(reference)

@@ -92,7 +92,7 @@ def has_store() -> bool:
 
 
 @contextmanager
-def open_store(create: bool = True, experiment: str = EXPERIMENT) -> Iterator[TrackingStore]:
+def open_tracking_store(create: bool = True, experiment: str = EXPERIMENT) -> Iterator[TrackingStore]:
     """The store, mended if it was moved. MLflow's failures inside the block become an InputError."""
     uri = tracking_uri()
     database = None

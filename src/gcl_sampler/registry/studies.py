@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gcl_sampler.registry.runs import source_tags
-from gcl_sampler.registry.store import open_store
+from gcl_sampler.registry.store import open_tracking_store
 
-EXPERIMENT = "studies"
+STUDIES_EXPERIMENT = "studies"
 
 
 def log_study(
@@ -21,7 +21,7 @@ def log_study(
     """Log a study once for each `digest`, and return its run's id. Without MLflow, return None."""
     if find_spec("mlflow") is None:
         return None
-    with open_store(experiment=EXPERIMENT) as store:
+    with open_tracking_store(experiment=STUDIES_EXPERIMENT) as store:
         if (known := store.find_run(digest)) and store.has_finished(known):
             return known
         with store.run(name, digest, source_tags("gcl-sampler study")) as run:

@@ -4,7 +4,7 @@ import os
 import sys
 
 from gcl_sampler.registry.models import MODEL, Registry
-from gcl_sampler.registry.store import open_store
+from gcl_sampler.registry.store import open_tracking_store
 from gcl_sampler.support.console import notice
 
 _LOOPBACK = "127.0.0.1"
@@ -12,7 +12,7 @@ _LOOPBACK = "127.0.0.1"
 
 def serve_ui(port: int) -> None:
     """Print the pages' addresses and, unless the store is on a server, become one on loopback."""
-    with open_store() as store:
+    with open_tracking_store() as store:
         Registry(store)
     on_server = store.uri.startswith(("http:", "https:"))
     address = store.public_uri.rstrip("/") if on_server else f"http://{_LOOPBACK}:{port}"

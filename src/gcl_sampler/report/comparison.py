@@ -7,7 +7,7 @@ import numpy as np
 
 from gcl_sampler.profiles.comparison import LAUNCHES, Comparison
 from gcl_sampler.profiles.names import demangle
-from gcl_sampler.profiles.profile import TIME
+from gcl_sampler.profiles.profile import TIME_NS
 from gcl_sampler.report.page import Json, numbers, write_page
 from gcl_sampler.report.wording import card, clipped, counted, duration, metric_label, times
 
@@ -70,9 +70,9 @@ def _card(comparison: Comparison, variant: int) -> Json:
         one.launch_count if main == LAUNCHES else float(np.nansum(one.values(main)))
         for one in (profile, comparison.profiles[0])
     )
-    value = duration(total) if main == TIME else f"{total:,.0f}"
-    suffix = "" if main == TIME else f"{metric_label(main).lower()} "
+    value = duration(total) if main == TIME_NS else f"{total:,.0f}"
+    suffix = "" if main == TIME_NS else f"{metric_label(main).lower()} "
     if variant and baseline:
-        suffix += f"{'' if main == TIME else '· '}{times(total / baseline)}"
+        suffix += f"{'' if main == TIME_NS else '· '}{times(total / baseline)}"
     label = comparison.labels[variant] + (" (baseline)" if variant == 0 < len(known[0]) - 1 else "")
     return card(label, value, note, suffix)

@@ -40,7 +40,7 @@ _COMPARED_LAUNCHES = 8
 _SHOWN_WARNINGS = 5
 
 
-class _Part(NamedTuple):
+class _ListedLaunches(NamedTuple):
     """The launches of one kernel list, or of one directory that has none."""
 
     directory: str
@@ -75,7 +75,7 @@ def _open_list(path: Path) -> Workload:
     return replace(workload, reduced=starts_with_staged_trace(folder.list_text(path.name)))
 
 
-def _as_traced(path: Path, folder: Folder, parts: Sequence[_Part]) -> Workload:
+def _as_traced(path: Path, folder: Folder, parts: Sequence[_ListedLaunches]) -> Workload:
     """The workload, with what our tracer said of its work, if it made these traces."""
     unfinished, warnings = None, []
     for directory, same_place in groupby(parts, lambda part: part.directory):
@@ -130,19 +130,19 @@ def _program_traces(folder: Folder, directory: str) -> list[str]:
     return [name for name in names if is_trace_name(name) and not parse_name(uncompressed_name(name))]
 
 
-def _listed_parts(folder: Folder) -> list[_Part]:
+def _listed_parts(folder: Folder) -> list[_ListedLaunches]:
     found = _search(folder, partial(_program_lists, folder))
     names = [name for directory in _of_one_program(folder, found) for name in found[directory]]
     return _read_lists(folder, names) if names else []
 
 
-def _read_lists(folder: Folder, names: list[str]) -> list[_Part]:
+def _read_lists(folder: Folder, names: list[str]) -> list[_ListedLaunches]:
     # The first context's grouped list may stand under both its names.
     distinct = {(posixpath.dirname(name), folder.list_text(name)): name for name in names}
     parts = []
     for (directory, text), name in distinct.items():
         entries = list_entries(text, str(folder.root / name))
-        parts.append(_Part(directory, name, [_locate(folder, name, entry) for entry in entries]))
+        parts.append(_ListedLaunches(directory, name, [_locate(folder, name, entry) for entry in entries]))
     if not any(part.files for part in parts):
         raise InputError("names no launches.", folder.root / names[0], 1)
     return parts
@@ -168,12 +168,12 @@ def _locate(folder: Folder, list_name: str, entry: ListLine) -> TraceFile:
     return MissingFile(f"{folder.root}/{name}", reason)
 
 
-def _unlisted_parts(folder: Folder) -> list[_Part]:
+def _unlisted_parts(folder: Folder) -> list[_ListedLaunches]:
     found = _search(folder, partial(_program_traces, folder))
     parts = []
     for directory in _of_one_program(folder, found):
         files = [folder.find(name) or _missing(folder, name) for name in in_launch_order(found[directory])]
-        parts.append(_Part(directory, None, files))
+        parts.append(_ListedLaunches(directory, None, files))
     return parts
 
 
@@ -193,7 +193,7 @@ def _no_workload(folder: Folder) -> InputError:
     )
 
 
-def _remarks_on_lists(workload: Workload, parts: list[_Part]) -> Iterator[str]:
+def _remarks_on_lists(workload: Workload, parts: list[_ListedLaunches]) -> Iterator[str]:
     root = workload.path
     if parts[0].list_name is None:
         yield (
@@ -211,7 +211,7 @@ def _remarks_on_lists(workload: Workload, parts: list[_Part]) -> Iterator[str]:
         yield f"note: {root} has {len(parts)} kernel lists (contexts or ranks), taken one after another."
 
 
-def _repeating_lists(workload: Workload, parts: list[_Part]) -> tuple[str, str] | None:
+def _repeating_lists(workload: Workload, parts: list[_ListedLaunches]) -> tuple[str, str] | None:
     """Two lists of one directory that start with the same kernels. Ranks have their own directories."""
     if len({part.directory for part in parts}) == len(parts):
         return None
@@ -230,7 +230,7 @@ def _repeating_lists(workload: Workload, parts: list[_Part]) -> tuple[str, str] 
     return None
 
 
-def _remarks_on_left_out(folder: Folder, parts: list[_Part]) -> Iterator[str]:
+def _remarks_on_left_out(folder: Folder, parts: list[_ListedLaunches]) -> Iterator[str]:
     """Note unlisted traces, the only sign of a list cut at a line's end, or an ungrouped context."""
     listed = {trace_stem(file.name) for part in parts for file in part.files}
     left_out = {

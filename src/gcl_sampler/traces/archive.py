@@ -20,7 +20,7 @@ from gcl_sampler.traces.storage import (
     MemoryFile,
     decompressed,
     path_identity,
-    reading,
+    read_errors_about,
     text_chunks,
 )
 
@@ -29,7 +29,7 @@ _END_OF_ARCHIVE = bytes(tarfile.BLOCKSIZE)
 
 
 def is_archive(path: Path) -> bool:
-    with reading(path), path.open("rb") as file:
+    with read_errors_about(path), path.open("rb") as file:
         return decompressed(file).read(262)[257:] == b"ustar"
 
 
@@ -145,7 +145,7 @@ class Archive:
             if cached := store.get(key):
                 self.index = _Index(**json.loads(cached))
             else:
-                with reading(path):
+                with read_errors_about(path):
                     self.index = _read_index(path)
                 store.put(key, json.dumps(vars(self.index)).encode())
 
@@ -181,7 +181,7 @@ class Member:
         return text_chunks(lambda: io.BufferedReader(_MemberReader(self)), self.name)
 
     def in_memory(self) -> MemoryFile:
-        with reading(self.name):
+        with read_errors_about(self.name):
             return MemoryFile(self.name, self.identity(), self.archive.read(self.offset, self.size))
 
 

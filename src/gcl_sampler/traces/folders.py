@@ -13,7 +13,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.archive import Archive, Member, leaves_archive
 from gcl_sampler.traces.kernel_list import read_list
 from gcl_sampler.traces.status import Status, parse_status, read_status, status_name
-from gcl_sampler.traces.storage import DiskFile, TraceFile, reading
+from gcl_sampler.traces.storage import DiskFile, TraceFile, read_errors_about
 
 
 class Folder(Protocol):
@@ -55,7 +55,7 @@ class DirectoryFolder:
     def _entries(self, directory: str) -> list[os.DirEntry[str]]:
         # Only the directory that the user named has to be readable.
         with (
-            suppress(OSError) if directory else reading(self.root),
+            suppress(OSError) if directory else read_errors_about(self.root),
             os.scandir(self.root / directory) as found,
         ):
             return list(found)
@@ -66,7 +66,7 @@ class DirectoryFolder:
 
     def list_text(self, name: str) -> str:
         path = self.root / name
-        with reading(path):
+        with read_errors_about(path):
             if not path.is_file():
                 raise InputError("is not a regular file.", path)
             with path.open("rb") as file:

@@ -12,7 +12,7 @@ from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import CHUNK_BYTES
 from gcl_sampler.traces.header import Header
-from gcl_sampler.traces.storage import reading
+from gcl_sampler.traces.storage import read_errors_about
 
 ALL_LANES = (1 << WARP_LANES) - 1
 CONFIG_NAMES = ("app.config", "issue.config", "instn.config")
@@ -88,7 +88,7 @@ class SassLine(NamedTuple):
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank."""
-    with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
+    with read_errors_about(path), path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), ""), 1):
             if len(line) == MAX_LINE_BYTES:
                 raise InputError(f"a line is beyond the limit of {MAX_LINE_BYTES:,} bytes.", path, number)
@@ -223,7 +223,7 @@ def _flat_sass_lines(path: Path, block_warps: int) -> Iterator[tuple[int, str]]:
 
 def _words(path: Path) -> Iterator[str]:
     unfinished = ""
-    with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
+    with read_errors_about(path), path.open(encoding="utf-8-sig", errors="replace") as file:
         while chunk := file.read(CHUNK_BYTES):
             words = (unfinished + chunk).split()
             unfinished = "" if chunk[-1].isspace() else words.pop()[:MAX_LINE_BYTES]

@@ -11,7 +11,7 @@ from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import decode_text, read_limited
 from gcl_sampler.traces.launch import context_of
-from gcl_sampler.traces.storage import decompressed, reading
+from gcl_sampler.traces.storage import decompressed, read_errors_about
 
 # The name that Accel-Sim's post-processor gives its list, and that we give ours.
 KERNEL_LIST = "kernelslist.g"
@@ -56,7 +56,7 @@ def uncompressed_name(name: str) -> str:
 
 def read_list(file: io.BufferedReader, name: Path | str, size: int = 0) -> str:
     """A list's text. `xz *` compresses the list along with its traces."""
-    with reading(name):
+    with read_errors_about(name):
         text = decode_text(read_limited(decompressed(file), MAX_LIST_BYTES, name, size), name)
     if text.count("\n") > MAX_LIST_LINES:
         raise InputError(f"has more than the limit of {MAX_LIST_LINES:,} lines.", name, MAX_LIST_LINES + 1)

@@ -96,7 +96,7 @@ def decompressed(file: io.BufferedReader) -> IO[bytes]:
 
 
 @contextmanager
-def reading(name: str | Path) -> Iterator[None]:
+def read_errors_about(name: str | Path) -> Iterator[None]:
     """Turn the failures of reading and decompressing into messages about `name`."""
     try:
         yield
@@ -127,7 +127,7 @@ def _decompressed_chunks(file: Any) -> Iterator[bytes]:
 
 
 def text_chunks(open_stored: Callable[[], io.BufferedReader], name: str) -> Iterator[bytes]:
-    with reading(name), open_stored() as stored:
+    with read_errors_about(name), open_stored() as stored:
         file = decompressed(stored)
         if _TRACEZ_NAME.search(name):
             chunks = tracez_chunks(file, name, seekable=file is stored and stored.seekable())
@@ -142,7 +142,7 @@ def text_chunks(open_stored: Callable[[], io.BufferedReader], name: str) -> Iter
 
 
 def path_identity(path: Path) -> str:
-    with reading(path):
+    with read_errors_about(path):
         status = path.stat()
     # The change time catches an edit that restored the modification time.
     return f"{path.absolute()}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"

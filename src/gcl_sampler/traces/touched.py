@@ -17,7 +17,7 @@ from gcl_sampler.gpu.l2 import LINE_BYTES, Footprint
 from gcl_sampler.support.documents import read_document
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_write, require_version
-from gcl_sampler.traces.storage import reading
+from gcl_sampler.traces.storage import read_errors_about
 
 MANIFEST_FILE = "second-pass.json"
 MANIFEST_VERSION = 1
@@ -58,7 +58,7 @@ class SecondPass:
 
 
 def read_touched(path: Path, most_lines: int) -> Footprint:
-    with reading(path), lzma.open(path) as file:
+    with read_errors_about(path), lzma.open(path) as file:
         if not (match := _FIRST_LINE.fullmatch(file.readline(64))):
             raise InputError("is not a record of touched memory.", path)
         require_version(int(match[1]), TOUCHED_VERSION, "a record of touched memory", path)

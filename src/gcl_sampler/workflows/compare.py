@@ -15,7 +15,7 @@ from gcl_sampler.profiles import Metric, Profile, is_profile, read_profile
 from gcl_sampler.profiles.comparison import Comparison, compare_profiles
 from gcl_sampler.profiles.kernel_map import read_renames
 from gcl_sampler.profiles.labels import variant_labels
-from gcl_sampler.profiles.profile import TIME
+from gcl_sampler.profiles.profile import TIME_NS
 from gcl_sampler.report.comparison import write_comparison
 from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.sampling.cost import predicted_counts
@@ -25,7 +25,7 @@ from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.runs import load_run, open_plan, state_differences
 
-_UNITS = {CYCLES: "cycle", TIME: "ns"}
+_UNITS = {CYCLES: "cycle", TIME_NS: "ns"}
 _SHARED_OUT = (
     "Some clusters merge kernels of different names. "
     "Such a cluster's estimate is shared among them as their traces predict."
@@ -102,7 +102,7 @@ def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Varia
     }
     if run.provenance and run.provenance.clock_mhz:
         times = metrics[CYCLES].values * 1000 / run.provenance.clock_mhz
-        metrics = {TIME: Metric(times, "ns", additive=True)} | metrics
+        metrics = {TIME_NS: Metric(times, "ns", additive=True)} | metrics
     tool = f"sampled, {run.provenance.simulator}" if run.provenance else "sampled"
     grids, blocks = map(table.extents, ("grid", "block"))
     merges = len(np.unique(np.column_stack([subject.clusters, table.name_index]), axis=0)) > len(

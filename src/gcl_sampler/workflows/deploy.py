@@ -10,7 +10,7 @@ from gcl_sampler.encoder import Encoder, load_encoder
 from gcl_sampler.plans import LaunchTable, Plan, PlanDirectory
 from gcl_sampler.plans.directory import DEPLOYMENT_FILE
 from gcl_sampler.plans.plan import PLAN_FILE
-from gcl_sampler.registry import TrackedRun, has_store, open_store, resolve_encoder
+from gcl_sampler.registry import TrackedRun, has_store, open_tracking_store, resolve_encoder
 from gcl_sampler.registry.runs import RunDataset, source_tags
 from gcl_sampler.sampling import SamplingSettings
 from gcl_sampler.support import defaults
@@ -215,7 +215,7 @@ def _tracked(names: Sequence[str], parameters: dict[str, object]) -> Iterator[Tr
         yield None
         return
     tags = source_tags("gcl-sampler deploy")
-    with open_store() as store, store.run(f"deploy to {', '.join(names)}", tags=tags) as run:
+    with open_tracking_store() as store, store.run(f"deploy to {', '.join(names)}", tags=tags) as run:
         run.log_parameters(parameters)
         yield run
 

@@ -14,7 +14,7 @@ from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Integers
 from gcl_sampler.profiles import Alignment, Profile, align, is_profile, read_profile
 from gcl_sampler.profiles.names import function_key
-from gcl_sampler.profiles.profile import TIME
+from gcl_sampler.profiles.profile import TIME_NS
 from gcl_sampler.simulation.accel_sim.log import is_log
 from gcl_sampler.simulation.accel_sim.results import load_results
 from gcl_sampler.support.console import notice
@@ -59,7 +59,7 @@ def load_measurements(
     counters = dict(alignment.values) if has_cycles else {CYCLES: alignment.time_ns}
     counters.setdefault(CYCLES, alignment.cycles)
     results = Results(launches.launches[rows], counters, str(path))
-    return Measurements(results, CYCLES if has_cycles else TIME, matching, notes)
+    return Measurements(results, CYCLES if has_cycles else TIME_NS, matching, notes)
 
 
 def _agrees_with_profile(logged: KernelCall, profiled: KernelCall) -> bool:

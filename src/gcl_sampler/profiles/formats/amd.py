@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gcl_sampler.profiles.formats import columns
-from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile, time_metric
+from gcl_sampler.profiles.profile import CYCLES, TIME_NS, Metric, Profile, time_metric
 from gcl_sampler.support.tables import column_key
 
 _BUSY_CYCLES = "grbm_gui_active"
@@ -27,11 +27,11 @@ def dispatch_profile(
 ) -> Profile:
     """`threads` is the grid as AMD gives it, counted in threads rather than blocks."""
     metrics = {name: _counter(name, readings) for name, readings in counters.items()}
-    timed = {} if times_ns is None else {TIME: time_metric(times_ns)}
+    timed = {} if times_ns is None else {TIME_NS: time_metric(times_ns)}
     common: dict[str, Sequence[str]] = dict(_BYTES)
     notes = []
     if busy := next((metric for name, metric in metrics.items() if column_key(name) == _BUSY_CYCLES), None):
-        if doubt := _doubt_about_cycles(busy, timed.get(TIME)):
+        if doubt := _doubt_about_cycles(busy, timed.get(TIME_NS)):
             notes.append(
                 f"GRBM_GUI_ACTIVE is not taken as cycles: a GPU with several chiplets, such as the MI300, "
                 f"adds it up over them, and {doubt}."

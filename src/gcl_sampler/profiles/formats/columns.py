@@ -117,7 +117,7 @@ def times_ns(table: Table, rows: Sequence[Row], column: int, units: Sequence[str
     return np.array(times, np.float64).round(6)
 
 
-def in_launch_order(table: Table, rows: list[Row], keys: Sequence[str]) -> list[Row]:
+def sorted_by_launch(table: Table, rows: list[Row], keys: Sequence[str]) -> list[Row]:
     """Sort by those of these columns that are there and filled.
 
     Streams overtake each other on the GPU, while a tracer sees launches as the host makes them.

@@ -11,7 +11,7 @@ import numpy as np
 
 from gcl_sampler.profiles.formats import columns, nvprof
 from gcl_sampler.profiles.formats.containers import TableFormat
-from gcl_sampler.profiles.profile import TIME, Profile, time_metric
+from gcl_sampler.profiles.profile import TIME_NS, Profile, time_metric
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table
 
@@ -63,7 +63,7 @@ def _read(table: Table) -> Profile:
         names=names,
         grids=no_sizes,
         blocks=no_sizes,
-        metrics={TIME: time_metric(columns.times_ns(table, rows, total, units))},
+        metrics={TIME_NS: time_metric(columns.times_ns(table, rows, total, units))},
         notes=notes,
         calls=np.array([columns.launch_count(table, row, calls) for row in rows], np.int64),
     )

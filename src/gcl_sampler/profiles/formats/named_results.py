@@ -8,7 +8,7 @@ import numpy as np
 from gcl_sampler.plans.results import COUNTS
 from gcl_sampler.profiles.formats import columns
 from gcl_sampler.profiles.formats.containers import TableFormat
-from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
+from gcl_sampler.profiles.profile import CYCLES, TIME_NS, Metric, Profile
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Table
 
@@ -16,7 +16,9 @@ _NAMES = ("name", "kernel_name", "kernel")
 
 
 def _is_header(keys: list[str]) -> bool:
-    return "launch" in keys and columns.find(keys, *_NAMES) is not None and (CYCLES in keys or TIME in keys)
+    return (
+        "launch" in keys and columns.find(keys, *_NAMES) is not None and (CYCLES in keys or TIME_NS in keys)
+    )
 
 
 def _read(table: Table) -> Profile:
@@ -31,12 +33,12 @@ def _read(table: Table) -> Profile:
     if rows and table.rows[-1].cut:
         raise InputError("the file ends in the middle of a row.", table.path, table.rows[-1].line)
     metrics = {}
-    for name in (TIME, *COUNTS):
+    for name in (TIME_NS, *COUNTS):
         if name in table.columns:
-            values = columns.numbers(table, rows, table.columns.index(name), whole=name != TIME)
+            values = columns.numbers(table, rows, table.columns.index(name), whole=name != TIME_NS)
             if (values < 0).any():
                 raise InputError(f"{name} is negative.", table.path, rows[int(np.argmax(values < 0))].line)
-            metrics[name] = Metric(values, "ns" if name == TIME else "", additive=True)
+            metrics[name] = Metric(values, "ns" if name == TIME_NS else "", additive=True)
     name_column = columns.find_all(table.columns, *_NAMES)[0]
     grids, blocks = (
         columns.sizes(table, rows, [f"{size}_{axis}" for axis in "xyz"], [size]) for size in ("grid", "block")

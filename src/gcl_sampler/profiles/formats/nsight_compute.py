@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from gcl_sampler.profiles.formats import columns
 from gcl_sampler.profiles.formats.containers import TableFormat
 from gcl_sampler.profiles.formats.units import to_base
-from gcl_sampler.profiles.profile import CYCLES, TIME, Metric, Profile
+from gcl_sampler.profiles.profile import CYCLES, TIME_NS, Metric, Profile
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.tables import Row, Table
 
 _NAME_COLUMNS = ("kernel_name", "demangled_name", "mangled_name", "function_name")
 # The names that results.csv uses, each with its sources, best first.
 _COMMON = {
-    TIME: ("gpu__time_duration.sum", "gpu__time_duration.avg", "gpu__time_duration", "duration (ns)"),
+    TIME_NS: ("gpu__time_duration.sum", "gpu__time_duration.avg", "gpu__time_duration", "duration (ns)"),
     CYCLES: (
         "gpc__cycles_elapsed.avg",
         "sm__cycles_elapsed.avg",
@@ -123,7 +123,7 @@ def _record(
     if name.lower().startswith(_ABOUT_THE_DEVICE):
         return
     factor, base = to_base(unit)
-    is_time = name.lower() == "duration" or name.lower() in _COMMON[TIME]
+    is_time = name.lower() == "duration" or name.lower() in _COMMON[TIME_NS]
     # Sections reuse a label for different things: Memory Throughput is both a share and a rate.
     name = name if "__" in name or not base else f"{name} ({base})"
     if is_time or name.lower() in _MUST_BE_NUMBERS:

@@ -4,7 +4,7 @@ import re
 
 from gcl_sampler.profiles.formats import columns
 from gcl_sampler.profiles.formats.containers import TableFormat
-from gcl_sampler.profiles.profile import REGISTERS, TIME, Profile, registers_metric, time_metric
+from gcl_sampler.profiles.profile import REGISTERS, TIME_NS, Profile, registers_metric, time_metric
 from gcl_sampler.support.tables import Row, Table
 
 _DURATION = re.compile(r"(?:duration|kernel_dur)_?\((\w+)\)")
@@ -29,8 +29,8 @@ def _read(table: Table) -> Profile:
         (column, match[1]) for column, key in enumerate(table.columns) if (match := _DURATION.fullmatch(key))
     )
     starts = sorted(filter(_START.fullmatch, table.columns))
-    rows = columns.in_launch_order(table, _kernel_rows(table, name), ["pid", "corrid", *starts])
-    metrics = {TIME: time_metric(columns.times_ns(table, rows, duration, [unit] * len(rows)))}
+    rows = columns.sorted_by_launch(table, _kernel_rows(table, name), ["pid", "corrid", *starts])
+    metrics = {TIME_NS: time_metric(columns.times_ns(table, rows, duration, [unit] * len(rows)))}
     if (registers := columns.find(table.columns, "reg/trd")) is not None:
         metrics[REGISTERS] = registers_metric(columns.numbers(table, rows, registers))
     names = [row.cells[name] for row in rows]

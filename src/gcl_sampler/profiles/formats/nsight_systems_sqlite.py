@@ -3,7 +3,7 @@
 import numpy as np
 
 from gcl_sampler.profiles.formats.containers import Database, DatabaseFormat
-from gcl_sampler.profiles.profile import REGISTERS, TIME, Metric, Profile, registers_metric, time_metric
+from gcl_sampler.profiles.profile import REGISTERS, TIME_NS, Metric, Profile, registers_metric, time_metric
 from gcl_sampler.support.errors import InputError
 
 _STRINGS = "StringIds"
@@ -26,7 +26,7 @@ def _read(database: Database) -> Profile:
     strings = dict(database.connection.execute(f"SELECT id, value FROM {_STRINGS}"))
     names = [strings.get(key, "") for key in numbers[:, 0].tolist()]
     metrics: dict[str, Metric] = {
-        TIME: time_metric(numbers[:, 1]),
+        TIME_NS: time_metric(numbers[:, 1]),
         REGISTERS: registers_metric(numbers[:, 2]),
     }
     notes = []

@@ -9,7 +9,7 @@ import numpy as np
 from gcl_sampler.profiles.formats import columns
 from gcl_sampler.profiles.formats.containers import TableFormat
 from gcl_sampler.profiles.formats.units import to_base
-from gcl_sampler.profiles.profile import REGISTERS, TIME, Metric, Profile, registers_metric, time_metric
+from gcl_sampler.profiles.profile import REGISTERS, TIME_NS, Metric, Profile, registers_metric, time_metric
 from gcl_sampler.support.outputs import head
 from gcl_sampler.support.tables import Row, Table
 
@@ -80,7 +80,7 @@ def _read(table: Table) -> Profile:
             for row in result.rows
             if columns.text(table, row, name) and (not grid or any(row.cells[column] for column in grid))
         ]
-        rows += columns.in_launch_order(table, kernels, ["correlation_id"])
+        rows += columns.sorted_by_launch(table, kernels, ["correlation_id"])
         units += [result.units] * len(kernels)
     return Profile(
         path=table.path,
@@ -96,7 +96,7 @@ def _read(table: Table) -> Profile:
 def _times(table: Table, rows: Sequence[Row], units: Sequence[Sequence[str]]) -> dict[str, Metric]:
     duration = table.columns.index("duration")
     times = columns.times_ns(table, rows, duration, [own[duration] for own in units])
-    metrics = {TIME: time_metric(times)}
+    metrics = {TIME_NS: time_metric(times)}
     if (registers := columns.find(table.columns, "registers_per_thread")) is not None:
         metrics[REGISTERS] = registers_metric(columns.numbers(table, rows, registers))
     return metrics

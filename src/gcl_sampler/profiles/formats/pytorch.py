@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.profiles.formats.containers import JsonFormat
-from gcl_sampler.profiles.profile import REGISTERS, TIME, Profile, registers_metric, time_metric
+from gcl_sampler.profiles.profile import REGISTERS, TIME_NS, Profile, registers_metric, time_metric
 from gcl_sampler.support.errors import InputError
 
 
@@ -51,7 +51,7 @@ def _read(path: Path, document: Any) -> Profile:
     keys = [_numbers(path, kernels, field) for field in ("start_us", "correlation")]
     known = [key for key in keys if not np.isnan(key).any()]
     kernels = [kernels[place] for place in np.lexsort(known)] if known else kernels
-    metrics = {TIME: time_metric((_numbers(path, kernels, "duration_us") * 1000).round(3))}
+    metrics = {TIME_NS: time_metric((_numbers(path, kernels, "duration_us") * 1000).round(3))}
     if not np.isnan(registers := _numbers(path, kernels, "registers")).all():
         metrics[REGISTERS] = registers_metric(registers)
     grids, blocks = (_sizes(path, kernels, field) for field in ("grid", "block"))
