@@ -51,7 +51,7 @@ def test_a_file_saved_on_windows_with_an_exponent_reads_the_same(tmp_path):
         ("  threads: 1", "  thraeds: 2\n  threads: 1", "train.thraeds: extra inputs"),
         ("  threads: 1", "\tthreads: 1", "not valid YAML"),
         ("    split: validation", "    split: held-out", "'train', 'validation' or 'test'"),
-        ("  lu:", "  l u;:", "should match pattern"),
+        ("  lu:", "  l u;:", r"should match pattern '\^\[A-Za-z"),
     ],
 )
 def test_a_wrong_parameter_is_named_with_its_line(tmp_path, old, new, cause):

@@ -218,3 +218,16 @@ def test_results_and_missing_files_are_not_profiles(saved, tmp_path):
 def test_real_exports_load(shared, name, launches, total_ns):
     profile = read_profile(shared / "profiles" / name)
     assert (len(profile), profile.total_ns) == (launches, total_ns)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Process_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n1000,1,b,5,9\n999,1,a,5,9\n",
+        "Process ID,ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n"
+        "1000,1,b,Duration,ns,4\n999,0,a,Duration,ns,4\n",
+    ],
+    ids=["rocprof", "Nsight Compute"],
+)
+def test_processes_come_in_the_order_of_their_numbers(saved, text):
+    assert read_profile(saved(text)).names == ["a", "b"]

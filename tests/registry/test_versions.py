@@ -98,6 +98,8 @@ def test_a_stored_encoder_that_changed_is_refused(project):
         shutil.copy(project / "errs-by-15.onnx", stored)
     with pytest.raises(InputError, match="not the one that was registered"):
         resolve_encoder(CHAMPION_URI)
+    assert "not the one that was registered" in refusal("registry", "rollback")
+    assert aliases() == [[], ["champion"], ["challenger"]]
 
 
 def test_the_first_releases_store_keeps_its_numbers_and_takes_new_versions(tmp_path, monkeypatch):

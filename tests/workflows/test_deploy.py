@@ -121,6 +121,11 @@ def test_workloads_of_one_name_get_a_directory_each(tmp_path):
         deploy("released", [first, first], tmp_path / "out")
 
 
+def test_only_an_archives_suffix_is_dropped_from_a_name(tmp_path):
+    traces = [write_workload(tmp_path / name, PROGRAM[:2]) for name in ("lu.target1", "lu.target2")]
+    assert [one.name for one in deploy("released", traces).workloads] == ["lu.target1", "lu.target2"]
+
+
 def test_a_registered_model_without_a_registry_is_explained(cli, turing_plan):
     failed = cli("deploy", "models:/gcl-encoder@champion", turing_plan.with_name("program"), status=2)
     assert "no MLflow store" in failed.stderr

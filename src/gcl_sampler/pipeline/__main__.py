@@ -7,21 +7,10 @@ from gcl_sampler.pipeline.failures import reported
 from gcl_sampler.support.threads import limit_library_threads
 
 # Each is a module here with `run(params, outputs, *arguments)`.
-_STAGES = (
-    "check",
-    "label",
-    "graphs",
-    "examples",
-    "train",
-    "export",
-    "calibrate",
-    "validate",
-    "register",
-    "sample",
-    "simulate",
-    "evaluate",
+_STEPS = (
+    *("check", "label", "graphs", "examples", "train", "export", "calibrate", "validate", "register"),
+    *("sample", "simulate", "evaluate", "rivals", "release"),
 )
-_STEPS = (*_STAGES, "rivals", "release")
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 from gcl_sampler.encoder import Embedder, load_encoder
-from gcl_sampler.pipeline.outputs import Outputs
+from gcl_sampler.pipeline.outputs import GENERATIONS_FILE, Outputs
 from gcl_sampler.pipeline.params import Params, WorkloadEntry
 from gcl_sampler.pipeline.scoring import AnalysedWorkload
 from gcl_sampler.pipeline.table import (
@@ -70,7 +70,7 @@ def _end_to_end_errors(params: Params, outputs: Outputs) -> dict[str, float]:
 
 
 def _total_cycles(truth: Path, table: LaunchTable) -> float | None:
-    """None for a profile that counts time instead of cycles, or lacks launches."""
+    """The truth's total cycles, or None for a profile that counts time instead, or lacks launches."""
     measured = load_measurements(truth, table.launch_count, lambda: table)
     total = float(measured.results.counters[CYCLES].sum())
     return total if measured.unit == CYCLES and math.isfinite(total) else None
@@ -88,19 +88,19 @@ def score_workloads(
             continue
         notice(f"Scoring {name}.")
         rivals = [rival for rival in settings.rivals if rival != method]
-        scores[name] = _fresh(params, entry, encoder, [method], settings.seeds)
-        scores[name] |= _fresh(params, entry, encoder, rivals, settings.rival_seeds)
+        scores[name] = _score_fresh_plans(params, entry, encoder, [method], settings.seeds)
+        scores[name] |= _score_fresh_plans(params, entry, encoder, rivals, settings.rival_seeds)
         rows += [
             GenerationScore(name, entry.split, planned_on, scored_on, one.error_percent, one.speedup)
-            for planned_on, scored_on, one in _generations(params, entry, encoder, scores[name][method])
+            for planned_on, scored_on, one in _generation_scores(params, entry, encoder, scores[name][method])
         ]
     note = f"Means over {settings.seeds} seeds for {method}, and {settings.rival_seeds} for the others."
     write_evaluation(directory, scores, note)
-    save_rows(directory / Outputs().table.name, rows)
+    save_rows(directory / GENERATIONS_FILE, rows)
     return scores, rows
 
 
-def _fresh(
+def _score_fresh_plans(
     params: Params, entry: WorkloadEntry, encoder: Embedder, methods: list[str], seeds: int
 ) -> dict[str, Score]:
     return evaluate(
@@ -114,9 +114,13 @@ def _fresh(
     )
 
 
-def _generations(
+def _generation_scores(
     params: Params, entry: WorkloadEntry, encoder: Embedder, own: Score
 ) -> Iterator[tuple[str, str, Score]]:
+    """Yield the generation planned on, the one scored on, and the score, for carried and for fresh plans.
+
+    `own` is the score of the workload's plans on its own generation.
+    """
     method, seeds = params.sampling.method, params.evaluation.seeds
     home = AnalysedWorkload.of(entry, encoder, method)
     yield home.table.gpu.name, home.table.gpu.name, own
@@ -129,7 +133,7 @@ def _generations(
             yield home.table.gpu.name, generation, mean_score(carried)
         except Mismatch as mismatch:
             notice(f"note: {mismatch.located_cause}")
-        yield generation, generation, _fresh(params, other, encoder, [method], seeds)[method]
+        yield generation, generation, _score_fresh_plans(params, other, encoder, [method], seeds)[method]
 
 
 def by_method(scores: Mapping[str, Mapping[str, Score]]) -> dict[str, dict[str, float]]:
@@ -138,6 +142,7 @@ def by_method(scores: Mapping[str, Mapping[str, Score]]) -> dict[str, dict[str, 
 
 
 def headline(scores: Collection[Score]) -> dict[str, float]:
+    """The mean error and the geometric mean speedup."""
     return {
         "error_percent": fmean(one.error_percent for one in scores),
         "speedup": geometric_mean(one.speedup for one in scores),

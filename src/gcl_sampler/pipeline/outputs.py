@@ -11,6 +11,8 @@ from gcl_sampler.support.files import atomic_write
 if TYPE_CHECKING:
     from gcl_sampler.graphs.dataset import Dataset
 
+GENERATIONS_FILE = "generations.csv"
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -68,7 +70,7 @@ class Outputs:
 
     @property
     def table(self) -> Path:
-        return self.evaluation / "generations.csv"
+        return self.evaluation / GENERATIONS_FILE
 
     @property
     def study(self) -> Path:

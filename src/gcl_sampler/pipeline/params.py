@@ -21,9 +21,10 @@ from pydantic import (
 )
 
 from gcl_sampler.support import defaults
+from gcl_sampler.support.documents import first_fault
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text
-from gcl_sampler.support.truth_files import truth_beside
+from gcl_sampler.support.workload_files import truth_beside
 
 if TYPE_CHECKING:
     from gcl_sampler.graphs.collect import GraphSettings
@@ -47,7 +48,7 @@ class ParamsSection(BaseModel):
 
 
 class WorkloadEntry(ParamsSection):
-    """One workload."""
+    """A workload's entry in conf/workloads/. `gpu` is a preset or a config, by default that of the traces."""
 
     split: Split
     traces: Path
@@ -59,7 +60,10 @@ class WorkloadEntry(ParamsSection):
         return self.truth or truth_beside(self.traces)
 
     def elsewhere(self, generations: Iterable[str]) -> dict[str, "WorkloadEntry"]:
-        """The same program, with a truth, in sibling directories: data/ada/lu.tar.xz for data/turing's."""
+        """This program's entries for those other generations that have its traces and their truth.
+
+        They lie in sibling directories: data/ada/lu.tar.xz is the sibling of data/turing/lu.tar.xz.
+        """
         siblings = {name: self.traces.parent.parent / name / self.traces.name for name in generations}
         entries = {name: WorkloadEntry(split=self.split, traces=path) for name, path in siblings.items()}
         return {
@@ -114,7 +118,7 @@ class Params(BaseModel):
     _text: str = ""
 
     def section(self, name: str, settings: type[SectionType]) -> SectionType:
-        """A further section, checked by its own package's class."""
+        """A section that has no field here, checked by the class of the package that it belongs to."""
         return _checked(settings, (self.model_extra or {}).get(name), self._source, self._text, name)
 
     @property
@@ -180,14 +184,14 @@ def check_params(document: object, source: Path | str, text: str = "") -> Params
 def _checked(
     settings: type[SectionType], document: object, source: Path | str, text: str, *within: str
 ) -> SectionType:
+    """Validate the part of params.yaml that lies under the keys `within`. `text` is the whole file's."""
     try:
         return settings.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        keys = (*within, *first["loc"])
-        cause = first["msg"].removeprefix("Value error, ").lower()
+        location, cause = first_fault(error)
+        keys = (*within, *location)
         place = ".".join(map(str, keys)) or "the file"
-        raise InputError(f"{place}: {cause}.", source, _line_of(keys, text)) from None
+        raise InputError(f"{place}: {cause[:1].lower()}{cause[1:]}.", source, _line_of(keys, text)) from None
 
 
 def _line_of(keys: tuple[int | str, ...], text: str) -> int | None:

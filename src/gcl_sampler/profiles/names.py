@@ -11,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
+from gcl_sampler.support.console import clipped
+
 _RUNTIMES = ("libstdc++.so.6", "libc++abi.so.1", "libc++abi.dylib")
 _CACHED_NAMES = 1 << 16
 _LONGEST_PARSED = 20_000
@@ -44,13 +46,13 @@ def demangle(name: str) -> str:
 def short_name(name: str, limit: int = 72) -> str:
     """The name without return type, namespaces and parameters, in at most `limit` characters."""
     if region := _offload_region(name):
-        return _clip(f"{region[0]}:{region[1]}", limit)
+        return clipped(f"{region[0]}:{region[1]}", limit)
     part = _parse(name)
     gist = _NamePart(part.word, [argument.gist() for argument in part.arguments])
     for text in (part.spelt(3), gist.spelt(3), gist.spelt(2), gist.spelt(1)):
         if len(text) <= limit:
             break
-    return _clip(text, limit)
+    return clipped(text, limit)
 
 
 @lru_cache(maxsize=_CACHED_NAMES)
@@ -183,10 +185,6 @@ def _offload_region(name: str) -> tuple[str, str] | None:
     plain = _AMD_SUFFIX.sub("", name.strip())[:_LONGEST_PARSED]
     match = _OPENMP.match(plain) or _NVHPC.match(plain)
     return (_parse(match[1]).word, match[2]) if match else None
-
-
-def _clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def _leading_scopes(mangled: str) -> str:

@@ -14,7 +14,7 @@ from gcl_sampler.support.errors import InputError
 
 # What gives a launch's size, best first. Cycles do not change with the GPU's clock.
 _SIZE_METRICS = (CYCLES, TIME_NS, "warp_instructions", "thread_instructions")
-# Counters that tell launches of one kernel and shape apart, each with the ratio that is a difference.
+# Counters that tell launches of one kernel and shape apart, each with the least ratio that matters.
 _WORK_STEPS = {
     "warp_instructions": 1.1,
     "thread_instructions": 1.1,
@@ -29,12 +29,12 @@ _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 @dataclass(frozen=True, eq=False)
 class ProfiledLaunches:
-    """`labels` numbers the launches by function, kernel, shape and work, each finer than the last."""
+    """A profile's launches as the sampler takes them."""
 
     table: LaunchTable
-    labels: list[Integers]
+    labels: list[Integers]  # groupings by function, kernel, shape and work, each finer than the last
     unit: str  # the metric that gave the sizes
-    guessed: NDArray[np.bool_]  # no launch of its kernel and shape was measured
+    guessed: NDArray[np.bool_]  # the launches whose kernel and shape were never measured
     caveats: list[str]
 
 
@@ -56,7 +56,7 @@ def describe_profile(profile: Profile, gpu: Gpu) -> ProfiledLaunches:
             f"{np.count_nonzero(~known):,} of {len(profile):,} launches were not measured, "
             "and are taken to be like others of their kernel."
         )
-        sizes = _filled(sizes, known, (shapes, kernels))
+        sizes = filled_with_means(sizes, known, (shapes, kernels))
     if unit not in (CYCLES, TIME_NS):
         caveats.append("The profile has no times, so launches are sized by their instructions alone.")
     return ProfiledLaunches(
@@ -69,7 +69,7 @@ def describe_profile(profile: Profile, gpu: Gpu) -> ProfiledLaunches:
 
 
 def refined(labels: Integers, columns: Iterable[NDArray[np.integer]]) -> Integers:
-    """Number the combinations of a label with the columns' values. Hashing them takes only one sort."""
+    """Split the groups of `labels` by the columns' values. Hashing them makes one sort enough."""
     varying = [column for column in columns if (column != column[0]).any()]
     if not varying:
         return labels
@@ -80,7 +80,7 @@ def refined(labels: Integers, columns: Iterable[NDArray[np.integer]]) -> Integer
 
 
 def _size_metric(profile: Profile) -> str:
-    """The best metric that most launches have, or else the one that the most have."""
+    """The best metric among those that nearly as many launches have as the commonest one."""
     counts = {name: np.count_nonzero(profile.values(name) > 0) for name in _SIZE_METRICS}
     if not (most := max(counts.values())):
         hint = "Profile the program again, with each kernel's duration."
@@ -89,12 +89,16 @@ def _size_metric(profile: Profile) -> str:
 
 
 def _steps(counts: Floats, ratio: float) -> Integers:
+    """Round counts to powers of `ratio`, so that similar counts become equal."""
     steps: Integers = np.rint(np.log1p(np.nan_to_num(counts).clip(0)) / np.log(ratio)).astype(np.int64)
     return steps
 
 
-def _filled(sizes: Floats, known: NDArray[np.bool_], labels: Iterable[Integers]) -> Floats:
-    """A missing size is the mean of the finest group that has any."""
+def filled_with_means(sizes: Floats, known: NDArray[np.bool_], labels: Iterable[Integers]) -> Floats:
+    """Give each launch whose size is not `known` the mean of its group, or else the mean of all.
+
+    `labels` are groupings of the launches. The first in which the launch's group has a known size counts.
+    """
     measured, filled = np.where(known, sizes, 0), np.where(known, sizes, np.nan)
     for label in labels:
         counts = np.bincount(label, known)

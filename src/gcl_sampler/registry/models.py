@@ -127,8 +127,8 @@ class Registry:
             version, champion = self.version(reference), self._champion()
             if not version.champion:
                 entry = self._client.get_model_version(MODEL, str(version.number))
-                load_encoder(self._download(entry))
-                self._crown(entry, replacing=champion)
+                self._require_usable(entry)
+                self._make_champion(entry, replacing=champion)
                 self._explain(entry, f"Promoted by hand: {reason}" if reason else "Promoted by hand.")
             return self.version(version.number)
 
@@ -145,13 +145,14 @@ class Registry:
                 )
             entry = self._entry(f"models:/{MODEL}/{target}")
             if entry.version != champion.version:
-                self._crown(entry)
+                self._require_usable(entry)
+                self._make_champion(entry)
                 self._explain(champion, f"Rolled back to version {entry.version}.")
                 self._explain(entry, f"Restored in place of version {champion.version}.")
             return self.version(entry.version)
 
     def _has_started(self) -> bool:
-        """A lone version without a description is a start that was interrupted, or is still under way."""
+        """Whether the store has its first champion. The description of that version is written last."""
         entries = self._entries()
         return bool(entries) and not (len(entries) == 1 and _is_unexplained_release(entries[0]))
 
@@ -165,7 +166,7 @@ class Registry:
             )
             run.log_parameters({k: v for k, v in released.metadata.provenance.items() if k != "workloads"})
             entry = self._add(released.path, run, released="yes")
-        self._crown(entry)
+        self._make_champion(entry)
         self._explain(entry, "The released encoder, with which an empty store starts.")
         notice(
             f"note: the registry was empty, so the released encoder is its champion, version {entry.version}."
@@ -196,13 +197,18 @@ class Registry:
         for name, value in asdict(overall(verdict.scores[CANDIDATE])).items():
             self._client.set_model_version_tag(MODEL, entry.version, name, f"{value:.3g}")
         if verdict.promoted:
-            self._crown(entry, replacing=self._champion())
+            self._make_champion(entry, replacing=self._champion())
         else:
             self._client.set_registered_model_alias(MODEL, CHALLENGER, entry.version)
             self._client.set_model_version_tag(MODEL, entry.version, _REFUSED_ON, grounds)
         self._client.update_model_version(MODEL, entry.version, verdict.reason[:_MAX_DESCRIPTION_LENGTH])
 
-    def _crown(self, entry: Any, replacing: Any = None) -> None:
+    def _require_usable(self, entry: Any) -> None:
+        """Refuse a version whose stored file is lost, has changed, or is of a format that is too new."""
+        load_encoder(self._download(entry))
+
+    def _make_champion(self, entry: Any, replacing: Any = None) -> None:
+        """Move the alias. `replacing` is recorded as the version that a rollback returns to."""
         if replacing is not None and replacing.version != entry.version:
             self._client.set_model_version_tag(MODEL, entry.version, _REPLACED, replacing.version)
         self._client.set_registered_model_alias(MODEL, CHAMPION, entry.version)
@@ -261,6 +267,7 @@ class Registry:
         }
 
     def _champion(self) -> Any:
+        """MLflow's record of the champion, or None if there is none."""
         number = self._aliases().get(CHAMPION)
         return number and self._client.get_model_version(MODEL, str(number))
 
@@ -270,6 +277,7 @@ def _is_unexplained_release(entry: Any) -> bool:
 
 
 def _awaits_verdict(entry: Any, grounds: str) -> bool:
+    """Whether the gate never judged this version, or refused it on other grounds than these."""
     return not entry.description or entry.tags.get(_REFUSED_ON, grounds) != grounds
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from gcl_sampler.profiles.names import demangle
 from gcl_sampler.report.page import Json, number
-from gcl_sampler.report.wording import clipped, counted, reason_label
+from gcl_sampler.report.wording import counted, reason_label
 from gcl_sampler.studies.result import KernelChange
+from gcl_sampler.support.console import clipped
 
 MAX_CHANGES = 20_000  # rows, of all designs and workloads together
 _FEWEST_KERNELS, _MOST_KERNELS = 5, 200  # of one design on one workload

@@ -9,7 +9,8 @@ from gcl_sampler.profiles.comparison import LAUNCHES, Comparison
 from gcl_sampler.profiles.names import demangle
 from gcl_sampler.profiles.profile import TIME_NS
 from gcl_sampler.report.page import Json, numbers, write_page
-from gcl_sampler.report.wording import card, clipped, counted, duration, metric_label, times
+from gcl_sampler.report.wording import card, counted, duration, metric_label, times
+from gcl_sampler.support.console import clipped
 
 _MAX_SPELLINGS = 5
 _LONGEST_SPELLING = 600

@@ -12,7 +12,6 @@ from gcl_sampler.report.changes import clock_note, describe_changes
 from gcl_sampler.report.page import Json, number, render_page
 from gcl_sampler.report.wording import (
     card,
-    clipped,
     counted,
     describe_metric,
     metric_label,
@@ -22,6 +21,7 @@ from gcl_sampler.report.wording import (
 )
 from gcl_sampler.studies.result import TIME, DesignSummary, MetricFigures, StudyResult
 from gcl_sampler.support.budget import cpu_time_text
+from gcl_sampler.support.console import clipped
 from gcl_sampler.support.outputs import head
 
 MAX_BARS = 20_000  # in the charts of all metrics together; the first chart is always drawn

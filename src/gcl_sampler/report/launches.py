@@ -12,7 +12,8 @@ from gcl_sampler.profiles.names import demangle
 from gcl_sampler.report.kernels import describe_kernels
 from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.subject import MAX_CLUSTERS, Subject
-from gcl_sampler.report.wording import clipped, metric_label
+from gcl_sampler.report.wording import metric_label
+from gcl_sampler.support.console import clipped
 
 MAX_LAUNCHES = 100_000
 MAX_NAMES = 2000

@@ -12,8 +12,9 @@ from gcl_sampler.report.stalls import describe_stalls
 from gcl_sampler.report.subject import Subject
 from gcl_sampler.report.sweeps import describe_sweeps
 from gcl_sampler.report.tradeoff import Point, describe_tradeoff
-from gcl_sampler.report.wording import clipped, counted, workload_name
+from gcl_sampler.report.wording import counted, workload_name
 from gcl_sampler.simulation.builtin.milestones import Reason
+from gcl_sampler.support.console import clipped
 
 _SCRIPTS = (
     *("chart", "launches", "kernels", "clusters", "estimates"),

@@ -9,6 +9,7 @@ from gcl_sampler.report.page import Json, number, numbers
 from gcl_sampler.report.reasons import diagnose, memory_load
 from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.simulation.builtin.milestones import Reason
+from gcl_sampler.simulation.builtin.simulator import NAME as BUILTIN
 from gcl_sampler.studies.kernel_changes import STALL_PREFIX
 
 _MAX_ROWS = 200
@@ -22,11 +23,11 @@ _ACCEL_SIM_REASONS = {
 
 
 def describe_stalls(subject: Subject, run: SampleRun) -> Json | None:
-    """None if the run has no stall counters."""
+    """The reasons' shares in the workload and in its clusters, or None if the run has no stall counters."""
     counters = {name: values for name, values in subject.sampled(run).items() if np.isfinite(values).all()}
     names = [name for name in counters if name.startswith(STALL_PREFIX)]
     simulator = run.provenance.simulator if run.provenance else None
-    is_builtin = simulator == "builtin"
+    is_builtin = simulator == BUILTIN
     if is_builtin and names:
         names = sorted(counters.keys() & _BUILTIN_REASONS, key=_BUILTIN_REASONS.__getitem__)
     names = [name for name in names if counters[name].sum() > 0]

@@ -8,6 +8,7 @@ from gcl_sampler.plans.paired import Ratio
 from gcl_sampler.plans.results import COUNTS
 from gcl_sampler.plans.verdicts import change_text
 from gcl_sampler.report.page import Json, number
+from gcl_sampler.support.workload_files import without_archive_suffix
 
 _METRIC_LABELS = {"time_ns": "Time (ns)", "time_seconds": "Time (s)", "ipc": "IPC"}
 _CAPITALS = frozenset({"l1", "l2", "dram", "ipc"})
@@ -30,10 +31,6 @@ def duration(nanoseconds: float) -> str:
         if nanoseconds >= size:
             return f"{nanoseconds / size:,.2f} {unit}"
     return f"{nanoseconds:.0f} ns"
-
-
-def clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def percent_change(fraction: float) -> str:
@@ -68,4 +65,4 @@ def workload_name(traces: Path) -> str:
     path = traces.resolve()
     while len(path.parts) > 2 and re.fullmatch(r"kernelslist.*|traces", path.name, re.IGNORECASE):
         path = path.parent
-    return re.sub(r"\.(tar(\.\w+)?|t[gx]z)$", "", path.name)
+    return without_archive_suffix(path.name)

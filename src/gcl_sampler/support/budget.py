@@ -30,7 +30,7 @@ class Budget:
 
 
 def parse_budget(given: object) -> Budget:
-    """A number without a unit is refused, because 0.5 could be half a second or half of the run."""
+    """Read a time or a percentage. A bare number is refused, as 0.5 could be seconds or half of the run."""
     text = str(given).strip().lower()
     if share := _SHARE.fullmatch(text):
         budget = Budget(float(share[1]) / 100, is_share=True)
@@ -50,7 +50,7 @@ def _seconds(text: str) -> float | None:
         return sum(
             int(part or 0) * unit for part, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True)
         )
-    parts = _DURATION_PART.findall(text[:100])
+    parts = _DURATION_PART.findall(text)
     if not parts or _DURATION_PART.sub("", text) or any(unit not in _UNIT_SECONDS for _, unit in parts):
         return None
     return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)

@@ -1,4 +1,4 @@
-"""Notices and progress go to stderr, so that stdout holds only results."""
+"""Text for the user. Notices and progress go to stderr, so that stdout holds only results."""
 
 import json
 import re
@@ -12,6 +12,11 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def printable(text: str) -> str:
     """Users' text without the characters that a terminal would obey."""
     return _CONTROL_CHARACTERS.sub("?", text)
+
+
+def clipped(text: str, limit: int) -> str:
+    """The text in at most `limit` characters, ending in an ellipsis if it had to be cut."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def notice(text: str) -> None:

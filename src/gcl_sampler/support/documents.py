@@ -30,10 +30,16 @@ def read_document(path: Path, what: str, version: int, limit_bytes: int) -> dict
 
 
 def validated(model: type[Model], document: dict[str, Any], what: str, path: Path) -> Model:
+    """The document as a `model`, or an `InputError` that names the first key at fault."""
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))[-200:]
-        cause = first["msg"].removeprefix("Value error, ")
+        keys, cause = first_fault(error)
+        place = ".".join(map(str, keys))[-200:]
         raise InputError(f"is not {what}: {f'{place}: ' if place else ''}{cause}.", path) from error
+
+
+def first_fault(error: ValidationError) -> tuple[tuple[int | str, ...], str]:
+    """The keys that lead to the first value that failed validation, and what is wrong with it."""
+    first = error.errors()[0]
+    return first["loc"], first["msg"].removeprefix("Value error, ")

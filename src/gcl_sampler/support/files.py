@@ -1,10 +1,10 @@
-"""Outputs that are whole or absent, the cache's place, and digests."""
+"""Files in general: writing them atomically, reading text within a limit, digests and the cache's place."""
 
 import codecs
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -12,6 +12,8 @@ from typing import IO, Any
 import xxhash
 
 from gcl_sampler.support.errors import InputError
+
+OneOrMorePaths = Path | str | Sequence[Path | str]
 
 CHUNK_BYTES = 1 << 20
 _STREAMS = ("/dev", "/dev/fd", "/proc/self/fd")
@@ -21,6 +23,11 @@ _NOT_TEXT = {
     b"\x1f\x8b": "It is compressed: unpack it.",
     b"\xfd7zXZ": "It is compressed: unpack it.",
 }
+
+
+def path_list(given: OneOrMorePaths) -> list[Path]:
+    """The paths of an argument that takes one path or several."""
+    return [Path(given)] if isinstance(given, Path | str) else [Path(path) for path in given]
 
 
 def _partial_name(path: Path) -> Path:
@@ -35,7 +42,7 @@ def is_stream(path: Path) -> bool:
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
-    """Name the output, not its temporary twin, when the disk is full or refuses."""
+    """Create the directory, and report a failure to write under the name of `path`, not a temporary one."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield
@@ -109,7 +116,7 @@ def text_digest(*parts: object) -> str:
 
 
 def read_limited(file: IO[bytes], limit_bytes: int, path: Path | str, size: int = 0) -> bytes:
-    """The rest of the file. `size`, where it is known, spares the reading of one that is too large."""
+    """Read the rest of the file, or refuse it beyond the limit. A known `size` allows an earlier refusal."""
     chunks: list[bytes] = []
     total = 0
     while max(size, total) <= limit_bytes:
@@ -130,6 +137,7 @@ def read_text(path: Path, limit_bytes: int) -> str:
 
 
 def decode_text(data: bytes, path: Path | str) -> str:
+    """Decode UTF-8, UTF-16 or Windows' Western encoding, and refuse binary data."""
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         text = data.decode("utf-16", errors="replace")
     else:
@@ -145,7 +153,7 @@ def decode_text(data: bytes, path: Path | str) -> str:
 
 
 def require_version(found: object, supported: int, what: str, path: Path | str) -> None:
-    """Refuse a stored format that this release cannot know."""
+    """Refuse a format version that is invalid or newer than `supported`. `what` names the kind of file."""
     if isinstance(found, bool) or not isinstance(found, int) or found < 1:
         raise InputError(f"is not {what}: it has no valid format version.", path)
     if found > supported:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.archive import is_archive
-from gcl_sampler.traces.folders import ArchiveFolder, DirectoryFolder, Folder
+from gcl_sampler.traces.folders import DirectoryFolder, Folder, open_folder, traces_in
 from gcl_sampler.traces.kernel_list import (
     COMPRESSION_SUFFIXES,
     KERNEL_LIST,
@@ -31,7 +31,7 @@ from gcl_sampler.traces.kernel_list import (
     uncompressed_name,
 )
 from gcl_sampler.traces.launch import context_of
-from gcl_sampler.traces.reduced_list import parse_name, starts_with_staged_trace
+from gcl_sampler.traces.reduced_list import starts_with_staged_trace
 from gcl_sampler.traces.storage import DiskFile, MissingFile, TraceFile
 from gcl_sampler.traces.workload import Workload
 
@@ -58,7 +58,7 @@ def open_traces(path: Path) -> Workload:
         return Workload(path, [DiskFile(path)])
     if path.is_file() and not is_archive(path):
         return _open_list(path)
-    folder = DirectoryFolder(path) if path.is_dir() else ArchiveFolder(path)
+    folder = open_folder(path)
     parts = _listed_parts(folder) or _unlisted_parts(folder)
     if not parts:
         raise _no_workload(folder)
@@ -124,12 +124,6 @@ def _program_lists(folder: Folder, directory: str) -> list[str]:
     return current_lists(name for name in lists if not _is_reduced_list(folder, directory, name))
 
 
-def _program_traces(folder: Folder, directory: str) -> list[str]:
-    # macOS keeps a file's attributes in a hidden twin, which has a trace's name too.
-    names = (name for name in folder.names_in(directory) if not name.startswith("."))
-    return [name for name in names if is_trace_name(name) and not parse_name(uncompressed_name(name))]
-
-
 def _listed_parts(folder: Folder) -> list[_ListedLaunches]:
     found = _search(folder, partial(_program_lists, folder))
     names = [name for directory in _of_one_program(folder, found) for name in found[directory]]
@@ -169,7 +163,7 @@ def _locate(folder: Folder, list_name: str, entry: ListLine) -> TraceFile:
 
 
 def _unlisted_parts(folder: Folder) -> list[_ListedLaunches]:
-    found = _search(folder, partial(_program_traces, folder))
+    found = _search(folder, partial(traces_in, folder))
     parts = []
     for directory in _of_one_program(folder, found):
         files = [folder.find(name) or _missing(folder, name) for name in in_launch_order(found[directory])]
@@ -236,7 +230,7 @@ def _remarks_on_left_out(folder: Folder, parts: list[_ListedLaunches]) -> Iterat
     left_out = {
         stem: posixpath.join(directory, name)
         for directory in {part.directory for part in parts}
-        for name in _program_traces(folder, directory)
+        for name in traces_in(folder, directory)
         if (stem := trace_stem(name)) not in listed
     }
     if left_out:

@@ -1,4 +1,4 @@
-"""A directory or a tar archive, seen alike: as named files below one top."""
+"""One interface to a directory and a tar archive, so that the same code finds traces in both."""
 
 import os
 import posixpath
@@ -11,7 +11,8 @@ from typing import Protocol
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.archive import Archive, Member, leaves_archive
-from gcl_sampler.traces.kernel_list import read_list
+from gcl_sampler.traces.kernel_list import is_trace_name, read_list, uncompressed_name
+from gcl_sampler.traces.reduced_list import parse_name
 from gcl_sampler.traces.status import Status, parse_status, read_status, status_name
 from gcl_sampler.traces.storage import DiskFile, TraceFile, read_errors_about
 
@@ -138,3 +139,14 @@ class ArchiveFolder:
             if self._archive.index.cut_short
             else "which is not in the archive"
         )
+
+
+def open_folder(path: Path) -> Folder:
+    return DirectoryFolder(path) if path.is_dir() else ArchiveFolder(path)
+
+
+def traces_in(folder: Folder, directory: str) -> list[str]:
+    """The base names of a program's traces in the directory. A plan's samples and primers do not count."""
+    # macOS keeps a file's attributes in a hidden twin, which has a trace's name too.
+    names = (name for name in folder.names_in(directory) if not name.startswith("."))
+    return [name for name in names if is_trace_name(name) and not parse_name(uncompressed_name(name))]

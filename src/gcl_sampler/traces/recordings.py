@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.archive import is_archive
-from gcl_sampler.traces.folders import ArchiveFolder, DirectoryFolder, Folder
+from gcl_sampler.traces.folders import DirectoryFolder, Folder, open_folder, traces_in
 from gcl_sampler.traces.formats import open_workload
 from gcl_sampler.traces.header import Header
-from gcl_sampler.traces.kernel_list import in_launch_order, is_trace_name, uncompressed_name
+from gcl_sampler.traces.kernel_list import in_launch_order
 from gcl_sampler.traces.launch import Launch, context_of
 from gcl_sampler.traces.reading import read_header
-from gcl_sampler.traces.reduced_list import parse_name
 from gcl_sampler.traces.storage import TraceFile
 from gcl_sampler.traces.workload import KernelCall, Workload
 
@@ -76,17 +75,14 @@ def open_recordings(paths: Sequence[Path]) -> tuple[list[Recording], list[InputE
 def _find_traces(path: Path) -> tuple[Folder, Sequence[TraceFile]]:
     if not path.is_dir() and not (path.is_file() and is_archive(path)):
         return DirectoryFolder(path.parent), open_workload(path).files
-    folder = DirectoryFolder(path) if path.is_dir() else ArchiveFolder(path)
+    folder = open_folder(path)
     files = [file for name in _trace_names(folder, "") if (file := folder.find(name))]
     # Other formats, such as HyFiSS's, have no files of these names.
     return folder, files or open_workload(path).files
 
 
 def _trace_names(folder: Folder, directory: str) -> Iterator[str]:
-    names = (name for name in folder.names_in(directory) if is_trace_name(name) and not name.startswith("."))
-    # A plan's own samples and primers are no recording.
-    recorded = (name for name in names if not parse_name(uncompressed_name(name)))
-    yield from (posixpath.join(directory, name) for name in in_launch_order(recorded))
+    yield from (posixpath.join(directory, name) for name in in_launch_order(traces_in(folder, directory)))
     for below in sorted(folder.below(directory)):
         yield from _trace_names(folder, below)
 
@@ -99,6 +95,7 @@ def _header(launch: Launch) -> Header | InputError:
 
 
 def _roster(folder: Folder, recording: Recording) -> list[KernelCall]:
+    """Read the tracer's list of all launches. Return nothing if it has gaps or contradicts the traces."""
     name = f"stats_ctx_{recording.context}" if recording.context else "stats.csv"
     file = folder.find(posixpath.relpath(posixpath.join(recording.directory, name), folder.root))
     try:
@@ -120,7 +117,7 @@ def _roster(folder: Folder, recording: Recording) -> list[KernelCall]:
 
 
 def _complete_rosters(recordings: Sequence[Recording]) -> None:
-    """A run that was ended after its range lists only the start of what another run of the program lists."""
+    """Extend each roster to the longest one that starts with it, since a run may stop after its range."""
     longest_first = sorted(recordings, key=lambda recording: -len(recording.roster))
     for recording in filter(lambda recording: recording.roster, recordings):
         recording.roster = next(

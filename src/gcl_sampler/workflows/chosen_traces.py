@@ -14,23 +14,27 @@ from gcl_sampler.simulation.designs import Design
 from gcl_sampler.simulation.hardware import hardware_of, planned_hardware
 from gcl_sampler.simulation.staging import WholeTraces
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import OneOrMorePaths, path_list
 from gcl_sampler.traces import open_workload
 from gcl_sampler.traces.recordings import open_recordings
 from gcl_sampler.traces.storage import MissingFile
 from gcl_sampler.traces.touched import is_second_pass
 
-TracePlaces = Path | str | Sequence[Path | str] | None
+TracePlaces = OneOrMorePaths | None
 
 
 def trace_places(traces: TracePlaces) -> list[Path]:
-    given = [traces] if isinstance(traces, str | Path) else traces or []
-    return list(dict.fromkeys(map(Path, given)))
+    return [] if traces is None else list(dict.fromkeys(path_list(traces)))
 
 
 def find_chosen_traces(
     plan: Plan, table: LaunchTable, places: Sequence[Path], jobs: int | None
 ) -> ChosenTraces | None:
-    """None if the plan's own traces are meant, wherever they are, or a second pass of our tracer."""
+    """Match the traces in `places` to the plan's samples.
+
+    Return None if no matching is needed: there are no places, or the place holds the plan's own traces after
+    a move, or a second pass of our tracer.
+    """
     if plan.profile and not places:
         hint = f"Trace the program with the plan's {NEW_TRACER_FILE}, and give --traces DIR."
         raise InputError("is a profile, so the plan has no traces yet.", plan.traces, hint=hint)
@@ -70,7 +74,7 @@ def _are_moved(plan: Plan, table: LaunchTable, place: Path, jobs: int | None) ->
 
 
 def default_hardware(chosen: ChosenTraces) -> Hardware:
-    """A profile does not say what to simulate, so without --gpu the traces' generation decides."""
+    """The GPU to simulate. For a plan made from a profile without --gpu, it is that of the traces."""
     plan = chosen.plan
     if plan.profile is None or plan.profile.gpu_chosen:
         return planned_hardware(plan)
@@ -78,7 +82,7 @@ def default_hardware(chosen: ChosenTraces) -> Hardware:
 
 
 def with_notes_on_traces(designs: Mapping[str, Design], chosen: ChosenTraces) -> dict[str, Design]:
-    """So that each design's results record how the traces were matched, and what could not be primed."""
+    """Add to each design's notices how the traces were matched, and what could not be primed."""
     noted = {}
     for name, design in designs.items():
         priming = chosen.priming_notes(design.simulator.identity.gpu) if design.primed else []

@@ -21,6 +21,7 @@ from gcl_sampler.report.subject import SampleRun, Subject
 from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.studies.kernel_changes import STALL_PREFIX
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import OneOrMorePaths, path_list
 from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.runs import load_run, open_plan, state_differences
@@ -32,25 +33,25 @@ _SHARED_OUT = (
 )
 
 
-class _Variant(NamedTuple):
+class _ReadVariant(NamedTuple):
     profile: Profile
-    run: SampleRun | None = None  # of a plan's results
-    notes: Sequence[str] = ()  # which several variants may share
+    run: SampleRun | None = None  # only for a plan's results
+    notes: Sequence[str] = ()  # caveats, which are shown once even if several variants have them
 
 
 @one_library_thread()
 def compare(
-    variants: Sequence[Path | str], output: Path | str | None = None, *, kernel_map: Path | str | None = None
+    variants: OneOrMorePaths, output: Path | str | None = None, *, kernel_map: Path | str | None = None
 ) -> Comparison:
     """Compare kernel by kernel against the first variant. With `output`, write the page.
 
     A variant is a profiler's export, a simulated plan's directory, or a results file in one.
     """
-    if not variants:
+    if not (given := path_list(variants)):
         raise InputError("there is nothing to compare.")
     if output is not None:
-        check_output(output_path(output), is_page, [*variants, kernel_map])
-    paths = [_named_path(Path(variant)) for variant in variants]
+        check_output(output_path(output), is_page, [*given, kernel_map])
+    paths = list(map(_named_path, given))
     read = [_read_variant(path, label) for path, label in zip(paths, variant_labels(paths), strict=True)]
     profiles, runs = [one.profile for one in read], [one.run for one in read]
     notes = state_differences([run for run in runs if run is not None])
@@ -68,7 +69,7 @@ def _named_path(path: Path) -> Path:
     return path.parent if path.name == PLAN_FILE else path
 
 
-def _read_variant(path: Path, label: str) -> _Variant:
+def _read_variant(path: Path, label: str) -> _ReadVariant:
     if path.is_dir():
         if not (path / PLAN_FILE).exists():
             raise InputError("is a directory without a plan.", path, hint="Name the profiler's file itself.")
@@ -77,10 +78,10 @@ def _read_variant(path: Path, label: str) -> _Variant:
         return _simulated(path, results, path, label)
     if path.is_file() and (path.parent / PLAN_FILE).is_file() and not is_profile(path):
         return _simulated(path.parent, path, path, label)
-    return _Variant(read_profile(path, allow_summary=True))
+    return _ReadVariant(read_profile(path, allow_summary=True))
 
 
-def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Variant:
+def _simulated(directory: Path, results: Path, name: Path, label: str) -> _ReadVariant:
     """The estimate, laid out launch by launch as a profiler would give it."""
     _, plan, table = open_plan(directory)
     run = load_run(directory, results, label)
@@ -109,4 +110,4 @@ def _simulated(directory: Path, results: Path, name: Path, label: str) -> _Varia
         np.unique(subject.clusters)
     )
     profile = Profile(name, tool, table.names, grids, blocks, metrics)
-    return _Variant(profile, run, [*run.notes, _SHARED_OUT] if merges else run.notes)
+    return _ReadVariant(profile, run, [*run.notes, _SHARED_OUT] if merges else run.notes)

@@ -16,9 +16,10 @@ from gcl_sampler.sampling import SamplingSettings
 from gcl_sampler.support import defaults
 from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
+from gcl_sampler.support.files import OneOrMorePaths, path_list
 from gcl_sampler.support.outputs import output_path
 from gcl_sampler.support.threads import one_library_thread
-from gcl_sampler.support.truth_files import truth_beside
+from gcl_sampler.support.workload_files import truth_beside, without_archive_suffix
 from gcl_sampler.traces import Workload, open_workload
 from gcl_sampler.workflows.analyse import GpuChoice, analyse
 from gcl_sampler.workflows.carry import carry as carry_plan
@@ -28,28 +29,31 @@ from gcl_sampler.workflows.prediction import MeasuredLaunches
 from gcl_sampler.workflows.sample import check_plan_output, noting_unfinished, write_plan
 
 DEPLOYMENT_VERSION = 2
-_SUFFIXES = (".tar", ".tgz", ".txz")
 
 
 @dataclass(frozen=True)
 class Deployment:
-    """One workload's plan and drift, as deployment.json holds them.
-
-    `unseen_opcodes` counts the executed warp instructions whose operation training never saw, the commonest
-    first. `far_launches` are the foreign ones, for which the plan has `extra_samples`.
-    """
+    """One workload's plan, and how far the workload lies from the training data: deployment.json."""
 
     name: str
+    """The workload's name, which is also that of its plan's directory."""
     plan: str
+    """The plan's directory."""
     gpu: str
+    """The GPU that the plan was made for."""
     carried_from: str | None
+    """The plan whose launches and weights were kept, with `--carry`."""
     launch_count: int
     sample_count: int
     extra_samples: int
+    """How many more samples the plan has because of its foreign launches."""
     predicted_speedup: float
     unseen_share: float
+    """The share of the executed warp instructions whose operation training never saw."""
     unseen_opcodes: dict[str, int]
+    """Those instructions, counted by opcode, with the commonest first."""
     far_launches: list[int]
+    """The foreign launches: those with a novelty above 1, or with more than 2% new operations."""
     drift: Drift
     format_version: int = DEPLOYMENT_VERSION
 
@@ -66,11 +70,11 @@ class Deployments:
 @one_library_thread()
 def deploy(
     encoder: Path | str,
-    traces: Sequence[Path | str] | Path | str,
+    traces: OneOrMorePaths,
     output: Path | str = "deployed",
     *,
     carry: Path | str | None = None,
-    truth: Sequence[Path | str] | Path | str = (),
+    truth: OneOrMorePaths = (),
     gpu: GpuChoice = None,
     target_error: float = defaults.TARGET_ERROR_PERCENT,
     seed: int = defaults.SEED,
@@ -84,21 +88,21 @@ def deploy(
     measure the prediction's error. By default it is NAME.truth.csv beside the traces, where that exists.
     """
     settings = SamplingSettings(seed, target_error)
-    workloads = [open_workload(path) for path in _paths(traces)]
+    workloads = [open_workload(path) for path in path_list(traces)]
     directories = [output_path(output) / name for name in _names(workloads)]
-    truths = _truths(_paths(truth), workloads)
+    truths = _truths(path_list(truth), workloads)
     for target in map(PlanDirectory, directories):
         target.check_deployment_output()
         for workload in workloads:
-            check_plan_output(target, workload, [encoder, *_paths(truth)])
-    origin = None if carry is None else _Origin.load(Path(carry), directories)
+            check_plan_output(target, workload, [encoder, *path_list(truth)])
+    origin = None if carry is None else _CarriedPlan.load(Path(carry), directories)
     loaded = load_encoder(resolve_encoder(str(encoder)))
     parameters: dict[str, object] = {
         "encoder": encoder,
         "encoder_digest": loaded.digest,
         "carried_from": carry,
+        "sampling": {"target_error_percent": target_error, "seed": seed},
     }
-    parameters["sampling"] = {"target_error_percent": target_error, "seed": seed}
     deployments = []
     with _tracked([directory.name for directory in directories], parameters) as run:
         for workload, directory, own_truth in zip(workloads, directories, truths, strict=True):
@@ -134,10 +138,6 @@ def deploy(
     return Deployments(loaded.digest, run.id if run else None, deployments)
 
 
-def _paths(given: Sequence[Path | str] | Path | str) -> list[Path]:
-    return [Path(given)] if isinstance(given, Path | str) else [Path(path) for path in given]
-
-
 def _truths(given: Sequence[Path], workloads: Sequence[Workload]) -> Sequence[Path | None]:
     if not given:
         return [truth_beside(workload.path) for workload in workloads]
@@ -150,7 +150,7 @@ def _truths(given: Sequence[Path], workloads: Sequence[Workload]) -> Sequence[Pa
 
 
 def _measured(truth: Path | None, table: LaunchTable, required: bool) -> MeasuredLaunches | None:
-    """A truth that merely lies beside the traces stops nothing if it does not suit them."""
+    """Load the truth. If it does not fit the traces and the user did not name it, only warn."""
     try:
         return None if truth is None else MeasuredLaunches.load(truth, table)
     except InputError as error:
@@ -161,12 +161,14 @@ def _measured(truth: Path | None, table: LaunchTable, required: bool) -> Measure
 
 
 @dataclass(frozen=True)
-class _Origin:
+class _CarriedPlan:
+    """The plan that `carry` names, with its table of launches."""
+
     plan: Plan
     table: LaunchTable
 
     @classmethod
-    def load(cls, path: Path, outputs: Sequence[Path]) -> "_Origin":
+    def load(cls, path: Path, outputs: Sequence[Path]) -> "_CarriedPlan":
         directory, plan = PlanDirectory.open(path)
         plan.require_traces("--carry")
         if directory.path.resolve() in [output.resolve() for output in outputs]:
@@ -177,7 +179,7 @@ class _Origin:
 
 
 def _names(workloads: Sequence[Workload]) -> list[str]:
-    """Each workload's own name, after as many of its directories' as it takes to tell them all apart."""
+    """Name each workload after its traces, prefixed by as many parent directories as tell all apart."""
     paths = [workload.path.absolute() for workload in workloads]
     parts = [_name_parts(path) for path in paths]
     for depth in range(1, max(map(len, parts), default=0) + 1):
@@ -194,9 +196,7 @@ def _name_parts(path: Path) -> tuple[str, ...]:
     *directories, name = (
         (*path.parent.resolve().parts[1:], path.name) if path.is_file() else path.resolve().parts
     )
-    for suffix in _SUFFIXES:
-        name = name.partition(suffix)[0] or name
-    parts = [part for part in (*directories, name) if part != path.anchor]
+    parts = [part for part in (*directories, without_archive_suffix(name)) if part != path.anchor]
     # A kernel list, and the tracer's `traces` directory, are named for the program above them.
     while len(parts) > 1 and parts[-1].lower().startswith(("kernelslist", "traces")):
         parts.pop()

@@ -18,7 +18,7 @@ from gcl_sampler.workflows.prediction import MeasuredLaunches
 NEW_OPERATION_SHARE = 0.02
 # Above this share of foreign cycles, a check against a truth is advised.
 FOREIGN_CYCLE_SHARE = 0.25
-# Above these, fine-tuning is. Both are well above the released encoder's median on validation programs.
+# Above either of these, fine-tuning is advised. Both are well above the released encoder's usual figures.
 POOR_ERROR_PERCENT = 20.0
 POOR_UNCERTAINTY_PERCENT = 25.0
 
@@ -27,29 +27,42 @@ Action = Literal["none", "check", "fine-tune"]
 
 @dataclass(frozen=True)
 class KernelDrift:
-    """The launches of one name. Means and shares are weighted by predicted cycles."""
+    """The drift of the launches of one kernel name. Means and shares are weighted by predicted cycles."""
 
     name: str
     launch_count: int
-    cycle_share: float  # of the workload's
-    novelty: float  # the distance from the training data; above 1 is far
-    foreign_share: float  # of its own cycles
-    nearest: str | None  # the training kernel nearest to its longest launch; a version 1 encoder names none
+    cycle_share: float
+    """The kernel's share of the workload's cycles."""
+    novelty: float
+    """The mean distance from the training data. Above 1 is far."""
+    foreign_share: float
+    """The share of the kernel's cycles that is in foreign launches."""
+    nearest: str | None
+    """The training kernel nearest to its longest launch. An encoder of format version 1 names none."""
     uncertainty_percent: float
-    new_operations: dict[str, int]  # executed warp instructions, the commonest first
+    """The error that the encoder expects of its predicted cycles."""
+    new_operations: dict[str, int]
+    """The executed warp instructions of each opcode that training never saw, with the commonest first."""
 
 
 @dataclass(frozen=True)
 class Drift:
-    """`kernels` go by falling share of the cycles. The prediction's error is None without a truth."""
+    """How far a workload lies from the training data. Means and shares are weighted by predicted cycles."""
 
     novelty: float
+    """The mean distance from the training data. Above 1 is far."""
     foreign_share: float
+    """The share of the cycles that is in foreign launches."""
     uncertainty_percent: float
+    """The error that the encoder expects of its predicted cycles."""
     prediction_error_percent: float | None
+    """The error that the predicted cycles really have, or None without a truth."""
     action: Action
+    """What to do: `none`, `check` against a truth, or `fine-tune`."""
     advice: str
+    """The action and its reason, as a sentence."""
     kernels: list[KernelDrift]
+    """Each kernel's drift, with the largest share of the cycles first."""
 
 
 def measure_drift(
@@ -88,7 +101,7 @@ def measure_drift(
 
 
 def _advise(foreign_share: float, uncertainty: float, error: float | None) -> tuple[Action, str]:
-    """Distance alone asks only for a check, because many foreign kernels are predicted well."""
+    """Choose the action. Distance alone calls only for a check: many foreign kernels are predicted well."""
     if error is not None:
         finding, poor = f"predictions err by {error:.0f}%", error > POOR_ERROR_PERCENT
     else:
@@ -107,7 +120,7 @@ def _advise(foreign_share: float, uncertainty: float, error: float | None) -> tu
 def _new_operations(
     workload: Workload, table: LaunchTable, encoder: Encoder
 ) -> tuple[list[Counter[str]], NDArray[np.float64]]:
-    """By name, the operations that training never saw; and by row, their share of the instructions."""
+    """Count each kernel's operations that training never saw, and give their share of each launch."""
     by_kernel: list[Counter[str]] = [Counter() for _ in table.distinct_names]
     shares = np.zeros(len(table))
     if not (unseen := set(encoder.unseen_opcodes(table.opcodes))):

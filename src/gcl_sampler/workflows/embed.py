@@ -28,20 +28,22 @@ _BYTES_PER_WRITE = 1 << 24
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """Arrays with a row for each whole launch. Rows of text hold Python strings.
-
-    `novelty` is the distance from the training data, in a unit such that above 1 is far. `nearest` names the
-    nearest training kernels as `program/kernel`, nearest first, and `distance` gives how far each is.
-    """
+    """What `embed` finds, as arrays with a row for each undamaged launch."""
 
     launch: NDArray[np.int64]
+    """The launch's number."""
     name: NDArray[np.object_]
+    """Its kernel's name."""
     embedding: NDArray[np.float32]
     predicted_cycles: NDArray[np.float64]
     uncertainty_percent: NDArray[np.float64]
+    """The error that the encoder expects of the predicted cycles."""
     novelty: NDArray[np.float64]
+    """The distance from the training data. Above 1 is far."""
     nearest: NDArray[np.object_]
+    """The nearest training kernels as `program/kernel`, with the nearest first."""
     distance: NDArray[np.float64]
+    """The distance to each of those kernels."""
     encoder_digest: str
 
     def __len__(self) -> int:
@@ -146,7 +148,10 @@ def _write_archive(found: Embeddings, path: Path) -> None:
 
 
 def _write_array(member: Any, array: NDArray[Any]) -> None:
-    """Text becomes fixed-width, which needs no pickle. It is widened piece by piece, as names can be long."""
+    """Write one array in NumPy's format.
+
+    Text is stored at a fixed width, which needs no pickle. It is padded piece by piece to save memory.
+    """
     if array.dtype != object:
         np.lib.format.write_array(member, array, allow_pickle=False)
         return

@@ -11,9 +11,10 @@ import numpy as np
 from gcl_sampler.plans import LaunchTable, Results
 from gcl_sampler.plans.provenance import load_provenance, read_record
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.plans.table import Integers
+from gcl_sampler.plans.table import Floats, Integers
 from gcl_sampler.profiles import Alignment, Profile, align, is_profile, read_profile
 from gcl_sampler.profiles.names import function_key
+from gcl_sampler.profiles.planning import filled_with_means
 from gcl_sampler.profiles.profile import TIME_NS
 from gcl_sampler.simulation.accel_sim.log import is_log
 from gcl_sampler.simulation.accel_sim.results import load_results
@@ -24,7 +25,7 @@ from gcl_sampler.traces.workload import KernelCall
 
 @dataclass(frozen=True)
 class Measurements:
-    """A profiler that counts no cycles gives its times in their place, and `unit` says so."""
+    """Results for each launch. From a profile without cycles, they hold times instead, and `unit` says so."""
 
     results: Results
     unit: str = CYCLES
@@ -39,7 +40,10 @@ class Measurements:
 def load_measurements(
     path: Path, launch_count: int, table: Callable[[], LaunchTable], only: Collection[int] | None = None
 ) -> Measurements:
-    """`table` is called only for a file that says enough about its launches to be checked against it."""
+    """Read a results file, a log or a profile. With `only`, just these launches need to have results.
+
+    Making the `table` can be slow, so it is called only for a file that can be checked against it.
+    """
     # A look at a pipe would empty it.
     if not (path.is_file() and is_profile(path)):
         if read_record(path):
@@ -57,13 +61,12 @@ def load_measurements(
         notice(f"warning: {note}")
     has_cycles = bool(np.isfinite(alignment.cycles).any())
     counters = dict(alignment.values) if has_cycles else {CYCLES: alignment.time_ns}
-    counters.setdefault(CYCLES, alignment.cycles)
     results = Results(launches.launches[rows], counters, str(path))
     return Measurements(results, CYCLES if has_cycles else TIME_NS, matching, notes)
 
 
 def _agrees_with_profile(logged: KernelCall, profiled: KernelCall) -> bool:
-    """A log has mangled names, and either side may lack names or sizes."""
+    """Whether a log and a profile may speak of the same call. Either may lack the name or the sizes."""
     sizes = ((logged.grid, profiled.grid), (logged.block, profiled.block))
     if any(
         ran and known and known[0] and math.prod(ran) != math.prod(filter(None, known))
@@ -76,7 +79,7 @@ def _agrees_with_profile(logged: KernelCall, profiled: KernelCall) -> bool:
 def _align(
     profile: Profile, table: LaunchTable, samples: Collection[int] | None
 ) -> tuple[Integers, Alignment]:
-    """Against the whole workload, unless the profile holds exactly the samples."""
+    """Align the profile with the samples if it holds exactly those, and otherwise with the whole workload."""
 
     def against(rows: Integers) -> Alignment:
         names = [table.distinct_names[index] for index in table.name_index[rows].tolist()]
@@ -91,18 +94,11 @@ def _align(
     return rows, against(rows)
 
 
-def measured_times(path: Path, table: LaunchTable) -> np.ndarray:
+def measured_times(path: Path, table: LaunchTable) -> Floats:
     """A time for every row of the table. A launch that a profile missed gets the mean of its name's."""
     measurements = load_measurements(path, table.launch_count, lambda: table)
-    if not measurements.from_hardware:
-        return measurements.results.take(table.launches)[CYCLES]
     times = measurements.results.counters[CYCLES]
-    known = np.isfinite(times)
-    if not known.any():
-        measurements.results.take(table.launches)
-    sums, counts = (
-        np.bincount(table.name_index, np.where(known, times, 0)),
-        np.bincount(table.name_index, known),
-    )
-    means = np.where(counts > 0, sums / np.maximum(counts, 1), times[known].mean())
-    return np.where(known, times, means[table.name_index])
+    if measurements.from_hardware and (known := np.isfinite(times)).any():
+        return filled_with_means(times, known, [table.name_index])
+    # This refuses results that lack a launch.
+    return measurements.results.take(table.launches)[CYCLES]

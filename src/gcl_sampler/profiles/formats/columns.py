@@ -28,7 +28,7 @@ def find_all(columns: Sequence[str], *keys: str) -> list[int]:
 
 
 def only(table: Table, columns: Sequence[int]) -> Table:
-    """Just these columns, so that no other (a version such as 8.6) hints at the decimal mark."""
+    """The table with just these columns, so that no other, such as a version, decides the decimal mark."""
     rows = [Row(row.line, [row.cells[column] for column in columns]) for row in table.rows]
     return replace(table, titles=[table.titles[column] for column in columns], rows=rows)
 
@@ -44,7 +44,7 @@ def first_text(row: Row) -> str:
 
 
 def is_log_line(row: Row) -> bool:
-    """NVIDIA's profilers start their own lines with `==`."""
+    """Whether NVIDIA's profiler printed this line about itself. Such lines start with `==`."""
     return first_text(row).startswith("==")
 
 
@@ -55,12 +55,12 @@ def is_notice(row: Row) -> bool:
 
 
 def is_bracketed(name: str) -> bool:
-    """NVIDIA's tools list copies and fills among the kernels, under names such as `[CUDA memset]`."""
+    """Whether this names a copy or a fill, which NVIDIA's tools list among kernels as `[CUDA memset]`."""
     return name.startswith("[") and name.endswith("]")
 
 
 def timestamp(table: Table, row: Row, column: int) -> int | float:
-    """A whole number is kept exactly, since a float would round it. A mean of several runs has a fraction."""
+    """Read a timestamp. A whole one stays an int, since a float would round it. A mean has a fraction."""
     cell = row.cells[column]
     if cell.isascii() and cell.isdigit() and len(cell) <= 20:
         return int(cell)
@@ -81,7 +81,7 @@ def timestamp(table: Table, row: Row, column: int) -> int | float:
 
 
 def whole_number(table: Table, row: Row, column: int) -> int:
-    """An id, a size or a count, exactly."""
+    """Read an id, a size or a count, without rounding."""
     value = timestamp(table, row, column)
     if value != int(value):
         cause = f"{row.cells[column]!r} in column {table.titles[column]} is not a count."
@@ -106,15 +106,26 @@ def times_ns(table: Table, rows: Sequence[Row], column: int, units: Sequence[str
     """A column of durations, given the unit of each row."""
     times = []
     for row, unit in zip(rows, units, strict=True):
-        factor, base = to_base(unit)
-        if base != "ns":
-            found = f"the unit {unit!r}, which is not one of time" if unit else "no unit"
-            raise InputError(f"{table.titles[column]} has {found}.", table.path, row.line)
+        factor = nanoseconds_per(unit, table.titles[column], table, row)
         time = table.number(row, column, whole=factor == 1)
         if time < 0:
             raise InputError("has a negative duration.", table.path, row.line)
         times.append(time * factor)
     return np.array(times, np.float64).round(6)
+
+
+def nanoseconds_per(unit: str, metric: str, table: Table, row: Row) -> float:
+    """The length of a unit of time. Any other unit is refused, in the name of this metric and row."""
+    factor, base = to_base(unit)
+    if base != "ns":
+        found = f"the unit {unit!r}, which is not one of time" if unit else "no unit"
+        raise InputError(f"{metric} has {found}.", table.path, row.line)
+    return factor
+
+
+def process_key(row: Row, column: int | None) -> str:
+    """The row's process, as a key under which process 999 sorts before process 1000."""
+    return "" if column is None else row.cells[column].zfill(20)
 
 
 def sorted_by_launch(table: Table, rows: list[Row], keys: Sequence[str]) -> list[Row]:
@@ -128,7 +139,7 @@ def sorted_by_launch(table: Table, rows: list[Row], keys: Sequence[str]) -> list
 
 
 def contexts(table: Table, rows: Sequence[Row], *keys: str) -> NDArray[np.int64]:
-    """A column of numbers for each of these columns that there is, equal where its cells are equal."""
+    """Number the distinct cells of each of these columns that the table has: `Profile.contexts`."""
     places = find_all(table.columns, *keys)
     found = np.zeros((len(rows), len(places)), np.int64)
     for column, place in enumerate(places):
@@ -170,7 +181,7 @@ def _cell_sizes(table: Table, row: Row, column: int) -> list[int]:
 
 
 def optional_number(table: Table, row: Row, column: int) -> float:
-    """NaN for a cell that holds text, such as a device's name or a list of per-instruction values."""
+    """The cell's number, or NaN if it holds text, such as a device's name or a list of values."""
     try:
         return table.number(row, column)
     except InputError:

@@ -48,8 +48,8 @@ _MUST_BE_NUMBERS = frozenset(name for names in _COMMON.values() for name in name
 _ABOUT_THE_DEVICE = ("device__", "profiler__", "nvlink__", "numa__", "c2clink__")
 _COUNTED_UNITS = frozenset({"ns", "cycle", "inst", "sector", "request"})
 
-_Launch = tuple[str, int]  # process and id
-_Readings = defaultdict[tuple[str, str], dict[_Launch, float]]  # by metric and base unit
+_LaunchKey = tuple[str, int]  # process and id
+_Readings = defaultdict[tuple[str, str], dict[_LaunchKey, float]]  # by metric and base unit
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -70,7 +70,7 @@ def read_long(table: Table) -> Profile:
     name_column, value_column = table.columns.index("metric_name"), table.columns.index("metric_value")
     unit_column = columns.find(table.columns, "metric_unit")
     numbers = columns.only(table, [value_column])
-    first_rows: dict[_Launch, Row] = {}
+    first_rows: dict[_LaunchKey, Row] = {}
     readings: _Readings = defaultdict(dict)
     for row, number_row in zip(table.rows, numbers.rows, strict=True):
         launch = _launch(table, row, first_rows)
@@ -86,7 +86,7 @@ def _read_wide(table: Table) -> Profile:
     measured = [column for column, key in enumerate(table.columns) if "__" in key]
     numbers = columns.only(table, measured)
     units = [""] * len(measured)
-    first_rows: dict[_Launch, Row] = {}
+    first_rows: dict[_LaunchKey, Row] = {}
     readings: _Readings = defaultdict(dict)
     for row, number_row in zip(table.rows, numbers.rows, strict=True):
         if not row.cells[id_column] and not row.cells[_name_column(table)]:
@@ -102,10 +102,10 @@ def _name_column(table: Table) -> int:
     return next(table.columns.index(key) for key in _NAME_COLUMNS if key in table.columns)
 
 
-def _launch(table: Table, row: Row, first_rows: dict[_Launch, Row]) -> _Launch:
+def _launch(table: Table, row: Row, first_rows: dict[_LaunchKey, Row]) -> _LaunchKey:
     process_column, name_column = columns.find(table.columns, "process_id"), _name_column(table)
     number = columns.whole_number(table, row, table.columns.index("id"))
-    launch = ("" if process_column is None else row.cells[process_column], number)
+    launch = (columns.process_key(row, process_column), number)
     first = first_rows.setdefault(launch, row)
     if columns.text(table, row, name_column) != first.cells[name_column]:
         raise InputError(
@@ -118,7 +118,7 @@ def _launch(table: Table, row: Row, first_rows: dict[_Launch, Row]) -> _Launch:
 
 
 def _record(
-    readings: _Readings, launch: _Launch, name: str, unit: str, numbers: Table, row: Row, column: int
+    readings: _Readings, launch: _LaunchKey, name: str, unit: str, numbers: Table, row: Row, column: int
 ) -> None:
     if name.lower().startswith(_ABOUT_THE_DEVICE):
         return
@@ -134,13 +134,12 @@ def _record(
         value = columns.optional_number(numbers, row, column)
     if math.isnan(value):
         return
-    if is_time and base != "ns":
-        found = f"the unit {unit!r}, which is not one of time" if unit else "no unit"
-        raise InputError(f"{name} has {found}.", numbers.path, row.line)
+    if is_time:
+        factor = columns.nanoseconds_per(unit, name, numbers, row)
     readings[name, base].setdefault(launch, round(value * factor, 6) if factor != 1 else value)
 
 
-def _profile(table: Table, first_rows: dict[_Launch, Row], readings: _Readings) -> Profile:
+def _profile(table: Table, first_rows: dict[_LaunchKey, Row], readings: _Readings) -> Profile:
     launches = sorted(first_rows)
     rows = [first_rows[launch] for launch in launches]
     spellings: dict[str, str] = {}
@@ -169,7 +168,7 @@ def _adds_up(name: str, unit: str) -> bool:
 
 
 def _sizes(table: Table, rows: Sequence[Row], metrics: Mapping[str, Metric], kind: str) -> NDArray[np.int64]:
-    """Older versions have no size columns, and give the sizes as metrics if at all."""
+    """The grids or the blocks. Older versions have no columns for them, and at best give them as metrics."""
     dimensions = [f"launch__{kind}_dim_{axis}" for axis in "xyz"]
     if f"{kind}_size" not in table.columns:
         metrics = {name.lower(): metric for name, metric in metrics.items()}

@@ -56,7 +56,7 @@ def _dispatches(table: Table, name: int) -> list[list[Row]]:
     has_row_per_counter = "counter_name" in table.columns
     groups: defaultdict[tuple[str, int, int], list[Row]] = defaultdict(list)
     for row in table.rows:
-        process = "" if process_column is None else row.cells[process_column]
+        process = columns.process_key(row, process_column)
         number = row.line if id_column is None else columns.whole_number(table, row, id_column)
         group = groups[process, number, 0 if has_row_per_counter else row.line]
         group.append(row)
