@@ -14,6 +14,8 @@ LARGEST_VALUE = 1 << 20
 
 @dataclass(frozen=True)
 class ConfigValues:
+    """A simulator's options, read with checks."""
+
     values: Mapping[str, str]
     source: str  # names the options in a message, where their own file is not known
 
@@ -25,6 +27,7 @@ class ConfigValues:
         return match.groups()
 
     def numbers(self, option: str, pattern: str, least: int = 1, most: int = LARGEST_VALUE) -> list[float]:
+        """The groups of `pattern` as numbers, each of which must lie within the limits."""
         numbers = [float(text) for text in self.texts(option, pattern)]
         if not all(least <= number <= most for number in numbers):
             raise self._refusal(option, f", with numbers from {least} to {most:,}")

@@ -46,7 +46,7 @@ class DramTiming(NamedTuple):
     banks: int
     bank_groups: int
     ccd: int  # between two bursts
-    ccdl: int  # the same, within a bank group
+    ccdl: int  # between two bursts in one bank group
     rrd: int  # between opening two rows
     rcd: int  # from opening a row to reading it
     ras: int  # from opening a row to closing it
@@ -61,7 +61,10 @@ class DramTiming(NamedTuple):
 
 @dataclass(frozen=True)
 class Machine:
-    """Times are in core cycles, and a rate is a clock over the core's. C++ reads the fields by name."""
+    """All that the built-in model knows of a GPU. Its C++ reads the fields by name.
+
+    Times are in core cycles. A rate is a part's clock divided by the core's.
+    """
 
     gpu: Gpu
     clock_mhz: float
@@ -78,7 +81,7 @@ class Machine:
     shared_latency: int
     shared_banks: int
     l1: CacheLimits
-    l1_sizes: tuple[tuple[int, int], ...]  # (shared bytes set aside, L1 bytes left), by the first
+    l1_sizes: tuple[tuple[int, int], ...]  # (shared bytes, L1 bytes), by rising shared bytes
     l1_holds_globals: bool
     l1_latency: int
     l1_banks: int
@@ -99,9 +102,9 @@ class Machine:
     dram_channels: int
     dram_latency: int  # on the way to a channel's queue
     dram_burst_bytes: int
-    dram_burst_cycles: int  # the DRAM's own
+    dram_burst_cycles: int  # in cycles of the DRAM's clock
     dram_queue: int  # transfers among which a channel chooses
-    dram_in_flight: int  # those, and the ones on their way there and back
+    dram_in_flight: int  # transfers in that queue, or on their way to or from it
     dram_reorders: bool  # transfers in an open row go first
     dram_row_bus: bool  # rows are opened and closed over a bus of their own
     channel_shift: int  # consecutive pieces of 2 ** channel_shift bytes go to consecutive channels
@@ -155,7 +158,7 @@ def machine_from_configs(configs: Sequence[Path], launch_latency: int | None = N
 
 
 def machine_with_defaults(given: dict[str, str], source: str, launch_latency: int | None = None) -> Machine:
-    """The same, from the options that were read from `source`."""
+    """The GPU of the options that were read from `source`, with its generation's timing for the rest."""
     gpu = gpu_from_config(given, source)
     capability = ConfigValues({_MAJOR: "7", _MINOR: "5"} | given, source)
     version = 10 * capability.whole(_MAJOR) + capability.whole(_MINOR, least=0)
@@ -260,7 +263,7 @@ def _dram_timing(options: ConfigValues) -> DramTiming:
 
 
 def _mask_of(letter: str, address_bits: str) -> int:
-    """`address_bits` has a letter for each bit of an address, from the highest."""
+    """The mask of the bits that have this letter. `address_bits` has one for each bit, from the highest."""
     return int("".join("1" if bit == letter else "0" for bit in address_bits if bit.isalnum()), 2)
 
 
@@ -296,6 +299,7 @@ def _unit_timings(options: ConfigValues, schedulers: int) -> dict[str, UnitTimin
 
 
 def _l1_sizes(options: ConfigValues) -> tuple[tuple[int, int], ...]:
+    """The ways to divide an SM's storage, as (shared bytes, L1 bytes), by rising shared bytes."""
     if not options.is_on("gpgpu_adaptive_cache_config"):
         fixed_bytes = int(math.prod(options.numbers("gpgpu_cache:dl1", _CACHE_SHAPE)[:3]))
         return ((0, min(fixed_bytes, LARGEST_VALUE << 6)),)

@@ -31,6 +31,6 @@ GENERIC_ACCESSES = ("LD", "ST", "ATOM")
 
 
 def facts_of(opcode: str) -> OpcodeFacts:
-    """An unknown opcode runs on the integer unit or, if its name starts with U, on the uniform one."""
+    """Look an opcode up. An unknown one runs on the integer unit, or the uniform one if it starts with U."""
     base = opcode.partition(".")[0]
     return OPCODES.get(base) or OpcodeFacts("other", "other", "UNIFORM" if base[:1] == "U" else "INTEGER")

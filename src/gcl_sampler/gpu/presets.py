@@ -1,4 +1,4 @@
-"""The one table of GPUs: a real part for each generation. `timings` has the options that it names."""
+"""The GPU presets: one real part for each generation. Their timing is in `timings`."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +12,8 @@ _MAX_SIZE = 1 << 40
 
 @dataclass(frozen=True)
 class Gpu:
+    """The size of a GPU. `name` is a preset's name, or the path of the config that it was read from."""
+
     name: str
     sm_count: int
     l2_bytes: int

@@ -98,12 +98,12 @@ _VOLTA = _TURING | {
 
 _TIMINGS = {"volta": _VOLTA, "turing": _TURING, "ampere": _AMPERE, "ada": _AMPERE}
 
-# Whose timing a generation without its own borrows.
+# For each generation without a timing of its own, the generation that lends it one.
 STAND_INS = {name: each.timing for name, each in GENERATIONS.items() if each.timing != name}
 
 
 def preset_options(gpu: Gpu) -> dict[str, str]:
-    """The timing of the preset's generation, and its size."""
+    """A preset as simulator options: the timing of its generation, at its own size."""
     timing = _TIMINGS[GENERATIONS[gpu.name].timing]
     slices = int(timing["gpgpu_n_mem"]) * int(timing["gpgpu_n_sub_partition_per_mchannel"])
     lines = max(1, gpu.l2_bytes // (slices * LINE_BYTES))

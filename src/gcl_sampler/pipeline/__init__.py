@@ -1,1 +1,1 @@
-"""The DVC stages, the Hydra sweep and the study. Each reads `Params` and writes where `Outputs` says."""
+"""The DVC stages and the Hydra sweep. Each reads `Params`, and writes where `Outputs` says."""

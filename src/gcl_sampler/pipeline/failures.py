@@ -1,4 +1,4 @@
-"""A step fails as a command does: with one message and its exit status."""
+"""Make a step fail as a command does: with one message and an exit status."""
 
 import sys
 from collections.abc import Iterator

@@ -45,7 +45,7 @@ def load_programs(params: Params, outputs: Outputs, split: Split) -> list[Progra
 
 
 def traced_program(dataset: Dataset, entry: WorkloadEntry, labels: Labels | None = None) -> Program:
-    """Measured cycles take the place of the teacher's on the same design."""
+    """Label a workload with its truth and the teacher's cycles. On the same design, the truth wins."""
     measured = _measured_cycles(dataset, entry)
     taught = _taught_cycles(labels) if labels else []
     others = [one for one in taught if not measured or one.design != measured.design]
@@ -77,7 +77,7 @@ def _measured_cycles(dataset: Dataset, entry: WorkloadEntry) -> DesignCycles | N
 
 
 def _warn_of_launch_latency(path: Path, cycles: Floats, bounds: Bounds) -> None:
-    """A fixed cost shows as an excess over the bounds that even the quickest launch has."""
+    """Warn if even the quickest launch far exceeds its analytic bounds, which shows a fixed latency."""
     excess = np.nanmin(cycles - _USUAL_EXCESS * bounds.cycles)
     if excess > _LEAST_LAUNCH_LATENCY:
         notice(

@@ -59,7 +59,7 @@ def _grounds(params: Params) -> str:
 
 
 def _log_curves(run: TrackedRun, path: Path) -> None:
-    """The training happened in another clone, which logged these to its own store."""
+    """Log the training curves from their file, for a training that another clone logged in its own store."""
     for row in csv.DictReader(path.read_text().splitlines()):
         step = int(row.pop("step"))
         run.log_metrics({name: float(cell) for name, cell in row.items() if cell}, step)

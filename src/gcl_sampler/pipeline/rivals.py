@@ -1,4 +1,4 @@
-"""The evaluate stage's comparison in full: every method over the study's seeds."""
+"""Score every method as the evaluate stage does, but over `study.seeds` seeds each."""
 
 from gcl_sampler.encoder import load_encoder
 from gcl_sampler.pipeline.evaluate import by_method, print_scores, score_workloads

@@ -18,6 +18,8 @@ from gcl_sampler.workflows.prediction import MeasuredLaunches
 
 @dataclass(frozen=True)
 class AnalysedWorkload:
+    """A workload's entry, and its launches as one encoder embeds and predicts them."""
+
     entry: WorkloadEntry
     table: LaunchTable
 

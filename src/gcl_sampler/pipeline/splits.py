@@ -1,4 +1,4 @@
-"""Keep training's traces apart from those that judge it."""
+"""Keep the traces that train an encoder apart from those that validate and test it."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ def _read(entry: WorkloadEntry) -> _Contents:
 
 
 def _identity(facts: Facts) -> str:
-    """What a launch executed and touched. Its number, its text's layout and the GPU chosen are left out."""
+    """A digest of what a launch executed and touched, whatever its number or its text's layout."""
     shape = (
         facts.fields[name].tolist() for name in ("grid", "block", "binary_version", "thread_instructions")
     )

@@ -22,7 +22,7 @@ _built: set[Path] = set()
 
 
 def run_job(params: Params, directory: Path) -> None:
-    """A job whose directory has the weights of the same settings, data and code is not trained again."""
+    """Train and validate in `directory`. Weights there from the same settings, data and code are reused."""
     shared = (
         directory.parent / ".data" / text_digest(params.sections("workloads", "label", "graph", "examples"))
     )

@@ -26,7 +26,7 @@ _OVERRIDES_IN_NAME = 3
 
 
 class RunRecord(BaseModel):
-    """All that it takes to make a training's run again, in a store that has not seen it."""
+    """What is needed to create a training's run again, in a store that has not seen it."""
 
     format_version: int = _RECORD_VERSION
     key: str
@@ -90,7 +90,7 @@ def evaluation_run(params: Params, outputs: Outputs) -> Iterator[TrackedRun]:
 def overrides_of(params: Params) -> list[str]:
     """The shortest overrides that lead from conf/ to these parameters.
 
-    Neither DVC nor a hand that edits params.yaml tells a stage what it changed, so they are worked out.
+    A stage is not told what DVC or an edit of params.yaml changed, so this works it out.
     """
     shortest = _differences(params, [])
     for experiment in sorted(CONF.glob("experiment/*.yaml")) if shortest else ():

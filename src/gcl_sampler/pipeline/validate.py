@@ -61,7 +61,7 @@ def validation_programs(params: Params, encoder: Embedder) -> Programs:
 
 
 def score_programs(programs: Programs, params: Params) -> ProgramScores:
-    """Plans come from the default sampler, so that trying other sampling parameters moves no champion."""
+    """Score predictions and plans. The default sampler is used, so sampling parameters move no champion."""
     scores = {}
     for name, program in programs.items():
         sampled = score_method(program.table, program.truth, defaults.METHOD, params.validation.seeds)
@@ -76,7 +76,7 @@ def score_baselines(programs: Programs, params: Params) -> dict[str, ProgramScor
 
 
 def _predicted_by(rule: Callable[[LaunchTable], Floats], programs: Programs) -> Programs:
-    """The programs without embeddings, and with a baseline's cycles times its best common factor."""
+    """The programs as a baseline sees them: without embeddings, and with its cycles at their best scale."""
     cycles = {name: np.maximum(rule(program.table), 1) for name, program in programs.items()}
 
     def mean_error(log_factor: float) -> float:

@@ -115,13 +115,14 @@ def _like(sizes: ArrayLike, profiled: Indices) -> Indices:
 
 
 def _encode(names: list[str], grids: Indices, blocks: Indices, codes: dict[Hashable, int]) -> Indices:
+    """Number the launches by kind, that is by name, grid and block. New kinds are added to `codes`."""
     sizes = np.hstack([grids, blocks]).tolist()
     kinds = [(name, *size) for name, size in zip(names, sizes, strict=True)]
     return np.array([codes.setdefault(kind, len(codes)) for kind in kinds], dtype=np.int64)
 
 
 def pair_in_order(traced: Indices, profiled: Indices) -> Indices:
-    """For each traced launch, the profile's row of the same kind, in order."""
+    """For each traced launch, a row of the profile of the same kind, or -1. Each kind keeps its order."""
     rows = np.full(len(traced), _UNMATCHED, dtype=np.int64)
     # A launch range or a run cut short leaves one side as a stretch of the other.
     if (start := _find_stretch(traced, profiled)) is not None:
@@ -148,6 +149,8 @@ def pair_in_order(traced: Indices, profiled: Indices) -> Indices:
 
 
 def _find_stretch(part: Indices, whole: Indices) -> int | None:
+    """The place at which `part` occurs in `whole` without gaps, or None."""
+
     def spelt(codes: Indices) -> str:  # for Python's linear-time substring search
         return "".join(f",{code}" for code in codes.tolist()) + ","
 

@@ -20,7 +20,11 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each metric's values are [kernels, variants]: sums for counts, means over time for the rest."""
+    """Variants of a program, kernel by kernel.
+
+    Each metric's values are an array [kernels, variants]. Counts are summed over a kernel's launches, and
+    other metrics are averaged over its time.
+    """
 
     labels: Sequence[str]
     profiles: Sequence[Profile]
@@ -193,7 +197,10 @@ def _ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _largest_differences_first(comparison: Comparison) -> list[int]:
-    """By the main metric: a rise from zero, then the difference. Other metrics' ratios break ties."""
+    """Order the kernels by the main metric: rises from zero first, then by the size of the difference.
+
+    The largest ratio among the other metrics breaks ties.
+    """
     main = comparison.main_metric
     other_change = np.zeros(len(comparison.kernels))
     for name in comparison.metrics:
@@ -248,7 +255,7 @@ def _merged_notes(comparison: Comparison) -> Iterator[str]:
 
 
 def _rise_notes(comparison: Comparison) -> Iterator[str]:
-    """A count that was zero, such as of spills, has no ratio to draw attention to it."""
+    """Name the counts that rose from zero, such as spills, since no ratio draws attention to them."""
     rises = [
         (place, name)
         for name, metric in comparison.metrics.items()

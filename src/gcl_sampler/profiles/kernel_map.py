@@ -77,13 +77,16 @@ def _by_function(profile: Profile) -> defaultdict[str, list[str]]:
 
 
 def _matches(wanted: _Name, names: Sequence[str]) -> list[str]:
-    """A variant's names that a row covers, or if there are none, those that it might."""
+    """The names that a row of the map covers or, if it covers none, those that it allows."""
     covered = [name for name in names if wanted.covers(_Name.of(name))]
     return covered or [name for name in names if wanted.allows(_Name.of(name))]
 
 
 def _best_offer(name: _Name, offers: Sequence[tuple[_Name, str]]) -> str | None:
-    """None if the best rows disagree, as those for `a::k` and `b::k` do about a bare `k`."""
+    """The new name from the row that fits best.
+
+    It is None if the best rows disagree, as those for `a::k` and `b::k` do about a bare `k`.
+    """
     ranks = [(wanted.covers(name), wanted.detail) for wanted, _ in offers]
     best = {new for (_, new), rank in zip(offers, ranks, strict=True) if rank == max(ranks)}
     return best.pop() if len(best) == 1 else None

@@ -31,7 +31,7 @@ def distinct_labels(labels: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def _with_scope(label: str, names: Sequence[str]) -> list[str]:
-    """As few of the innermost namespaces as tell the most names apart."""
+    """Prefix as few of the innermost namespaces as tell the most names apart."""
     found = [scopes(name) for name in names]
     depths = range(1, max(map(len, found)) + 1)
     depth = max(depths, key=lambda depth: len({own[-depth:] for own in found}), default=1)
@@ -44,7 +44,7 @@ def _with_parameters(label: str, names: Sequence[str]) -> list[str]:
 
 
 def _with_telling_words(label: str, names: Sequence[str]) -> list[str]:
-    """The words that a name has more often than all of them do, such as `float` against `double`."""
+    """Append the words that set each name apart from the others, such as `float` or `double`."""
     counts = [Counter(re.findall(r"\w+", demangle(name))) for name in names]
     common = counts[0].copy()
     for own in counts:

@@ -107,7 +107,7 @@ class _NamePart:
         return f"{self.word}<{', '.join(part.spelt(depth - 1) for part in self.arguments)}>"
 
     def gist(self) -> "_NamePart":
-        """Without numbers and built-in types, which say least about what a kernel does."""
+        """This part without numbers and built-in types, which say least about what a kernel does."""
         telling = [part.gist() for part in self.arguments if not _PLAIN.fullmatch(part.word)]
         return _NamePart(self.word, telling)
 
@@ -159,7 +159,7 @@ def _read_part(tokens: Iterator[str], depth: int) -> tuple[_NamePart, str]:
 
 
 def _named(part: _NamePart, owner: _NamePart) -> _NamePart:
-    """A lambda is known by the function that holds it, and its number there after the first."""
+    """Rename a lambda after `owner`, the function that holds it. Lambdas after the first get a number."""
     if not (owner.word and (match := re.fullmatch(r"lambda(\d+)", part.word))):
         return part
     return _NamePart(owner.word + ("" if match[1] == "1" else f"#{match[1]}"), owner.arguments, owner.scopes)
@@ -188,7 +188,7 @@ def _offload_region(name: str) -> tuple[str, str] | None:
 
 
 def _leading_scopes(mangled: str) -> str:
-    """`a::b::kernel` from the front of a name, for the GNU runtime refuses any over 1 KB."""
+    """Read `a::b::kernel` from the front of a mangled name. The GNU runtime refuses names over 1 KB."""
     length = re.compile(r"L?(\d{1,4})")
     nested = mangled.startswith("_ZN")
     scopes: list[str] = []

@@ -28,7 +28,7 @@ _UNKNOWN = -1
 
 @dataclass
 class TraceMatch:
-    """`files` is by launch. `kinds` numbers the table's rows by kernel and shape."""
+    """The trace of each launch, by number. `kinds` numbers the table's rows by kernel and shape."""
 
     kinds: Integers
     files: dict[int, TraceFile] = field(default_factory=dict)
@@ -69,19 +69,20 @@ def _as_profiled(size: tuple[int, int, int] | None, planned: Integers) -> tuple[
 
 @dataclass(frozen=True, eq=False)
 class _Numbering:
-    """One way to numbering: these rows of the table, in order, should have these ids."""
+    """The tracer's ids for some rows of the table. Both arrays ascend."""
 
     rows: Integers
     ids: Integers
 
     def rows_at(self, ids: Integers) -> Integers:
+        """The row that has each of these ids, or `_UNKNOWN`."""
         places = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
         return np.where(self.ids[places] == ids, self.rows[places], _UNKNOWN)
 
 
 @dataclass(frozen=True, eq=False)
 class _Fit:
-    """The ids that the tracer really gave to rows, with what the user must know if those are unexpected."""
+    """A numbering that explains a recording. `as_planned` says that it has the ids that the plan expects."""
 
     numbering: _Numbering
     as_planned: bool
@@ -98,6 +99,11 @@ def _planned_numberings(table: LaunchTable) -> Iterator[_Numbering]:
 
 
 class _Matcher:
+    """Works out which row of the table each trace records.
+
+    `found` has the answer so far, and `misfits` the recordings that no numbering explains.
+    """
+
     def __init__(self, plan: Plan, table: LaunchTable, recordings: Sequence[Recording]) -> None:
         self.plan, self.table = plan, table
         self.recordings = sorted(recordings, key=lambda recording: -len(recording.roster))
@@ -140,7 +146,7 @@ class _Matcher:
         self.tracer_ids = listed if is_complete else np.where(listed > 0, listed, self.tracer_ids)
 
     def _numberings_for(self, recording: Recording) -> list[_Numbering]:
-        """An old tracer names no context, and numberings through all of them."""
+        """The numberings that a recording may follow. An old tracer counts on through all contexts."""
         if recording.context is None and self.table.profiled and len(self.numberings) > 1:
             return [_Numbering(np.arange(len(self.table)), self.table.launches)]
         return self.numberings
@@ -152,6 +158,10 @@ class _Matcher:
         return [recording.traces[one].call for one in ids] if is_whole else []
 
     def _merit(self, recording: Recording, fit: _Fit, taken: Integers) -> tuple[int, ...]:
+        """A key by which the best fit is the largest.
+
+        Planned ids come first, then a context that is still free, then the most missing samples supplied.
+        """
         rows = fit.numbering.rows_at(np.array(list(recording.traces)))
         is_fresh = fit.numbering.rows[0] not in taken
         return fit.as_planned, is_fresh, int(np.isin(self.missing, rows).sum()), len(fit.numbering.rows)
@@ -209,7 +219,10 @@ class _Matcher:
         self.notes += [fit.note] if fit.note else []
 
     def fit_together(self) -> None:
-        """Where ids do not fit and the tracer's list is lost, all the traces together may show a pattern."""
+        """Try all traces as one recording, with shifted ids or in the samples' order.
+
+        This is the last resort, for ids that do not fit when the tracer's list of launches is lost.
+        """
         if len(self.numberings) > 1 or any(recording.roster for recording in self.recordings):
             return
         traces = {one: traced for recording in self.recordings for one, traced in recording.traces.items()}

@@ -74,9 +74,10 @@ def pair_kernels(names: Sequence[Sequence[str]], renames: Mapping[str, str]) -> 
 
 
 def _split(members: list[_Member], details: Sequence[_Detail]) -> Iterator[list[_Member]]:
-    """Split by each detail in turn, but only if that leaves some part with a kernel from every variant.
+    """Split the group by each detail in turn.
 
-    Otherwise a variant does not print the detail, or spells it in another way.
+    A detail is used only if some part then still has a kernel from every variant. Otherwise some variant does
+    not print that detail, or spells it in another way.
     """
     if not details or len(members) == 1:
         yield members
@@ -102,6 +103,7 @@ def _variants(members: list[_Member]) -> set[int]:
 
 
 def _is_merged(group: list[_Member]) -> bool:
+    """Whether the group adds up several kernels of one variant that the user's map did not join."""
     unmapped = [member for member in group if not member.is_mapped]
     return len({(member.variant, demangle(member.name)) for member in unmapped}) > len(_variants(unmapped))
 

@@ -76,7 +76,7 @@ def _recognise(path: Path, allow_results: bool) -> ProfileFormat:
 
 
 def _with_checked_times(profile: Profile) -> Profile:
-    """No kernel takes no time: a profiler writes zeros for a launch that it failed to measure."""
+    """Refuse negative times, and drop zeros, which a profiler writes for launches it failed to measure."""
     if TIME_NS not in profile.metrics:
         return profile
     times = profile.values(TIME_NS)

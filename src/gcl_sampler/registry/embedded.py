@@ -22,7 +22,7 @@ _LOCATION_COLUMNS = (
 
 
 def default_database() -> Path:
-    """That of the project around the working directory, or else of the checkout that this code is in."""
+    """The store of the project around the working directory, or else of this code's checkout."""
     # DVC names the real checkout here even when it runs an experiment in a temporary copy.
     start = Path(os.environ.get("DVC_ROOT") or Path.cwd()).resolve()
     for directory in (start, *start.parents, *Path(__file__).resolve().parents[3:4]):
@@ -37,7 +37,7 @@ def artifact_root(database: Path) -> str:
 
 @contextmanager
 def locked(database: Path) -> Iterator[None]:
-    """Keep other processes from checking and then writing at the same time."""
+    """Hold the store's lock, which keeps other processes out between a check and a write."""
     database.parent.mkdir(parents=True, exist_ok=True)
     with database.with_name(f".{database.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

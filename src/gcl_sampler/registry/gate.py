@@ -63,7 +63,7 @@ def overall(scores: ProgramScores) -> ProgramScore:
 
 @dataclass(frozen=True)
 class GateVerdict:
-    """`scores` has the candidate's under `CANDIDATE`, and those of each rival under its name."""
+    """The gate's decision. `scores` has the candidate's under `CANDIDATE`, and each rival's by name."""
 
     promoted: bool
     reason: str

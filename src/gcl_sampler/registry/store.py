@@ -37,7 +37,7 @@ class TrackingStore:
         return re.sub(r"(?<=//)[^/]*@", "", self.uri)
 
     def exclusive(self) -> AbstractContextManager[None]:
-        """Keep other jobs from checking and then writing at the same time."""
+        """Hold the store's lock, which keeps other jobs out between a check and a write."""
         return embedded.locked(self.database) if self.database else leased(self.client)
 
     def find_run(self, key: str) -> str | None:
@@ -59,10 +59,10 @@ class TrackingStore:
         parent_key: str | None = None,
         reopen: bool = True,
     ) -> Iterator[TrackedRun]:
-        """Start a run, or go on with the one that has this key: a digest of all that determines it.
+        """Start a run, or continue the one that has this `key`, a digest of all that determines the run.
 
-        Stages find their run by key, so that no DVC output has to name something outside DVC's sight.
-        Without `reopen`, only a run that was interrupted goes on.
+        Stages find their run by its key, so that no DVC output has to hold an id that exists only in one
+        store. Without `reopen`, a run is continued only if it was interrupted.
         """
         run_id = self.find_run(key) if key else None
         if run_id and (reopen or not self.has_finished(run_id)):
@@ -93,7 +93,7 @@ def has_store() -> bool:
 
 @contextmanager
 def open_tracking_store(create: bool = True, experiment: str = EXPERIMENT) -> Iterator[TrackingStore]:
-    """The store, mended if it was moved. MLflow's failures inside the block become an InputError."""
+    """Open the store, and repair its paths if it was moved. MLflow's failures become an `InputError`."""
     uri = tracking_uri()
     database = None
     if uri.startswith(embedded.SQLITE_SCHEME):
@@ -102,7 +102,7 @@ def open_tracking_store(create: bool = True, experiment: str = EXPERIMENT) -> It
         if not create and not database.exists():
             hint = "Set MLFLOW_TRACKING_URI, or start a store here with `gcl-sampler registry list`."
             raise InputError("there is no MLflow store here.", database, hint=hint)
-    # MLflow's own patience with a server that is down lasts for minutes.
+    # By default, MLflow retries a server that is down for minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     try:
         import mlflow
@@ -126,6 +126,7 @@ def open_tracking_store(create: bool = True, experiment: str = EXPERIMENT) -> It
 
 
 def _prepare(database: Path) -> None:
+    """Create the embedded store's database if there is none, and refuse a damaged one."""
     from mlflow import MlflowClient
 
     if not database.exists():
@@ -137,6 +138,7 @@ def _prepare(database: Path) -> None:
 
 
 def _experiment(client: Any, name: str, database: Path | None) -> str:
+    """The id of this experiment, which is created, restored or relocated as needed."""
     from mlflow import MlflowException
 
     root = embedded.artifact_root(database) if database else None

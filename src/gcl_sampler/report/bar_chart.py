@@ -31,7 +31,10 @@ _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 @dataclass(frozen=True)
 class BarGroup:
-    """`ratios` has one for each series, or None where there is none. A summary is set apart, with figures."""
+    """One group of bars. `ratios` has one for each series, or None where there is no result.
+
+    A summary, such as a mean, is set apart by a line and has its values printed above the bars.
+    """
 
     label: str
     ratios: Sequence[Ratio | None]
@@ -39,7 +42,7 @@ class BarGroup:
 
 
 def render_bar_chart(groups: Sequence[BarGroup], series: Sequence[str], baseline: str, title: str) -> str:
-    """Bars grow up or down from the baseline's line at 1, so that their lengths are true to the changes."""
+    """Draw the chart. Bars grow up or down from 1, so that their lengths are true to the changes."""
     axis = _RatioAxis([ratio for group in groups for ratio in group.ratios if ratio])
     labels, names = [_label(group.label) for group in groups], list(map(_label, series))
     frame = _Frame(axis, labels, [f"{_label(baseline)} (baseline)", *names])
@@ -85,9 +88,8 @@ class _RatioAxis:
         self.decimals = max(0, -math.floor(math.log10(step) + 1e-9))
         places = range(math.ceil(self._low / step), math.floor(self._high / step) + 1)
         self.ticks = [(place * step, f"{place * step:,.{self.decimals}f}") for place in places]
-        self.width = (
-            2 * _FONT + _MARGIN + max(_text_width(text) for _, text in self.ticks) + 5
-        )  # with its title
+        title_width = 2 * _FONT + _MARGIN
+        self.width = title_width + max(_text_width(text) for _, text in self.ticks) + 5
 
     def holds(self, value: float) -> bool:
         return self._low <= value <= self._high
@@ -185,13 +187,13 @@ def _ratio_text(ratio: Ratio) -> str:
 
 
 def _label(name: str) -> str:
-    """A long name loses its middle, as the names of one suite tend to differ at their ends."""
+    """Fit a name for a label. A long one loses its middle, as related names tend to differ at the end."""
     name, half = _NOT_XML.sub("?", name), _LONGEST_LABEL // 2
     return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _text_width(text: str) -> float:
-    """An estimate that errs on the wide side, since the reader's font is unknown."""
+    """Estimate a text's width in points, erring on the wide side since the reader's font is unknown."""
 
     def ems(letter: str) -> float:
         if unicodedata.east_asian_width(letter) in ("W", "F") or letter in "mwMW%@…":

@@ -17,7 +17,7 @@ KernelChanges = Mapping[str, Mapping[str, Sequence[KernelChange]]]
 
 
 def describe_changes(changes: KernelChanges, notes: Mapping[str, str], *, in_seconds: bool) -> Json:
-    """`notes` are by design. The changes are in seconds, or else in cycles."""
+    """The data of changes.js. `notes` are by design, and times are in cycles unless `in_seconds`."""
     pair_count = sum(map(len, changes.values()))
     limit = max(_FEWEST_KERNELS, min(_MOST_KERNELS, MAX_CHANGES // max(1, pair_count)))
     scale, names = 1e9 if in_seconds else 1, dict[str, int]()
@@ -51,7 +51,7 @@ def describe_changes(changes: KernelChanges, notes: Mapping[str, str], *, in_sec
 
 
 def clock_note(design_mhz: float | None, baseline_mhz: float | None) -> str:
-    """A change of clock moves every kernel's time and no stall, so the page says why."""
+    """Explain a change of clock, which moves every kernel's time but none of its stalls."""
     if not design_mhz or not baseline_mhz or design_mhz == baseline_mhz:
         return ""
     factor = f"{baseline_mhz / design_mhz:.3f}×"
@@ -72,7 +72,7 @@ def _moves(kernel: KernelChange) -> list[tuple[str, float, float]]:
 
 
 def _capped(kernels: Sequence[KernelChange], limit: int) -> Sequence[KernelChange]:
-    """The kernels beyond the limit share one row, so that the rows still add up to the whole change."""
+    """Merge the kernels beyond the limit into one row, so that the rows still add up to the whole change."""
     if len(kernels) <= limit:
         return kernels
     rest = kernels[limit - 1 :]

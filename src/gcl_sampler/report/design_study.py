@@ -142,7 +142,10 @@ def _verdict_cards(result: StudyResult, contender: DesignSummary) -> list[Json]:
 
 
 def _cause_card(result: StudyResult, design: str, direction: int) -> list[Json]:
-    """The kernel that moves the mean furthest the way that it went. Workloads count alike in that mean."""
+    """A card for the kernel that contributes most to the mean's change, in `direction` +1 or -1.
+
+    Kernels are compared by their share of their workload, since workloads count alike in the mean.
+    """
     changes = [(one, pair.workload) for pair in result.pairs if pair.design == design for one in pair.kernels]
     kernel, workload = max(changes, key=lambda change: direction * change[0].change_share)
     if direction * kernel.change_share <= 0:

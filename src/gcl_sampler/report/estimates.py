@@ -9,7 +9,7 @@ from gcl_sampler.studies.kernel_changes import STALL_PREFIX
 
 
 def shown_metrics(subject: Subject) -> list[str]:
-    """Stalls have a view of their own."""
+    """The estimated metrics without the stalls, which have a view of their own."""
     return [name for name in subject.runs[0].metrics if not name.startswith(STALL_PREFIX)]
 
 
@@ -36,6 +36,7 @@ def describe_estimates(subject: Subject) -> list[Json]:
 
 
 def _error(metric: str, estimate: float, truth: float | None) -> float | None:
+    """The estimate's error: a difference for a rate or a share, and relative for anything else."""
     if truth is not None and metric in FRACTIONS:
         return number(round(estimate - truth, 6))
     return number(round(estimate / truth - 1, 6)) if truth else None

@@ -1,4 +1,4 @@
-"""A piece of the graph of each large cluster. This alone needs the traces."""
+"""A piece of the graph of each large cluster. No other part of a report needs the traces."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ _MAX_WARPS = 4
 
 
 def describe_graphs(subject: Subject) -> tuple[list[Json], dict[int, int], str]:
-    """The pieces, each place's piece, and what to say where there is none."""
+    """The pieces of graphs, the index of the piece for each cluster's place, and the text for the rest."""
     table = subject.table
     if table.profiled:
         return [], {}, "A profile does not show instructions, so there is no graph."

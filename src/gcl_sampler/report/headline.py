@@ -1,4 +1,4 @@
-"""What a plan's page says first, and what it says last: the figures, and where they come from."""
+"""The cards at the top of a plan's page, and the provenance at its end."""
 
 from pathlib import Path
 
@@ -96,7 +96,7 @@ def _signed(fraction: float) -> str:
 
 
 def describe_provenance(subject: Subject) -> list[tuple[str, str]]:
-    """Files are named without their directories: a page is made to be passed on."""
+    """Where the figures come from. Files are named without their directories, as pages get passed on."""
     plan, gpu = subject.plan, subject.plan.gpu
     source = f"{plan.traces.name}, digest {plan.traces_digest[:_DIGEST_LENGTH]}"
     basis = [
@@ -117,7 +117,7 @@ def describe_provenance(subject: Subject) -> list[tuple[str, str]]:
 
 
 def _simulated(subject: Subject) -> list[tuple[str, str]]:
-    """Where the baseline's simulated cycles went."""
+    """A line on how many cycles the baseline simulated, and on how primers and shortening figure in them."""
     record = subject.runs[0].provenance if subject.runs else None
     if record is None or record.primer_cycles is None:
         return []

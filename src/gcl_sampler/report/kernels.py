@@ -13,7 +13,7 @@ _REASONS_PER_KERNEL = 3
 
 
 def describe_kernels(subject: Subject, name_of_launch: Integers) -> list[Json]:
-    """A row for each of the page's names, costliest first. `name_of_launch` gives places among those."""
+    """A row for each kernel, costliest first. `name_of_launch` indexes the page's list of names."""
     counts = np.bincount(name_of_launch)
 
     def totals(values: Floats | None) -> Floats:

@@ -24,6 +24,7 @@ _MAX_MAP_POINTS = 3000
 
 
 def describe_launches(subject: Subject, graph_of_place: Mapping[int, int]) -> Json:
+    """The data of launches.js, kernels.js and clusters.js."""
     members = _groups(subject.places, subject.place_count)
     kernels = [_kernels(subject, rows) for rows in members]
     names, name_places = _names(subject, kernels)
@@ -67,13 +68,17 @@ def _predicted_series(subject: Subject) -> dict[str, Floats | None]:
 
 
 def _shown_rows(subject: Subject) -> Integers:
-    """The samples first, then others at random: a stride could miss a kernel of a repeating program."""
+    """The launches that the timeline holds: all samples, and a random choice of the others.
+
+    Taking every n-th launch instead could miss a kernel of a repeating program.
+    """
     ranks = np.random.default_rng(0).random(len(subject.table))
     ranks[subject.sample_rows] -= 1
     return np.sort(np.argsort(ranks)[:MAX_LAUNCHES])
 
 
 def _groups(places: Integers, count: int) -> list[Integers]:
+    """For each place, the indices at which it occurs in `places`."""
     return np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places, minlength=count))[:-1])
 
 
@@ -85,7 +90,10 @@ def _kernels(subject: Subject, rows: Integers) -> tuple[Integers, Integers]:
 
 
 def _names(subject: Subject, kernels: list[tuple[Integers, Integers]]) -> tuple[list[Json], Integers]:
-    """The names that the page holds, and each distinct name's place among them. The last is for the rest."""
+    """The names that the page holds, and the index among them of each of the table's names.
+
+    A last entry stands for all the names that are left out.
+    """
     table = subject.table
     by_cost = np.argsort(-np.bincount(table.name_index, subject.cost), kind="stable")[:MAX_NAMES]
     kept = list(dict.fromkeys([*(int(indices[0]) for indices, _ in kernels), *by_cost.tolist()]))[:MAX_NAMES]

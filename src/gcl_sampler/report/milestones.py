@@ -26,7 +26,11 @@ class MilestoneFiles:
 
 
 def describe_milestones(subject: Subject, recorded: MilestoneFiles, sharing: int) -> list[Json]:
-    """The page's room is shared by `sharing` runs, and a run's by its samples. Small ones leave more over."""
+    """The data of drill.js for one run's samples.
+
+    The page's limits are divided among `sharing` runs, and a run's part among its samples. Small samples go
+    first, so that the larger ones get the room that they leave.
+    """
     run, files = recorded.run, recorded.files
     loads = memory_load(subject.sampled(run), subject.busy_cycles(run))
     load_of = dict(zip(subject.plan.launches, loads, strict=True))
@@ -52,7 +56,7 @@ def describe_milestones(subject: Subject, recorded: MilestoneFiles, sharing: int
 
 
 def _weightiest(subject: Subject, files: Mapping[int, Path], limit: int) -> list[tuple[int, int]]:
-    """Samples as (place, launch). Every cluster gets one before any gets a second."""
+    """Choose the samples to show, as (place, launch). Every cluster gets one before any gets a second."""
     rows = subject.sample_rows
     rows = rows[np.argsort(-subject.weights * subject.cost[rows], kind="stable")]
     places, launches = subject.places[rows].tolist(), subject.table.launches[rows].tolist()
@@ -130,7 +134,7 @@ def _blocks(milestones: Milestones, budget: int) -> list[Json]:
 
 
 def _fair_limit(sizes: Sequence[int], budget: int) -> int:
-    """The most that each may keep for all to fit the budget."""
+    """The largest limit on each size under which their sum fits the budget."""
     for place, size in enumerate(sorted(sizes)):
         if size * (len(sizes) - place) > budget:
             return max(4, budget // (len(sizes) - place))

@@ -27,7 +27,7 @@ def write_page(path: Path, template: str, scripts: Sequence[str], data: Mapping[
 
 
 def render_page(template: str, scripts: Sequence[str], data: Mapping[str, Any], **context: Any) -> bytes:
-    """The template and the scripts both see `data`. Only the template sees `context`.
+    """Fill a template, and embed the scripts. Both see `data`, and only the template sees `context`.
 
     Only a page with the script `chart` carries plotly.js, which is most of its size.
     """
@@ -65,7 +65,7 @@ def _templates() -> Environment:
 
 
 def number(value: float | None, digits: int = 6) -> float | None:
-    """A value as short JSON: null if unknown, and whole from `digits` digits up."""
+    """Round a value to `digits` digits for the page's JSON, but never beyond a whole number. NaN is None."""
     if value is None or not math.isfinite(value):
         return None
     rounded = float(round(value) if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}")

@@ -28,7 +28,7 @@ def render_plan_page(
     points: Sequence[Point] = (),
     caveats: Sequence[str] = (),
 ) -> bytes:
-    """`points` are this plan and its rivals, scored against the truth."""
+    """The page's bytes. `points` are this plan and its rivals, scored against the truth."""
     plan, record = subject.plan, subject.runs[0].provenance if subject.runs else None
     graphs, graph_of_place, graphs_missing = describe_graphs(subject)
     spread_source = "its launches in the truth" if subject.truth else "its samples, where it has two or more"

@@ -1,4 +1,4 @@
-"""All that is at hand about one plan, with its launches grouped into the rows that a page shows."""
+"""The subject of a report: one plan with its results and truth, and the figures derived from them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,9 +27,9 @@ class SampleRun:
     plan: Plan  # with the samples that have results here
     results: Results
     metrics: Mapping[str, Estimate]  # of the whole workload
-    simulated: float  # what the samples cost
+    simulated: float  # the cycles that were simulated
     counts_primers: bool = False
-    unit: str = CYCLES  # of `results`' cycles: a profile may give only times
+    unit: str = CYCLES  # what the column of cycles holds, since a profile may give only times
     provenance: Provenance | None = None
     notes: Sequence[str] = ()
 
@@ -40,16 +40,20 @@ class SampleRun:
 
 @dataclass(frozen=True)
 class Subject:
-    """Per-launch arrays follow the table's rows. A cluster's *place* is its rank by cost, from 0."""
+    """A plan with all that is known about it.
+
+    Arrays with a value for each launch follow the table's rows. A cluster's *place* is its rank by cost, from
+    0. Clusters beyond `MAX_CLUSTERS` share the last place.
+    """
 
     plan: Plan
     table: LaunchTable
     runs: Sequence[SampleRun] = ()  # the first is the baseline
     truth: Results | None = None
-    ranked_as: "Subject | None" = None  # whose order of clusters this one keeps
+    ranked_as: "Subject | None" = None  # another subject, whose order of clusters this one keeps
 
     def with_run(self, run: SampleRun) -> "Subject":
-        """The first run decides which samples have results; the others must cover the same clusters."""
+        """Add a run. The first decides which samples count, and later ones must cover the same clusters."""
         plan = self.plan if self.runs else run.plan
         if {sample.cluster for sample in run.plan.samples} != {sample.cluster for sample in plan.samples}:
             cause = f"samples failed, so that it covers other clusters than {self.runs[0].label}."
@@ -60,7 +64,7 @@ class Subject:
         return replace(self, plan=plan, runs=[*self.runs, run])
 
     def on_samples_of(self, run: SampleRun) -> "Subject":
-        """A sweep has substitutes of its own for samples that failed on it. Clusters keep their places."""
+        """This subject with a sweep's samples, which differ if some failed. Clusters keep their places."""
         return self if run.plan.samples == self.plan.samples else replace(self, plan=run.plan, ranked_as=self)
 
     @property
@@ -95,7 +99,7 @@ class Subject:
 
     @cached_property
     def predicted_cycles(self) -> Floats:
-        """From a profile these are its measurements, in its own unit."""
+        """Each launch's predicted cycles or, in a plan from a profile, its measured size."""
         return self.table.measured if self.table.profiled else self.table.prediction.cycles
 
     @cached_property
@@ -145,7 +149,10 @@ class Subject:
         return np.asarray(sums, np.float64)
 
     def per_launch(self, sample_values: Floats) -> Floats:
-        """The workload's estimate, shared out by cluster, then by predicted cycles. NaN without samples."""
+        """Share the workload's estimate out among the launches: by cluster, then by predicted cycles.
+
+        The launches of a cluster without samples get NaN.
+        """
         if self.plan.takes_every_launch:
             own: Floats = (self.weights * sample_values)[np.argsort(self.sample_rows)]
             return own
@@ -156,7 +163,10 @@ class Subject:
         return estimates[self.clusters] * self.predicted_cycles / predicted[self.clusters]
 
     def count_per_launch(self, sample_values: Floats, predicted: Floats) -> Floats:
-        """The same for a counter that the traces predict: launches of like cycles may differ much in it."""
+        """Share a counter's estimate out like `per_launch`, but in proportion to its own `predicted` counts.
+
+        Launches with similar cycles may differ much in a counter.
+        """
         if self.plan.takes_every_launch:
             return self.per_launch(sample_values)
         found, expected = self.weights * sample_values, self.weights * predicted[self.sample_rows]
@@ -176,7 +186,10 @@ class Subject:
 
     @cached_property
     def _own_weights(self) -> Floats:
-        """Our method balances weights across clusters to suit the total; one cluster needs that undone."""
+        """The weights under which each cluster's samples stand for that cluster alone.
+
+        `gcl` moves weight between clusters to suit the workload's totals, and this undoes that.
+        """
         if self.plan.method != _BALANCING_METHOD:
             return self.weights
         clusters = self.clusters[self.sample_rows]

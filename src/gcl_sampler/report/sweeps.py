@@ -18,7 +18,7 @@ _UNKNOWN_CLOCK = "A clock is unknown, so fewer cycles may not mean less time."
 
 
 def describe_sweeps(subject: Subject) -> Json:
-    """`configs` has the sweeps as wholes and by cluster, and `changes` has them by kernel."""
+    """The data of sweeps.js as `configs`, and that of changes.js as `changes`."""
     if len(subject.runs) < 2:
         return {"configs": None, "changes": None}
     runs = subject.runs
@@ -37,7 +37,10 @@ def _sample_results(run: SampleRun) -> SampleResults:
 
 
 def _nanoseconds_per_cycle(subject: Subject) -> Floats | None:
-    """For each run. None if the baseline's clock is unknown. A sweep without one gets the baseline's."""
+    """Each run's cycle time, or None if the baseline's clock is unknown.
+
+    A sweep whose clock is unknown gets the baseline's.
+    """
     if subject.unit != CYCLES:
         return np.ones(len(subject.runs))
     if not (baseline_mhz := subject.runs[0].clock_mhz):

@@ -39,7 +39,7 @@ def percent_change(fraction: float) -> str:
 
 
 def ratio_bounds(ratio: Ratio | None) -> list[float | None] | None:
-    """A ratio for the scripts. They subtract 1 from it, which takes its leading digits."""
+    """A ratio with its bounds for the scripts. It keeps nine digits, since they subtract 1 from it."""
     return None if ratio is None else [number(value, 9) for value in (ratio.ratio, ratio.low, ratio.high)]
 
 

@@ -20,7 +20,7 @@ _FORMS = "Give CPU time, such as 90s, 30min, 1h30m or 2:00:00, or a share of the
 
 @dataclass(frozen=True)
 class Budget:
-    """`amount` is in CPU seconds, or, if `is_share`, a fraction of the cycles of the full run."""
+    """A limit on simulation: CPU seconds or, if `is_share`, a fraction of the full run's cycles."""
 
     amount: float
     is_share: bool

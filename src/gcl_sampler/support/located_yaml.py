@@ -22,6 +22,8 @@ _NOTHING = ("", "~", "null", "Null", "NULL")
 
 @dataclass(frozen=True)
 class YamlValue:
+    """One value of a YAML file. The methods' argument `what` names the value in their messages."""
+
     node: yaml.Node
     path: Path
 
@@ -39,12 +41,14 @@ class YamlValue:
 
     @property
     def is_empty(self) -> bool:
+        """Whether this is null, empty text, or a list or mapping without entries."""
         if isinstance(self.node, yaml.ScalarNode) and not self.node.style:
             return self.node.value in _NOTHING
         return not self.node.value
 
     @property
     def is_blank(self) -> bool:
+        """Whether this is empty text or was left out. An explicit `null` is not blank."""
         return bool(self.node.value == "")
 
     def error(self, cause: str, hint: str | None = None) -> InputError:
@@ -52,7 +56,7 @@ class YamlValue:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Give a mistake that is found in the block this value's line, unless it has a line of its own."""
+        """Report an `InputError` from the block at this value's line, unless it has a line of its own."""
         try:
             yield
         except InputError as error:
@@ -61,7 +65,7 @@ class YamlValue:
             raise self.error(error.located_cause, error.hint) from error
 
     def text(self, what: str) -> str:
-        """`what` names the value in the message, as in the other methods."""
+        """The value as text. A list, a mapping and empty text are refused."""
         if not isinstance(self.node, yaml.ScalarNode):
             raise self.error(f"{what} must be one value, not a {'list' if self.is_list else 'mapping'}.")
         if not (text := str(self.node.value).strip()):
@@ -75,7 +79,7 @@ class YamlValue:
     def entries(self, what: str, *, last_wins: bool = False) -> list[tuple["YamlValue", "YamlValue"]]:
         """A mapping's keys and values in order, followed by those that `<<` merges in and it does not set.
 
-        A repeated key is refused, unless the file is another program's and there the `last_wins`.
+        A repeated key is refused. With `last_wins` it replaces the earlier one, as other programs read it.
         """
         found: dict[str, tuple[YamlValue, YamlValue]] = {}
         # Each mapping is visited once, so anchors that refer to one another cannot loop or multiply.

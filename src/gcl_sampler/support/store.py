@@ -59,7 +59,7 @@ def open_store(kind: str, subject: object) -> "Store":
 
 
 def cached_file(kind: str, name: str, content: bytes) -> Path:
-    """A file with this content: in the cache if it can be, and otherwise until the process ends."""
+    """Write a file into the cache, or failing that into a directory that lasts as long as the process."""
     path = cache_directory(kind) / name
     try:
         with atomic_write(path, "wb") as file:
@@ -73,7 +73,10 @@ def cached_file(kind: str, name: str, content: bytes) -> Path:
 
 
 class Store:
-    """Entries are committed every few seconds, so interrupted work resumes. Use it from one thread."""
+    """One SQLite file of the cache, to be used from one thread.
+
+    Entries are committed every few seconds, so that interrupted work resumes.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -147,14 +150,14 @@ class Store:
         self._committed_at = time.monotonic()
 
     def _check_once(self, connection: sqlite3.Connection) -> None:
-        """A write to a file whose structure is damaged can succeed, and lose other entries."""
+        """Check the file before the first write, since a write to a damaged file can lose other entries."""
         if not self._checked and connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("the file is damaged")
         self._checked = True
 
     @contextmanager
     def _surviving_failure(self) -> Iterator[None]:
-        """After a failure the file is only read, since the caller may count on entries that it has seen."""
+        """On a failure, stop writing to the file. It is still read, as callers count on its entries."""
         try:
             yield
         except _FAILURES as error:
@@ -203,5 +206,5 @@ class _Overflow:
 
 @cache
 def _overflow_of(_path: Path, _process: int) -> _Overflow:
-    """A command opens a store several times, and should still read each trace once. A fork gets its own."""
+    """The overflow of one store in one process. It outlasts the store, which a command opens many times."""
     return _Overflow()

@@ -48,13 +48,13 @@ def _read_number(text: str, decimal_mark: str) -> float | None:
 
 
 def _readings(text: str) -> dict[str, float]:
-    """The number by decimal mark, for each mark under which the text is one."""
+    """The value that the text has under each decimal mark, `.` or `,`, that makes it a number."""
     return {mark: value for mark in ".," if (value := _read_number(text, mark)) is not None}
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`cut` marks a last row that stops before its last column and its line's end."""
+    """A row of a table. `cut` marks a last row that lacks both its last cells and its newline."""
 
     line: int
     cells: list[str]
@@ -63,10 +63,10 @@ class Row:
 
 @dataclass
 class _Evidence:
-    """What one column says of its decimal mark."""
+    """What one column's cells say about its decimal mark."""
 
-    certain: set[str]  # given away by cells that can be read in one way only
-    keeps_whole: set[str]  # under which the other cells are all whole numbers
+    certain: set[str]  # the marks of the cells that can be read in only one way
+    keeps_whole: set[str]  # the marks under which every cell is a whole number
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Table:
         )
 
     def _decimal_mark(self, column: int, whole: bool) -> str | None:
-        """How to read a cell such as 1.234, or None if the file does not say."""
+        """The mark by which to read a cell such as 1.234, or None if the file does not settle it."""
         evidence, marks = self._evidence[column], self._certain_marks
         if len(evidence.certain) == 1:
             marks = evidence.certain
@@ -171,7 +171,7 @@ def _split_title_line(line: str, separator: str) -> list[str]:
 def _rows(
     lines: Iterable[str], path: Path, separator: str, header_line: int, titles: list[str], open_line: int
 ) -> Iterator[Row]:
-    """`open_line` is the number of a last line that has no end."""
+    """Yield the rows below the header. `open_line` is the number of a last line without a newline, or 0."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     width = len(titles)
     try:
@@ -190,6 +190,7 @@ def _rows(
 
 
 def cell_text(value: object) -> str:
+    """A value as a CSV cell that reads back the same in any locale, and that no spreadsheet runs."""
     if isinstance(value, str):
         # A spreadsheet would run such text as a formula.
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -1,8 +1,8 @@
-"""`--jobs N` means N cores.
+"""Hold numerical libraries to one thread, so that `--jobs N` uses N cores.
 
-We work in parallel only through our own N workers. Numerical libraries (BLAS, OpenMP, torch) would each start
-a thread for every core inside every worker, so they are held to one thread. That also makes their sums, and
-with them our plans, the same on any number of cores.
+We work in parallel only through our own N workers. BLAS, OpenMP and torch would each start a thread for every
+core inside every worker. One thread also makes their sums, and with them our plans, the same on any number of
+cores.
 """
 
 import os
@@ -40,7 +40,7 @@ def worker_count(jobs: int | None) -> int:
 
 
 class _Limit:
-    """The limit on this process's libraries. Calls nest and overlap, so the last to let go lifts it."""
+    """The limit on this process's libraries. It may be held many times, and ends with the last release."""
 
     def __init__(self) -> None:
         self._holders = 0

@@ -49,7 +49,7 @@ class _ListedLaunches(NamedTuple):
 
 
 def recognises(path: Path) -> bool:
-    """A kernel list may have any name, so any file or directory may be of this format."""
+    """Accept any file or directory, since a kernel list may have any name."""
     return path.is_dir() or path.is_file()
 
 
@@ -70,13 +70,13 @@ def open_traces(path: Path) -> Workload:
 def _open_list(path: Path) -> Workload:
     folder = DirectoryFolder(path.parent)
     parts = _read_lists(folder, [path.name])
-    # A list of another name is the user's own choice of launches, whatever became of the tracer.
+    # A list of another name is the user's own choice of launches, so the tracer's status does not apply.
     workload = _as_traced(path, folder, parts) if is_list_name(path.name) else Workload(path, parts[0].files)
     return replace(workload, reduced=starts_with_staged_trace(folder.list_text(path.name)))
 
 
 def _as_traced(path: Path, folder: Folder, parts: Sequence[_ListedLaunches]) -> Workload:
-    """The workload, with what our tracer said of its work, if it made these traces."""
+    """Make the workload, with the warnings and the unfinished state that our tracer recorded, if any."""
     unfinished, warnings = None, []
     for directory, same_place in groupby(parts, lambda part: part.directory):
         if status := folder.status(directory):
@@ -100,7 +100,7 @@ def _search(folder: Folder, wanted_in: Callable[[str], list[str]]) -> dict[str, 
 
 
 def _of_one_program(folder: Folder, found: dict[str, list[str]]) -> list[str]:
-    """The directories in order. There may be several only if they are the ranks of one run."""
+    """Put the directories in order, and refuse several unless they are the ranks of one run."""
     directories = sorted(found)
     if len(directories) < 2:
         return directories
@@ -206,7 +206,7 @@ def _remarks_on_lists(workload: Workload, parts: list[_ListedLaunches]) -> Itera
 
 
 def _repeating_lists(workload: Workload, parts: list[_ListedLaunches]) -> tuple[str, str] | None:
-    """Two lists of one directory that start with the same kernels. Ranks have their own directories."""
+    """Find two lists in one directory that start with the same kernels, as after tracing twice into it."""
     if len({part.directory for part in parts}) == len(parts):
         return None
     firsts = accumulate((len(part.files) for part in parts), initial=1)

@@ -74,9 +74,11 @@ class _Stream:
 
 @dataclass
 class _Index:
+    """What one pass over an archive finds, by member name."""
+
     members: dict[str, tuple[int, int]] = field(default_factory=dict)  # offset and size
-    lists: dict[str, str] = field(default_factory=dict)
-    statuses: dict[str, str] = field(default_factory=dict)  # our tracer's
+    lists: dict[str, str] = field(default_factory=dict)  # the text of the kernel lists
+    statuses: dict[str, str] = field(default_factory=dict)  # the text of our tracer's status files
     compressed: bool = False
     cut_short: bool = False
 
@@ -169,6 +171,8 @@ class Archive:
 
 @dataclass(frozen=True)
 class Member:
+    """A `TraceFile` in an archive. `offset` counts in the archive's uncompressed bytes."""
+
     archive: Archive
     name: str
     offset: int

@@ -1,4 +1,4 @@
-"""All that was counted in a workload's launches: what a prediction of their cycles starts from."""
+"""The counts of a workload's launches, from which their cycles are predicted."""
 
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class L2Ladder:
 
 
 def constant_dram_traffic(traffic: NDArray[Any]) -> NDArray[Any]:
-    """For launches that were followed through an L2 of one size: the same traffic at every size."""
+    """Give the same DRAM traffic for every L2 size, for launches that were followed through only one."""
     dram_traffic = np.zeros(len(traffic), DRAM_TRAFFIC)
     dram_traffic["reads"] = traffic["read_misses"][:, None]
     dram_traffic["writes"] = traffic["write_backs"][:, None]

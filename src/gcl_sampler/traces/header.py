@@ -62,7 +62,7 @@ class Header:
         return ONE_SM_KEY in self.extra
 
     def text(self) -> str:
-        """The header as a trace starts, up to the comment that the simulator needs after it."""
+        """The header's lines, and the comment that a simulator expects after them."""
         settings = {
             "kernel name": self.name,
             "kernel id": self.kernel_id,

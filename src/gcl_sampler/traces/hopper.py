@@ -1,4 +1,4 @@
-"""Find the Hopper instructions of a grouped trace that Accel-Sim 2.0 needs more than addresses for."""
+"""Find Hopper instructions whose records lack fields that Accel-Sim 2.0 needs."""
 
 import mmap
 import re

@@ -79,7 +79,7 @@ def open_traces(path: Path) -> Workload:
 
 @dataclass(frozen=True)
 class HyfissLaunch:
-    """A TraceFile."""
+    """A `TraceFile` that converts one launch of HyFiSS's to Accel-Sim text as it is read."""
 
     files: LaunchFiles
     header: Header
@@ -121,7 +121,7 @@ class HyfissLaunch:
     def _block(
         self, block: int, steps: list[SassLine], accesses: "_Accesses", index_of_pc: Mapping[int, int]
     ) -> Records:
-        """`steps` are in the order in which they reached memory."""
+        """The records of one block, from its `steps` in the order in which they reached memory."""
         first_warp = block * self.header.block_warps
         warps: list[list[tuple[SassLine, list[int]]]] = [[] for _ in range(self.header.block_warps)]
         for step in steps:
@@ -165,6 +165,10 @@ class _Accesses:
                 self._waiting[access.pc, access.mask].append((number, access.addresses))
 
     def take(self, instruction: Instruction, mask: int) -> list[int] | None:
+        """The addresses of this instruction's next access, or None if they should be here and are not.
+
+        An access that the tracer does not record gets conflict-free addresses in shared memory.
+        """
         if waiting := self._waiting.get((instruction.pc, mask)):
             return waiting.popleft()[1]
         if instruction.opcode.partition(".")[0] in _RECORDED:
@@ -280,6 +284,7 @@ def _registers(operands: list[str]) -> tuple[int, ...]:
 
 
 def _width(opcode: str) -> int:
+    """The bytes that each lane accesses, by the opcode's modifiers, or 0 if it accesses no memory."""
     base, *modifiers = opcode.split(".")
     if base not in _RECORDED | _SHARED | _GENERIC:
         return 0

@@ -50,7 +50,7 @@ class LaunchFiles:
 
     @property
     def has_flat(self) -> bool:
-        """Whether the tracer's own files are there. Its splitter leaves them, and only they are in order."""
+        """Whether the tracer's own flat files are there. Only they keep the order of the accesses."""
         return self.flat_sass.is_file() and (
             self.flat_memory.is_file() or not any(self.memory_directory.glob("*.mem"))
         )

@@ -55,7 +55,7 @@ def uncompressed_name(name: str) -> str:
 
 
 def read_list(file: io.BufferedReader, name: Path | str, size: int = 0) -> str:
-    """A list's text. `xz *` compresses the list along with its traces."""
+    """Read a list's text. It may be compressed, since `xz *` packs the list along with its traces."""
     with read_errors_about(name):
         text = decode_text(read_limited(decompressed(file), MAX_LIST_BYTES, name, size), name)
     if text.count("\n") > MAX_LIST_LINES:
@@ -64,6 +64,7 @@ def read_list(file: io.BufferedReader, name: Path | str, size: int = 0) -> str:
 
 
 def list_entries(text: str, path: str) -> Iterator[ListLine]:
+    """Yield the lines that name a launch. Copies are passed over, and so is anything else, with a note."""
     ignored = []
     for number, line in enumerate(io.StringIO(text), 1):
         command = _COMMENT.split(line, 1)[0].strip().rstrip(",;").strip().strip('"')

@@ -80,7 +80,8 @@ def _pipelined(
     try:
         for batch in batches:
             running.append(executor.submit(apply, batch))
-            # A member too large to take out has a compressed archive to itself until it is done.
+            # A member too large for memory is read by its worker. Reading on meanwhile would rewind a
+            # compressed archive, so wait for it.
             last = batch[-1].file
             limit = 0 if isinstance(last, Member) and last.archive.index.compressed else 3 * workers
             while len(running) > limit:
@@ -93,6 +94,7 @@ def _pipelined(
 
 
 def _batches(launches: list[Launch], most_launches: int) -> Iterator[_Batch]:
+    """Group launches for the workers. An archive's small members are read here, in their stored order."""
     batch: list[Launch] = []
     batch_bytes = 0
     for launch in launches:

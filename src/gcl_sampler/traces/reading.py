@@ -70,6 +70,7 @@ class TraceText:
         )
 
     def _read_to_body(self) -> int:
+        """Read chunks until the header has ended, and return the offset at which the body starts."""
         end = 0
         for chunk in self._chunks:
             self._start += chunk
@@ -96,7 +97,7 @@ class TraceText:
 
     @property
     def digest(self) -> str:
-        """Of all the text that has been scanned."""
+        """The digest of all the text that has been scanned."""
         return self._digest.hexdigest()
 
     def scan(self, reader: "_scan._Reader") -> Iterator[None]:

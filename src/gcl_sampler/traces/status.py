@@ -24,13 +24,15 @@ _LISTED_GAP = " has no trace, because "
 
 @dataclass(frozen=True)
 class Status:
+    """What our tracer recorded about one traced process."""
+
     directory: Path
     run: str
     launches: dict[int, int]  # how many each context made; absent if the process died first
     samples: dict[int, int]  # warp instructions, by number in the plan
     warnings: list[str]
     errors: list[str]
-    differences: list[str]  # from the first pass
+    differences: list[str]  # how a second pass differed from the first
 
     def unfinished(self, contexts: Iterable[int]) -> InputError | None:
         """Why launches may be missing after the last trace, given the contexts that have traces."""
@@ -48,12 +50,12 @@ def status_name(directory: str) -> str:
 
 
 def starts_like_status(data: bytes) -> bool:
-    """Users' own files of this name, which may hold anything, must not be read as ours."""
+    """Whether our tracer wrote this. A user's own status.txt may hold anything."""
     return _MARK in data[:64]
 
 
 def read_status(directory: Path) -> Status | None:
-    """None if our tracer did not fill this directory."""
+    """Read the directory's status, or return None if our tracer did not write one there."""
     path = directory / STATUS_FILE
     if not path.is_file() or not starts_like_status(head(path)):
         return None

@@ -37,10 +37,10 @@ class TraceFile(Protocol):
 
     @property
     def name(self) -> str:
-        """How messages name it."""
+        """The name by which messages refer to the trace."""
 
     def identity(self) -> str:
-        """Changes whenever the content may have changed, and costs no reading."""
+        """Text that changes whenever the content may have changed. Making it reads no content."""
 
     def chunks(self) -> Iterator[bytes]:
         """The trace as Accel-Sim text."""
@@ -111,7 +111,7 @@ def read_errors_about(name: str | Path) -> Iterator[None]:
 
 
 def _decompressed_chunks(file: Any) -> Iterator[bytes]:
-    """What precedes a cut is handed on before the cut is raised, so that the message has the right line."""
+    """Yield the content. What precedes a cut is yielded too, so that the message names the right line."""
     pieces, size = [], 0
     try:
         while piece := file.read1(CHUNK_BYTES):

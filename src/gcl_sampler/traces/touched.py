@@ -32,7 +32,7 @@ _AGAIN = "Run `gcl-sampler trace --plan PLAN` again."
 
 @dataclass(frozen=True)
 class SecondPass:
-    """`history_bytes` is how much recently touched memory was kept for each sample."""
+    """A finished second pass. `history_bytes` is how much touched memory it kept for each sample."""
 
     path: Path
     history_bytes: int

@@ -13,7 +13,7 @@ VALUES_KEY = "gcl values 1"
 
 
 class ValueStatistics(NamedTuple):
-    """Of what one static instruction wrote on the representative SM, read as signed 32-bit integers."""
+    """The values that one static instruction wrote on the representative SM, as signed 32-bit integers."""
 
     mean: float
     std: float

@@ -25,10 +25,12 @@ class KernelCall(NamedTuple):
 
 @dataclass(frozen=True)
 class Workload:
-    """`unfinished` says why the program may have made more launches than these, if tracing was cut short.
+    """The traces of one program, in launch order.
 
-    `reduced` marks a plan's kernel list, which holds samples and primers and is no program.
-    `remarks` are for the user. A command may open a workload often, so `require_whole_program` shows them.
+    `unfinished` says why the program may have made more launches than these, if tracing was cut short.
+    `reduced` marks a plan's kernel list, which holds samples and primers and is not a program. `remarks` are
+    notes for the user. Only `require_whole_program` prints them, since a command may open a workload many
+    times.
     """
 
     path: Path

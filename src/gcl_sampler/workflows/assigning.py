@@ -59,8 +59,8 @@ class CheckedWorkload:
             shrink=settings.shrink is not False and not settings.full,
         )
         plan = plan.model_copy(update={"hardware": baseline.hardware}) if configured else plan
-        # Earlier results stay with their plan until there are new ones: samples that are added may make it
-        # the same plan again. Traces of one SM go no further than the plan, which the second pass needs.
+        # Another plan that has results is not replaced yet, because adding samples may lead to it again.
+        # A plan for traces of one SM is always written, because the second pass needs it.
         is_wanted = not is_provisional and (not directory.has_results or directory.holds(plan))
         if is_wanted or table.facts["one_sm"].any():
             write_plan(plan, table, self.workload, directory.path, settings.jobs)
@@ -74,7 +74,7 @@ def check_workload(
     open_designs: Callable[[Hardware], Mapping[str, Design]],
     profile: Path | str | None,
 ) -> CheckedWorkload:
-    """Comes before the analysis, so that a mistyped path does not cost an hour."""
+    """Open the traces and designs, and check the outputs, so that a mistake shows before the analysis."""
     if traces.is_file() and is_profile(traces, allow_results=True):
         hint = "Run `sample` on it, trace the samples, and give their traces to `simulate --traces`."
         raise InputError("is a profile, and only traces can be simulated.", traces, hint=hint)

@@ -65,7 +65,7 @@ def compare(
 
 
 def _named_path(path: Path) -> Path:
-    """A plan goes by its directory's name."""
+    """The path that labels a variant. For a plan.json it is the directory."""
     return path.parent if path.name == PLAN_FILE else path
 
 

@@ -28,5 +28,5 @@ def import_log(log: Path, output: Path, traces: Path | None = None, counters: Se
 
 
 def _is_imported_log(path: Path) -> bool:
-    """The results of `simulate` look the same, but have a record beside them."""
+    """Whether `import-log` wrote this file. Results of `simulate` differ only by having a record."""
     return _is_results_table(path) and load_provenance(path) is None

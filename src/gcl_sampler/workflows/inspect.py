@@ -23,7 +23,7 @@ class LaunchInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class Inspection:
-    """`launches` are the whole ones. `skipped` gives the cause for each of the others."""
+    """What `inspect` found: the undamaged `launches`, and for each `skipped` one the cause, by number."""
 
     launches: list[LaunchInfo]
     skipped: dict[int, str]

@@ -38,6 +38,8 @@ _THIS_PLAN = "this plan"
 
 @dataclass
 class _Findings:
+    """What has been gathered for the page so far."""
+
     subject: Subject
     milestones: list[MilestoneFiles] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
@@ -130,7 +132,7 @@ def _report_study(path: Path, output: Path | str | None, plan_options: Sequence[
 
 
 def _own_results(plan: Path, directory: PlanDirectory, subject: Subject) -> _Findings:
-    """The baseline, and each sweep that can be set beside it."""
+    """Gather the plan's baseline results, and each sweep that can be compared with them."""
     found, files = _Findings(subject), directory.results_files()
     if BASELINE not in files and (record := read_record(directory.results_path())) and not record.cycles:
         found.caveats.append(f"No sample worked in the last simulation ({record.setup}).")
@@ -162,6 +164,7 @@ def _milestone_files(run: SampleRun, logs: Path) -> list[MilestoneFiles]:
 
 
 def _add_truth(found: _Findings, truth: Measurements) -> None:
+    """Add the truth to the findings. A plan without results takes its samples' results from it too."""
     subject = found.subject
     if not subject.runs:
         metrics = plans.estimate(subject.plan, truth.results)

@@ -25,7 +25,7 @@ def dispatch_profile(
     times_ns: ArrayLike | None,
     counters: Mapping[str, ArrayLike],
 ) -> Profile:
-    """`threads` is the grid as AMD gives it, counted in threads rather than blocks."""
+    """Make the profile of these dispatches. `threads` is the grid as AMD gives it, in threads."""
     metrics = {name: _counter(name, readings) for name, readings in counters.items()}
     timed = {} if times_ns is None else {TIME_NS: time_metric(times_ns)}
     common: dict[str, Sequence[str]] = dict(_BYTES)
@@ -45,7 +45,10 @@ def dispatch_profile(
 
 
 def _doubt_about_cycles(busy: Metric, times: Metric | None) -> str | None:
-    """An export does not say how many chiplets were counted, but a sum over them implies too fast a clock."""
+    """The reason not to take the busy count for cycles, or None.
+
+    An export does not say how many chiplets were counted, but a sum over them implies too fast a clock.
+    """
     if np.isnan(busy.values).all():
         return None
     if times is None or not (known := (times.values > 0) & ~np.isnan(busy.values)).any():

@@ -39,10 +39,10 @@ def _read(table: Table) -> Profile:
     notes = []
     if set(table.columns) >= _NVPROF_COLUMNS:
         tool, total, notes = nvprof.TOOL, table.columns.index("time"), nvprof.lost_record_notes(table)
-        for result in nvprof.results(table):
-            kernels = _kernel_rows(table, result.rows, name)
+        for section in nvprof.result_sections(table):
+            kernels = _kernel_rows(table, section.rows, name)
             rows += kernels
-            units += [result.units[total]] * len(kernels)
+            units += [section.units[total]] * len(kernels)
     else:
         tool = "Nsight Systems" if "instances" in table.columns else "rocprof"
         total, unit = next(

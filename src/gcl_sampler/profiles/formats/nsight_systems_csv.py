@@ -40,7 +40,7 @@ def _read(table: Table) -> Profile:
 
 
 def _kernel_rows(table: Table, name: int) -> list[Row]:
-    """Copies and fills have names in brackets, and no grid."""
+    """Leave out notices, and copies and fills, which have names in brackets and no grid."""
     grid = columns.find_all(table.columns, *(key for keys in _GRIDS for key in keys))
     return [
         row

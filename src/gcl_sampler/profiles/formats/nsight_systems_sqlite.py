@@ -55,7 +55,7 @@ def _kernel_numbers(database: Database) -> np.ndarray:
 
 
 def _graph_time_ns(database: Database) -> int:
-    """By default a graph's launch is recorded as one span, without the kernels in it."""
+    """The time in CUDA graphs. By default each is recorded as one span, without its kernels."""
     if _GRAPHS not in database.relations:
         return 0
     (total,) = database.connection.execute(f"SELECT total({_DURATION}) FROM {_GRAPHS}").fetchone()

@@ -31,20 +31,20 @@ _LOST_RECORDS = re.compile(rb"Warning: (\d{1,12}) records have invalid timestamp
 _CORRELATION_SUFFIX = re.compile(r" \[\d+\]$")
 
 
-class Result(NamedTuple):
+class Section(NamedTuple):
     """One process's rows, and the unit of each of their columns."""
 
     units: Sequence[str]
     rows: list[Row]
 
 
-def results(table: Table) -> list[Result]:
+def result_sections(table: Table) -> list[Section]:
     """The sections called "Profiling result". Others list API calls, or the same kernels by NVTX range."""
     name = columns.find(table.columns, "name", "kernel") or 0
-    found = [Result([""] * len(table.columns), [])]
+    found = [Section([""] * len(table.columns), [])]
     for row in _in_result_sections(table):
         if not row.cells[name] and not any(cell[:1].isdigit() for cell in row.cells):
-            found.append(Result(row.cells, []))
+            found.append(Section(row.cells, []))
         else:
             found[-1].rows.append(row)
     return found
@@ -61,7 +61,7 @@ def _in_result_sections(table: Table) -> Iterator[Row]:
 
 
 def lost_record_notes(table: Table) -> list[str]:
-    """nvprof drops the records that it could not time, and says so above the table."""
+    """A note on the records that nvprof could not time and left out, if it says so above the table."""
     lost = sum(map(int, _LOST_RECORDS.findall(head(table.path))))
     advice = "Profile with a larger --device-buffer-size and --profiling-semaphore-pool-size."
     note = f"{lost:,} launches or copies were not measured, and nvprof left them out. {advice}"
@@ -73,15 +73,15 @@ def _read(table: Table) -> Profile:
     grid = columns.find_all(table.columns, *_GRID)
     rows: list[Row] = []
     units: list[Sequence[str]] = []
-    for result in results(table):
+    for section in result_sections(table):
         # Copies, fills, page faults and API calls have no grid.
         kernels = [
             row
-            for row in result.rows
+            for row in section.rows
             if columns.text(table, row, name) and (not grid or any(row.cells[column] for column in grid))
         ]
         rows += columns.sorted_by_launch(table, kernels, ["correlation_id"])
-        units += [result.units] * len(kernels)
+        units += [section.units] * len(kernels)
     return Profile(
         path=table.path,
         tool=TOOL,

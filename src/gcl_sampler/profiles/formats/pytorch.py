@@ -26,7 +26,10 @@ class _Kernel(NamedTuple):
 
 
 def _condense(found: dict[str, Any]) -> object:
-    """Most events are operators and API calls on the host. Before PyTorch 1.13 the category was `Kernel`."""
+    """Keep the needed fields of a kernel's event, and drop all other events.
+
+    Before PyTorch 1.13 the category was spelt `Kernel`.
+    """
     if "ph" not in found:
         return found
     if found["ph"] != "X" or str(found.get("cat")).strip().lower() != "kernel":
@@ -59,7 +62,7 @@ def _read(path: Path, document: Any) -> Profile:
 
 
 def _numbers(path: Path, kernels: list[_Kernel], field: str) -> NDArray[np.float64]:
-    """NaN where an event lacks the field."""
+    """One field of every kernel, with NaN where an event lacks it."""
     values = [getattr(kernel, field) for kernel in kernels]
     for kernel, value in zip(kernels, values, strict=True):
         if value is not None and not (type(value) in (int, float) and abs(value) < 2**64):
@@ -68,7 +71,7 @@ def _numbers(path: Path, kernels: list[_Kernel], field: str) -> NDArray[np.float
 
 
 def _sizes(path: Path, kernels: list[_Kernel], field: str) -> NDArray[np.int64]:
-    """On AMD's GPUs, some versions give no sizes."""
+    """The grids or the blocks. There are no columns if any event lacks them, as some on AMD's GPUs do."""
     values = [getattr(kernel, field) for kernel in kernels]
     if None in values:
         return np.empty((len(kernels), 0), np.int64)

@@ -45,7 +45,7 @@ def _read(database: Database) -> Profile:
 def _counters(
     database: Database, identity: Sequence[str], places: dict[Any, int], launch_count: int
 ) -> dict[str, NDArray[np.float64]]:
-    """`places` gives the launch that each value of the `identity` columns stands for."""
+    """Each counter's value by launch. `places` gives the launch for the values of the `identity` columns."""
     if not database.columns(_COUNTERS) >= {*identity, "counter_name", "value"}:
         return {}
     counters: defaultdict[str, NDArray[np.float64]] = defaultdict(lambda: np.full(launch_count, np.nan))
