@@ -77,7 +77,7 @@ def test_preset_is_found_in_any_case_and_a_wrong_name_lists_the_right_ones():
 
 
 def test_binary_version_gives_its_generation_or_the_nearest():
-    versions = {35: "pascal", 61: "pascal", 70: "volta", 75: "turing", 86: "ampere", 89: "ada", 120: "hopper"}
+    versions = {35: "pascal", 61: "pascal", 72: "volta", 75: "turing", 80: "ampere", 89: "ada", 120: "hopper"}
     assert {version: gpu_for_binary_version(version).name for version in versions} == versions
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gcl_sampler.gpu import PRESETS, gpu_for_binary_version, resolve_gpu
+from gcl_sampler.gpu import PRESETS, resolve_gpu
 from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.gpu.parameters import parameters_of
 from gcl_sampler.gpu.random_designs import evaluation_designs, random_designs, stock_design
@@ -21,13 +21,6 @@ def test_the_turing_preset_has_the_bandwidth_of_an_rtx_2060():
     turing = parameters_of(PRESETS["turing"])
     assert turing.dram_sectors_per_cycle * 32 * 1365e6 == pytest.approx(336e9, rel=0.01)
     assert (turing.sm_count, turing.l2_bytes, turing.l1_bytes) == (30, 3 << 20, 64 << 10)
-
-
-@pytest.mark.parametrize(
-    ("version", "name"), [(0, "pascal"), (72, "volta"), (75, "turing"), (80, "ampere"), (120, "hopper")]
-)
-def test_a_binary_version_names_its_generation(version, name):
-    assert gpu_for_binary_version(version).name == name
 
 
 def test_a_config_gives_its_own_parameters(tmp_path):

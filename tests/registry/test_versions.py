@@ -62,6 +62,7 @@ def test_a_moved_store_resolves_every_form_of_uri_and_writes_to_its_new_place(pr
         "models:/gcl-encoder@nobody": "nobody",
         "models:/gcl-encoder/9": "version=9",
         "models:/other@champion": "other",
+        "models:/other/latest": "has no versions",
     }.items():
         with pytest.raises(InputError, match=cause):
             resolve_encoder(uri)
@@ -117,6 +118,11 @@ def test_a_missing_or_damaged_store_is_explained_and_not_made_anew(tmp_path, mon
     (tmp_path / "mlruns/mlflow.db").write_text("not a database, but long enough to have a header")
     with pytest.raises(InputError, match="cannot open the MLflow store"):
         resolve_encoder(CHAMPION_URI)
+
+
+def test_a_malformed_tracking_uri_is_explained(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:/mlflow.db")
+    assert "cannot open the store that MLFLOW_TRACKING_URI names" in refusal("registry", "list")
 
 
 def test_the_lock_of_a_job_that_died_is_taken_over_and_leaves_nothing(project, monkeypatch):

@@ -58,3 +58,10 @@ def test_directory_that_holds_an_input_is_kept(tmp_path):
     source = written(tmp_path / "out" / "kernel-1.traceg", "text")
     with pytest.raises(InputError, match="holds the input"):
         check_output(tmp_path / "out", lambda _: True, [source])
+
+
+def test_an_output_below_a_file_is_refused_before_it_is_written(tmp_path):
+    notes = written(tmp_path / "notes", "mine")
+    check_output(tmp_path / "new" / "below" / "results.csv", IS_RESULTS)
+    with pytest.raises(InputError, match="notes: is a file"):
+        check_output(notes / "below" / "results.csv", IS_RESULTS)

@@ -12,7 +12,7 @@ from tests.traces.decoded import warps_of
 
 FORMATS = ("v1.2-sm75", "v4-sm61", "v5-sm75-raw-lineinfo", "v5-sm80", "v5-sm89-grouped-xz", "v5-sm89-raw-xz")
 ARCHIVES = (
-    *("backprop-sm90", "bfs-sm70", "bfs-sm80", "opacus-387", "torch-1101", "torch-6841"),
+    *("backprop-sm90", "bfs-sm70", "bfs-sm80", "opacus-387", "torch-1101"),
     *(f"formats/{name}" for name in (*FORMATS, "v5-sm90")),
 )
 

@@ -126,13 +126,14 @@ def test_only_an_archives_suffix_is_dropped_from_a_name(tmp_path):
     assert [one.name for one in deploy("released", traces).workloads] == ["lu.target1", "lu.target2"]
 
 
-def test_a_registered_model_without_a_registry_is_explained(cli, turing_plan):
-    failed = cli("deploy", "models:/gcl-encoder@champion", turing_plan.with_name("program"), status=2)
-    assert "no MLflow store" in failed.stderr
+def test_a_registered_model_without_a_registry_is_explained(turing_plan):
+    assert "no MLflow store" in refusal(
+        "deploy", "models:/gcl-encoder@champion", turing_plan.with_name("program")
+    )
 
 
-def test_hopper_traces_deploy_with_the_turing_encoder(cli, shared, tmp_path):
-    found = json.loads(cli("deploy", "released", shared / "traces/backprop-sm90.tar.xz", "--json").stdout)
+def test_hopper_traces_deploy_with_the_turing_encoder(shared, tmp_path):
+    found = run("deploy", "released", shared / "traces/backprop-sm90.tar.xz", "--json").json
     (deployed,) = found["workloads"]
     assert (deployed["gpu"], deployed["launch_count"]) == ("hopper", 33)
     assert not {"LDG.E", "STG.E"} & set(deployed["unseen_opcodes"])  # Turing's LDG.E.SYS and STG.E.SYS

@@ -250,9 +250,11 @@ class Registry:
         name, alias, version = _parse(uri)
         if alias:
             return self._client.get_model_version_by_alias(name, alias)
-        if version == "latest" and (entries := self._entries(name)):
-            return entries[-1]
-        return self._client.get_model_version(name, version)
+        if version != "latest":
+            return self._client.get_model_version(name, version)
+        if not (entries := self._entries(name)):
+            raise InputError("names a model that has no versions.", uri)
+        return entries[-1]
 
     def _entries(self, name: str = MODEL) -> list[Any]:
         entries = self._client.search_model_versions(f"name = {name!r}")

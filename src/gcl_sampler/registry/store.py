@@ -117,12 +117,26 @@ def open_tracking_store(create: bool = True, experiment: str = EXPERIMENT) -> It
         with embedded.locked(database) if database else nullcontext():
             if database:
                 _prepare(database)
-            client = mlflow.MlflowClient(uri)
+            client = _connect(uri)
             # The main experiment records where the artifacts were, so it is opened in any case.
             ids = {name: _experiment(client, name, database) for name in (EXPERIMENT, experiment)}
         yield TrackingStore(client, uri, experiment, ids[experiment], database)
     except mlflow.MlflowException as error:
         raise InputError(f"MLflow: {error.message}") from error
+
+
+def _connect(uri: str) -> Any:
+    from mlflow import MlflowClient, MlflowException
+
+    try:
+        return MlflowClient(uri)
+    except MlflowException:
+        raise
+    except Exception as error:
+        # MLflow passes on whatever a database's library raises for a malformed URI or a missing driver.
+        cause = f"cannot open the store that MLFLOW_TRACKING_URI names: {str(error).rstrip('.')}."
+        hint = f"A local store is written as {embedded.SQLITE_SCHEME}PATH/mlflow.db."
+        raise InputError(cause, hint=hint) from error
 
 
 def _prepare(database: Path) -> None:

@@ -29,8 +29,14 @@ def check_output(path: Path, is_ours: Recogniser, inputs: Iterable[Path | str | 
     """Refuse to replace `path` if it is an input, holds an input, or was not written by this program.
 
     Call it before the work starts. Devices, pipes and empty files hold nothing that could be lost.
+    A path that lies below a file is refused too, since it could not be written.
     """
-    if not path.exists() or is_stream(path):
+    if not path.exists():
+        nearest = next((place for place in path.parents if place.exists()), Path())
+        if not nearest.is_dir():
+            raise InputError("is a file, but the output needs a directory here.", nearest)
+        return
+    if is_stream(path):
         return
     for source in inputs:
         if source is not None and _is_or_holds(path, Path(source)):
