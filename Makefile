@@ -41,7 +41,7 @@ docs: $(INSTALLED)
 tutorials: $(INSTALLED)
 	$(PYTHON) -m tests.manual.tutorials
 
-## Measure speed and memory as ratios. TRACES=<an unpacked workload> replaces the bundled one.
+## Measure the time and memory of `sample`. TRACES=<an unpacked workload> replaces the bundled one.
 bench: $(INSTALLED)
 	$(PYTHON) -m benchmarks speed $(if $(TRACES),--traces '$(TRACES)')
 	$(PYTHON) -m benchmarks scale

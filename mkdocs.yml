@@ -67,6 +67,7 @@ nav:
       - method/sampling.md
       - method/priming.md
       - method/miniatures.md
+      - method/paired-intervals.md
       - method/profile-plans.md
       - method/timing-model.md
       - method/emulator.md
@@ -90,6 +91,4 @@ nav:
       - reference/tracer.md
       - reference/emulator.md
       - reference/timing-model.md
-      - reference/manifests.md
-      - reference/pages.md
   - contributing.md

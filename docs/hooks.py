@@ -1,28 +1,34 @@
 """MkDocs hooks: the pages that come from the code or from the top of the repository, tables and equations.
 
-The pages are written so that they also read well as plain files. A table of the evaluation is a link there,
-and is shown in place on the site. Equations become MathML, so the site loads no script to draw them.
+The pages also read well as plain files. A generated part is a link to its source there, on a line of its
+own, and the site shows it in place. Equations become MathML, so the site loads no script to draw them.
 """
 
 import html
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-import typer.main
+import from_code
 from latex2mathml.converter import convert
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File
 
-import gcl_sampler
-from gcl_sampler.cli.app import build_app
-
 ROOT = Path(__file__).parents[1]
 TABLES = ROOT / "docs/evaluation/tables"
 TOP_PAGES = {"README.md": "index.md", "CONTRIBUTING.md": "contributing.md"}
+GENERATED = {
+    "the commands": from_code.commands,
+    "the public names": from_code.python_names,
+    "the stages": from_code.stages,
+    "the modelled options": from_code.modelled_options,
+    "the reasons": from_code.reasons,
+}
 
 _LINK = re.compile(r"(?P<text>\[[^\]]*\])\((?!https?:|#)(?P<target>[^)]+)\)")
 _TABLE_LINK = re.compile(r"^\[[^\]]*\]\(tables/([\w-]+\.md)\)$", re.MULTILINE)
+_GENERATED_LINK = re.compile(
+    r"^\[From the code: (?:`(?P<record>\w+)`|(?P<title>[^\]]+))\]\((?:\.\./)+(?P<path>[^)]+)\)$", re.MULTILINE
+)
 _EQUATION = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
@@ -33,15 +39,19 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, page, **_):
-    match page.file.src_uri:
-        case "reference/commands.md":
-            return "\n\n".join([markdown, *_command_sections(typer.main.get_command(build_app()))])
-        case "reference/python.md":
-            names = [name for name in dir(gcl_sampler) if not name.startswith("_")]
-            return "\n\n".join([markdown, *(f"::: gcl_sampler.{name}" for name in names)])
-        case "evaluation/index.md":
-            return _with_tables(markdown)
-    return markdown
+    if page.file.src_uri == "evaluation/index.md":
+        return _with_tables(markdown)
+    shown: set[type] = set()
+
+    def generated(link: re.Match[str]) -> str:
+        if not (ROOT / link["path"]).is_file():
+            raise PluginError(f"{page.file.src_uri} links to {link['path']}, which does not exist.")
+        if link["record"]:
+            module = link["path"].removeprefix("src/").removesuffix(".py").replace("/", ".")
+            return from_code.fields(module, link["record"], shown)
+        return GENERATED[link["title"]]()
+
+    return _GENERATED_LINK.sub(generated, markdown)
 
 
 def on_page_content(content, **_):
@@ -71,24 +81,3 @@ def _with_tables(markdown: str) -> str:
         differing = ", ".join(sorted(set(linked) ^ set(written))) or "one is there twice"
         raise PluginError(f"The evaluation page must link each of {TABLES} once: {differing}.")
     return _TABLE_LINK.sub(lambda link: (TABLES / link[1]).read_text(), markdown)
-
-
-def _command_sections(group, name: str = "gcl-sampler") -> Iterator[str]:
-    """What `--help` prints for each command of the group, with its options as a table."""
-    for word, command in group.commands.items():
-        title = f"{name} {word}"
-        context = command.context_class(command, info_name=title)
-        yield f"## {title.removeprefix('gcl-sampler ')}"
-        yield html.escape((command.help or "").replace("\b", ""), quote=False)
-        if hasattr(command, "commands"):
-            yield from _command_sections(command, title)
-            continue
-        yield f"```text\n{' '.join([title, *command.collect_usage_pieces(context)])}\n```"
-        records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-        rows = [f"| <code>{_cell(usage)}</code> | {_cell(meaning)} |" for usage, meaning in records]
-        if rows:
-            yield "\n".join(["| Argument or option | Meaning |", "|---|---|", *rows])
-
-
-def _cell(text: str) -> str:
-    return html.escape(" ".join(text.split()), quote=False).replace("|", "&#124;").replace("[", "&#91;")

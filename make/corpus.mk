@@ -9,6 +9,6 @@ corpus: $(INSTALLED)
 	$(PYTHON) -m gcl_sampler.corpus --binary "$(ACCEL_SIM)" $(PROGRAMS:%=tracer/workloads/%.py)
 	$(MAKE) data-digest
 
-## Check all 13 programs on all three generations against NumPy and against data/. Needs nvcc.
+## Emulate the whole corpus, and check its results against NumPy and its traces against data/. Needs nvcc.
 test-corpus: $(INSTALLED)
 	GCL_SAMPLER_TEST_CORPUS=1 $(PYTHON) -m pytest tests/corpus

@@ -26,7 +26,7 @@ ablation: params.yaml $(INSTALLED)
 	$(PYTHON) -m benchmarks ablation
 	$(STEP) rivals
 
-# The name that release 0.1.0 gave it.
+# Release 0.1.0 called this target `study`, which is now the name of a command.
 study: ablation
 
 ## Copy the pipeline's encoder, and its vocabulary, to models/.

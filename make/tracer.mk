@@ -8,6 +8,6 @@ tracer:
 test-gpu: tracer $(INSTALLED)
 	GCL_SAMPLER_TEST_GPU=1 $(PYTHON) -m pytest tests/tracing/test_on_gpu.py
 
-## Run the probes, the ring and the session under ThreadSanitizer.
+## Run the tracer's tests under ThreadSanitizer. Needs NVBIT_PATH.
 test-tracer-races: $(INSTALLED)
 	TRACER_TEST_FLAGS="-O1 -g -fsanitize=thread" $(PYTHON) -m pytest tests/tracing/test_ring.py tests/tracing/test_tool.py

@@ -32,23 +32,22 @@ if TYPE_CHECKING:
     from gcl_sampler.workflows.simulate import simulate as simulate
     from gcl_sampler.workflows.study import study as study
 
-_WORKFLOWS = (
-    "inspect",
-    "sample",
-    "simulate",
-    "estimate",
-    "run",
-    "study",
-    "evaluate",
-    "compare",
-    "deploy",
-    "embed",
-)
 _MODULES = {
-    **{name: f"workflows.{name}" for name in _WORKFLOWS},
-    "write_report": "workflows.report",
     "Plan": "plans",
-    **dict.fromkeys(("GclError", "InputError", "SimulationError"), "support.errors"),
+    "GclError": "support.errors",
+    "InputError": "support.errors",
+    "SimulationError": "support.errors",
+    "compare": "workflows.compare",
+    "deploy": "workflows.deploy",
+    "embed": "workflows.embed",
+    "estimate": "workflows.estimate",
+    "evaluate": "workflows.evaluate",
+    "inspect": "workflows.inspect",
+    "write_report": "workflows.report",
+    "run": "workflows.run",
+    "sample": "workflows.sample",
+    "simulate": "workflows.simulate",
+    "study": "workflows.study",
 }
 
 

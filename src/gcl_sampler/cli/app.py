@@ -46,7 +46,10 @@ def _overview(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Simulate a few kernel launches of a GPU program, and estimate the whole."""
+    """Simulate a few kernel launches of a GPU program, and estimate the whole.
+
+    Start with `demo`. For your own traces, `run` does `sample`, `simulate`, `estimate` and `report` at once.
+    """
 
 
 def build_app() -> typer.Typer:
@@ -89,7 +92,7 @@ def main() -> None:
     limit_library_threads()
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal or a batch job's locale may lack our signs, or the letters of a kernel's name.
+        # The locale may be unable to encode × and ±, or the letters of a kernel's name.
         sys.stdout.reconfigure(errors="replace")
     try:
         _run()
@@ -97,11 +100,11 @@ def main() -> None:
         notice(f"error: {error}")
         sys.exit(error.exit_status)
     except BrokenPipeError:
-        # The reader left, as `head` does.
+        # Whatever read our output has stopped, as `head` does.
         _drop_output()
     except OSError as error:
         notice(f"error: {InputError(f'{error.strerror or error}.', error.filename)}")
         sys.exit(InputError.exit_status)
     except MemoryError:
-        notice("error: out of memory.\nFewer --jobs need less.")
+        notice("error: out of memory.\nTry a smaller --jobs.")
         sys.exit(GclError.exit_status)

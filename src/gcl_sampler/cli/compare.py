@@ -20,10 +20,12 @@ Variants = Annotated[
         "simulated plans, or results files in plans. The first is the baseline.",
     ),
 ]
-Output = Annotated[Path, options.output_option("FILE", "The page to write.")]
+Output = Annotated[Path, options.output_option("FILE", "The HTML page to write.")]
 KernelMap = Annotated[
     Path | None,
-    typer.Option("--map", metavar="FILE", help="A CSV with the columns kernel and as, to pair other names."),
+    typer.Option(
+        "--map", metavar="FILE", help="Rename kernels so that they pair: a CSV with the columns `kernel,as`."
+    ),
 ]
 
 
@@ -33,7 +35,7 @@ def command(
     kernel_map: KernelMap = None,
     json: options.Json = False,
 ) -> None:
-    """Set variants of a program side by side, kernel by kernel."""
+    """Compare profiled or simulated runs of one program, kernel by kernel."""
     from gcl_sampler.workflows.compare import compare
 
     comparison = compare(profiles, output, kernel_map=kernel_map)

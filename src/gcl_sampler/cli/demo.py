@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import Annotated
 
 from gcl_sampler.cli import options
 from gcl_sampler.cli.formatting import print_estimates, print_simulation
@@ -7,15 +6,15 @@ from gcl_sampler.support.console import printable
 
 
 def command(
-    output: Annotated[Path, options.output_option("PLAN", "The directory to write.")] = Path("gcl-demo"),
+    output: options.PlanOutput = Path("gcl-demo"),
     jobs: options.Jobs = None,
 ) -> None:
-    """Try it out: run a small packaged workload to an estimate and a report."""
+    """Sample and simulate a small packaged workload, and write its report."""
     from gcl_sampler.workflows.demo import demo
 
     shown = demo(output, jobs=jobs)
     print("The workload is a small transformer that generates text, traced for Turing by our emulator.")
-    print(printable(f"Its traces, which every command takes, are {shown.traces}."), end="\n\n")
+    print(printable(f"To try other commands on it, give them {shown.traces}."), end="\n\n")
     print_simulation(shown.finished.simulation)
     print()
     print_estimates(shown.finished.estimates)

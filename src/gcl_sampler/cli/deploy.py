@@ -20,11 +20,13 @@ Encoder = Annotated[
 Traces = Annotated[
     list[Path], typer.Argument(metavar="TRACES...", help="Trace directories, kernel lists or tar archives.")
 ]
-Output = Annotated[Path, options.output_option("DIR", "Gets a plan's directory for each workload.")]
+Output = Annotated[Path, options.output_option("DIR", "Each workload's plan is written to DIR/NAME.")]
 Carry = Annotated[
     Path | None,
     typer.Option(
-        "--carry", metavar="PLAN", help="Keep this plan's launches and weights, if they correspond."
+        "--carry",
+        metavar="PLAN",
+        help="Reuse the samples and weights of this plan, made from the same program on another GPU.",
     ),
 ]
 Truth = Annotated[
@@ -32,8 +34,8 @@ Truth = Annotated[
     typer.Option(
         "--truth",
         metavar="FILE",
-        help="Results or a profile, once for each workload, to measure the prediction's error."
-        " Default: NAME.truth.csv beside the traces, if it exists.",
+        help="Every launch's simulated or profiled result, to measure the prediction's error. "
+        "Repeat for each workload. Default: NAME.truth.csv beside the traces, if it exists.",
     ),
 ]
 _SHOWN_KERNELS = 8
@@ -72,7 +74,8 @@ def command(
         print_json(asdict(deployed))
         return
     for place, deployment in enumerate(deployed.workloads):
-        print(end="\n" if place else "")
+        if place:
+            print()
         _print_deployment(deployment)
     if deployed.run_id:
         print(f"Logged as MLflow run {deployed.run_id}.")

@@ -10,7 +10,7 @@ from gcl_sampler.support.files import is_stream
 
 Output = Annotated[Path, options.output_option("FILE", "The table to write: a .csv or a .npz file.")]
 Neighbours = Annotated[
-    int, typer.Option("--neighbours", metavar="N", min=1, help="How many known kernels to name for a launch.")
+    int, typer.Option("--neighbours", metavar="N", min=1, help="How many nearest training kernels to name.")
 ]
 
 
@@ -24,7 +24,7 @@ def command(
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Write each launch's embedding, predicted cycles, novelty and nearest known kernels."""
+    """Write each launch's embedding, predicted cycles, novelty and nearest training kernels."""
     from gcl_sampler.workflows.embed import embed
 
     found = embed(

@@ -18,11 +18,20 @@ Truth = Annotated[
         "--truth", metavar="FILE", help="Every launch's result: a CSV, a full Accel-Sim log or a profile."
     ),
 ]
-Output = Annotated[Path, options.output_option("DIR", "Where the table and the plot go.")]
-Methods = Annotated[
-    list[str] | None, typer.Option("--method", help="A method to score; repeat it. Default: all.")
+Output = Annotated[
+    Path, options.output_option("DIR", "The directory for evaluation.csv and evaluation.html.")
 ]
-Seeds = Annotated[int, typer.Option("--seeds", min=1, max=10_000, help="How many seeds to average over.")]
+Methods = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--method",
+        metavar="NAME",
+        help=f"A method to score: {options.METHOD_NAMES}. Repeat for more. Default: all.",
+    ),
+]
+Seeds = Annotated[
+    int, typer.Option("--seeds", metavar="N", min=1, max=10_000, help="How many seeds to average over.")
+]
 
 
 def command(
@@ -39,7 +48,7 @@ def command(
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Score every sampling method against the truth, and plot error against speedup."""
+    """Score sampling methods against a full simulation, and plot error against speedup."""
     from gcl_sampler.sampling import METHODS
     from gcl_sampler.sampling.scoring import SPEEDUP_NOTE, partial_warning
     from gcl_sampler.workflows.evaluate import PLOT_FILE, evaluate, score_rows

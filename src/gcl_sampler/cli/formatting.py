@@ -1,4 +1,4 @@
-"""Plans, simulations, estimates and scores as the terminal shows them."""
+"""Plans, simulations and estimates as the terminal and --json show them."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ def times(speedup: float) -> str:
 
 
 def interval_text(low: float | None, high: float | None) -> str:
-    """The bounds of a ratio."""
+    """The interval of a ratio, or a dash if it has none."""
     return "-" if low is None or high is None else f"{low:.4f} to {high:.4f}"
 
 
@@ -134,7 +134,7 @@ def speedup_sentence(speedup: float, counts_primers: bool) -> str:
 
 
 def print_origin(estimates: "Estimates") -> None:
-    """Which simulator and GPU the figures speak of."""
+    """Say which simulator and GPU the results came from."""
     record, source = estimates.provenance, estimates.measurements.results.source
     if record:
         print(printable(f"From {source}: {record.setup}."))

@@ -17,7 +17,7 @@ def command(
     counters: Counters = None,
     json: options.Json = False,
 ) -> None:
-    """Turn the log of a full Accel-Sim run into truth: each launch's own counters."""
+    """Turn the log of a full Accel-Sim run into a CSV file with a row for each launch."""
     from gcl_sampler.workflows.import_log import import_log
 
     results = import_log(log, output, traces, counters or ())

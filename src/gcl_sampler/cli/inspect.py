@@ -13,7 +13,7 @@ def command(
     skip_damaged: options.SkipDamaged = False,
     jobs: options.Jobs = None,
 ) -> None:
-    """Check every launch of a workload, and say what it holds."""
+    """Check every trace of a workload, and list its kernels."""
     from gcl_sampler.workflows.inspect import inspect
 
     inspection = inspect(traces, skip_damaged=skip_damaged, jobs=jobs)

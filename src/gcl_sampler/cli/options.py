@@ -7,19 +7,30 @@ import typer
 
 from gcl_sampler.support.outputs import output_path
 
+METHOD_NAMES = "gcl, gcl-paper, pka, sieve, stem-root, bbv, exact or random"
+
 
 def output_option(metavar: str, help: str) -> Any:
-    """The `-o` of a command. It is parsed here because a `Path` no longer shows that its text was empty."""
+    """The `-o` of a command. Its own parser refuses "", which `Path` would turn into "."."""
     return typer.Option("--output", "-o", metavar=metavar, help=help, parser=output_path)
 
 
 Traces = Annotated[
-    Path, typer.Argument(metavar="TRACES", help="A trace directory, a kernel list, or a tar archive of one.")
+    Path, typer.Argument(metavar="TRACES", help="A trace directory, a tar archive of one, or a kernel list.")
 ]
 PlanDirectory = Annotated[Path, typer.Argument(metavar="PLAN", help="The directory that `sample` wrote.")]
-PlanOutput = Annotated[Path, output_option("PLAN", "The directory to write.")]
+PlanOutput = Annotated[Path, output_option("PLAN", "The directory to write the plan into.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Cores to use. Default: all.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        help="How many workers to run at once. Default: one for each core.",
+    ),
+]
 SkipDamaged = Annotated[
     bool, typer.Option("--skip-damaged", help="Leave out damaged or missing launches instead of stopping.")
 ]
@@ -28,32 +39,40 @@ Encoder = Annotated[
     typer.Option(
         "--encoder",
         metavar="PATH|models:/…",
-        help="An ONNX file or a registered model. Default: the released one.",
+        help="An ONNX file or a registered model. Default: the encoder that comes with the package.",
     ),
 ]
 Method = Annotated[
     str,
-    typer.Option("--method", help="gcl, gcl-paper, or a rival: pka, sieve, stem-root, bbv, exact, random."),
+    typer.Option("--method", metavar="NAME", help=f"How to choose samples: {METHOD_NAMES}."),
 ]
 Gpu = Annotated[
     str | None,
     typer.Option(
         "--gpu",
         metavar="PRESET|CONFIG",
-        help="pascal, volta, turing, ampere, ada, hopper, or a gpgpusim.config. Default: as traced.",
+        help="The GPU to simulate: pascal, volta, turing, ampere, ada, hopper, or a gpgpusim.config. "
+        "Default: the plan's, or else the traces' generation.",
     ),
 ]
 TargetError = Annotated[
     float,
     typer.Option(
-        "--target-error", metavar="PERCENT", help="The half-width to aim for in the cycles' 95% interval."
+        "--target-error", metavar="PERCENT", help="Aim for a 95% interval of ±PERCENT on the total cycles."
     ),
 ]
-Seed = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="Seeds the choice of samples.")]
+Seed = Annotated[
+    int,
+    typer.Option(
+        "--seed", metavar="N", min=0, max=2**32 - 1, help="The seed for the random choice of samples."
+    ),
+]
 Profile = Annotated[
     Path | None,
     typer.Option(
-        "--profile", metavar="FILE", help="Measured times for pka and stem-root: a profile or results."
+        "--profile",
+        metavar="FILE",
+        help="The measured times that pka and stem-root need: a profile or a results file.",
     ),
 ]
 Scheduler = Annotated[

@@ -13,12 +13,16 @@ def command(
         Path,
         typer.Argument(
             metavar="TRACES",
-            help="A trace directory, a kernel list or a tar archive; or a profile.json, for CUDA alone.",
+            help="A trace directory, a tar archive of one, or a kernel list. "
+            "An earlier proxy's profile.json gives the CUDA kernel alone.",
         ),
     ],
-    output: Annotated[Path, options.output_option("DIR", "The directory to write.")],
+    output: Annotated[Path, options.output_option("DIR", "A new or empty directory, or an earlier proxy's.")],
     launch: Annotated[
-        int | None, typer.Option("--launch", metavar="N", help="The launch, from 1, if there are several.")
+        int | None,
+        typer.Option(
+            "--launch", metavar="N", help="Which launch to imitate, counted from 1, if there are several."
+        ),
     ] = None,
     factor: Annotated[
         float, typer.Option("--factor", metavar="TIMES", help="How many times fewer instructions to aim for.")
@@ -26,7 +30,7 @@ def command(
     gpu: options.Gpu = None,
     json: options.Json = False,
 ) -> None:
-    """Make miniatures of one long launch: a shortened trace, and a synthetic CUDA kernel."""
+    """Make small stand-ins for one long launch: a shortened trace and a synthetic CUDA kernel."""
     from gcl_sampler.workflows.proxy import proxy
 
     made = proxy(traces, output, launch=launch, factor=factor, gpu=gpu)

@@ -1,5 +1,3 @@
-"""`gcl-sampler registry`."""
-
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +9,9 @@ from gcl_sampler.support.console import print_json, print_table, printable
 if TYPE_CHECKING:
     from gcl_sampler.registry.models import EncoderVersion, VersionDetails
 
-command = typer.Typer(help="Look at the registered encoders, and choose the champion.", no_args_is_help=True)
+command = typer.Typer(
+    help="List the registered encoders, and choose the champion, the one to use.", no_args_is_help=True
+)
 
 Reference = Annotated[
     str, typer.Argument(metavar="VERSION", help="A version's number, an alias, `latest`, or a models:/ URI.")
@@ -20,7 +20,10 @@ Reference = Annotated[
 
 @command.command("list")
 def list_versions(json: Json = False) -> None:
-    """List each version, and why it did or did not become champion. This starts a store if there is none."""
+    """List each version, and why it did or did not become champion.
+
+    If there is no registry yet, this starts one that holds the released encoder.
+    """
     from gcl_sampler.registry import Registry, open_tracking_store
 
     with open_tracking_store() as store:
@@ -34,7 +37,7 @@ def list_versions(json: Json = False) -> None:
 
 @command.command()
 def show(reference: Reference = "champion", json: Json = False) -> None:
-    """Show where a version came from, and what the gate measured on each validation program."""
+    """Show how a version was trained, and its error on each validation program."""
     from gcl_sampler.registry import Registry, open_tracking_store
 
     with open_tracking_store() as store:
@@ -54,11 +57,11 @@ def show(reference: Reference = "champion", json: Json = False) -> None:
 def promote(
     reference: Reference = "challenger",
     reason: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Kept in the version's description.")
+        str | None, typer.Option(metavar="TEXT", help="Why it is promoted. This is kept in its description.")
     ] = None,
     json: Json = False,
 ) -> None:
-    """Make a version the champion, whatever the gate said. `rollback` undoes it."""
+    """Make a version the champion, even if it failed the gate. `rollback` undoes this."""
     from gcl_sampler.registry import Registry, open_tracking_store
 
     with open_tracking_store(create=False) as store:
@@ -68,7 +71,10 @@ def promote(
 @command.command()
 def rollback(
     to: Annotated[
-        int | None, typer.Option(metavar="VERSION", min=1, help="Default: the champion before.")
+        int | None,
+        typer.Option(
+            metavar="VERSION", min=1, help="The version to go back to. Default: the previous champion."
+        ),
     ] = None,
     json: Json = False,
 ) -> None:

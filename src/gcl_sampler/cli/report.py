@@ -10,7 +10,9 @@ from gcl_sampler.support.outputs import output_path
 
 Output = Annotated[
     Path | None,
-    options.output_option("FILE", "The page. Default: PLAN/report.html, or a study's study.html."),
+    options.output_option(
+        "FILE", "The HTML page to write. Default: PLAN/report.html, or a study's study.html."
+    ),
 ]
 Results = Annotated[
     Path | None,
@@ -22,18 +24,26 @@ Results = Annotated[
 ]
 Truth = Annotated[
     Path | None,
-    typer.Option("--truth", metavar="FILE", help="Every launch's result, to show errors and the rivals'."),
+    typer.Option(
+        "--truth", metavar="FILE", help="Every launch's result, to show each sampling method's error."
+    ),
 ]
 Seeds = Annotated[
     int,
-    typer.Option("--seeds", min=0, max=10_000, help="Seeds for each rival, with --truth; 0 for no rivals."),
+    typer.Option(
+        "--seeds",
+        metavar="N",
+        min=0,
+        max=10_000,
+        help="With --truth, how many seeds to score each method over. 0 scores none.",
+    ),
 ]
 Daisen = Annotated[
     Path | None,
     typer.Option(
         "--daisen",
         metavar="FILE",
-        help="Also export the samples' milestones as SQLite for Daisen.",
+        help="Also export the built-in model's record of waits as SQLite, for the viewer Daisen.",
         parser=output_path,
     ),
 ]
@@ -48,13 +58,13 @@ def command(
     daisen: Daisen = None,
     json: options.Json = False,
 ) -> None:
-    """Write one HTML page that shows a plan and why its samples waited, or a study's page again."""
+    """Write the HTML report of a plan or of a study."""
     from gcl_sampler.workflows.report import write_report
 
     page = write_report(plan, output, results=results, truth=truth, seeds=seeds, daisen=daisen)
     if json:
         print_json({"report": str(page), "daisen": daisen and str(daisen)})
     else:
-        print(
-            printable(f"The report is in {page}." + (f"\nThe milestones are in {daisen}." if daisen else ""))
-        )
+        print(printable(f"The report is in {page}."))
+        if daisen:
+            print(printable(f"The milestones are in {daisen}."))

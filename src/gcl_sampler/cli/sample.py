@@ -13,7 +13,7 @@ Source = Annotated[
     Path,
     typer.Argument(
         metavar="TRACES|PROFILE",
-        help="A trace directory, a kernel list or a tar archive of one; or a profiler's export.",
+        help="A trace directory, a tar archive of one, a kernel list, or a profiler's export.",
     ),
 ]
 TargetError = Annotated[
@@ -21,7 +21,7 @@ TargetError = Annotated[
     typer.Option(
         "--target-error",
         metavar="PERCENT",
-        help="The half-width to aim for in the cycles' 95% interval. "
+        help="Aim for a 95% interval of ±PERCENT on the total cycles. "
         f"Default: {defaults.TARGET_ERROR_PERCENT}, "
         f"or {defaults.PROFILE_TARGET_ERROR_PERCENT} from a profile.",
     ),
@@ -39,7 +39,7 @@ LeadIn = Annotated[
         "--lead-in",
         metavar="N",
         min=0,
-        help="Have the tracer record N launches before each sample, for priming.",
+        help="Make the plan's tracer settings also record N launches before each sample, to warm the L2.",
     ),
 ]
 
@@ -84,7 +84,7 @@ def command(
     )
     if json:
         print_json(plan_summary(plan, output))
-    else:
-        print_plan(plan, output)
-        if plan.outlook:
-            print(outlook(plan, LaunchTable.load(output)))
+        return
+    print_plan(plan, output)
+    if plan.outlook:
+        print(outlook(plan, LaunchTable.load(output)))

@@ -1,5 +1,3 @@
-"""`gcl-sampler trace`"""
-
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +17,7 @@ def command(
         list[str],
         typer.Argument(
             metavar="-- PROGRAM [ARGUMENT]...",
-            help="A command. With --emulate also a .cu file, or a Python driver.",
+            help="The command to trace. With --emulate it may also be a .cu file or a Python driver.",
         ),
     ],
     output: Annotated[Path, options.output_option("DIR", "A new or empty directory.")],
@@ -27,27 +25,33 @@ def command(
         Path | None,
         typer.Option("--plan", metavar="PLAN", help="Second pass: record this plan's samples, whole."),
     ] = None,
-    emulate: Annotated[bool, typer.Option("--emulate", help="Run the kernels on the CPU.")] = False,
+    emulate: Annotated[
+        bool, typer.Option("--emulate", help="Run the kernels on the CPU, so that no GPU is needed.")
+    ] = False,
     gpu: Annotated[
         str | None,
         typer.Option(
             "--gpu",
             metavar="PRESET|CONFIG",
-            help="The GPU to be simulated. Default: the plan's, this machine's, or with --emulate turing.",
+            help="The GPU that you will simulate. Default: the plan's, else this machine's, "
+            f"or {DEFAULT_EMULATED_GPU} with --emulate.",
         ),
     ] = None,
     whole: Annotated[
         bool | None,
         typer.Option(
             "--whole/--one-sm",
-            help="How much of each launch to record. Default: one SM, or with --emulate the whole.",
+            help="How much of each launch to record. Default: one SM's share, or all with --emulate.",
             show_default=False,
         ),
     ] = None,
     sm: Annotated[
         int | None,
         typer.Option(
-            "--sm", min=0, metavar="ID", help="Record what runs on this SM, not one SM's regular share."
+            "--sm",
+            min=0,
+            metavar="ID",
+            help="Record the blocks that run on this SM, instead of every Nth block for N SMs.",
         ),
     ] = None,
     launches: Annotated[
@@ -62,7 +66,8 @@ def command(
         typer.Option(
             "--skip-kernel",
             metavar="REGEX",
-            help="Leave out the kernels with this in their name. Totals say how many launches they lack.",
+            help="Run but do not trace the kernels whose mangled or demangled name contains a match. "
+            "No estimate includes them. Repeat for more.",
         ),
     ] = None,
     instrument_all: Annotated[
@@ -74,7 +79,11 @@ def command(
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Trace a program: one SM of every launch for `sample`, then with --plan the samples for `simulate`."""
+    """Record a CUDA program's traces, on a GPU or on the emulator.
+
+    On a GPU this takes two passes. The first records one SM's share of every launch, for `sample`. The
+    second, with --plan, records only the samples, for `simulate`.
+    """
     from gcl_sampler.gpu import resolve_gpu
     from gcl_sampler.plans.plan import Plan
     from gcl_sampler.tracing.emulated import Emulation, generation_of
@@ -101,14 +110,15 @@ def command(
         traced = second_pass(program, output, machine, loaded, target.l2_bytes if target else None, not json)
         next_step = ["simulate", plan, "--traces", output, "--simulator", "accel-sim"]
     else:
-        whole = emulate and sm is None if whole is None else whole
+        if whole is None:
+            whole = emulate and sm is None
         first, last = parse_range("1-" if launches is None else launches)
-        selection = TraceScope(
+        scope = TraceScope(
             whole, sm, first, last, profiler_range, tuple(dict.fromkeys(skip_kernel or ()))
         )
         machine = Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else hardware()
         traced = first_pass(
-            program, output, machine, selection, target.sm_count if target else None, not json
+            program, output, machine, scope, target.sm_count if target else None, not json
         )
         next_step = ["sample", output, "-o", "PLAN", *(["--gpu", gpu] if gpu else [])]
 
