@@ -7,7 +7,7 @@ import typer
 from gcl_sampler.cli import options
 from gcl_sampler.cli.formatting import times
 from gcl_sampler.support import defaults
-from gcl_sampler.support.console import print_json, print_table, printable
+from gcl_sampler.support.console import clipped, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from gcl_sampler.workflows.deploy import Deployment
@@ -113,7 +113,7 @@ def _row(kernel: "KernelDrift") -> list[str]:
         " ".join(kernel.new_operations) or "-",
     )
     return [
-        *(text if len(text) <= _TEXT_WIDTH else f"{text[: _TEXT_WIDTH - 1]}…" for text in texts),
+        *(clipped(text, _TEXT_WIDTH) for text in texts),
         f"{kernel.cycle_share:.0%}",
         f"{kernel.novelty:.2f}",
         f"{kernel.foreign_share:.0%}",

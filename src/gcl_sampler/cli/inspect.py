@@ -1,7 +1,7 @@
 from collections import Counter
 
 from gcl_sampler.cli import options
-from gcl_sampler.support.console import print_json, print_table
+from gcl_sampler.support.console import clipped, print_json, print_table
 
 _SHOWN_KERNELS = 20
 _NAME_WIDTH = 70
@@ -29,7 +29,7 @@ def command(
     for launch in inspection.launches:
         instructions[launch.name] += launch.warp_instructions
     rows = [
-        [short_name(name)[:_NAME_WIDTH], f"{launches[name]:,}", f"{count:,}"]
+        [clipped(short_name(name), _NAME_WIDTH), f"{launches[name]:,}", f"{count:,}"]
         for name, count in instructions.most_common(_SHOWN_KERNELS)
     ]
     if len(launches) > _SHOWN_KERNELS:

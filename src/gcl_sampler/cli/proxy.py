@@ -30,7 +30,7 @@ def command(
     gpu: options.Gpu = None,
     json: options.Json = False,
 ) -> None:
-    """Make small stand-ins for one long launch: a shortened trace and a synthetic CUDA kernel."""
+    """Make proxies, small stand-ins for one long launch: a shortened trace and a synthetic CUDA kernel."""
     from gcl_sampler.workflows.proxy import proxy
 
     made = proxy(traces, output, launch=launch, factor=factor, gpu=gpu)

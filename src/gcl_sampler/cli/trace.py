@@ -113,13 +113,9 @@ def command(
         if whole is None:
             whole = emulate and sm is None
         first, last = parse_range("1-" if launches is None else launches)
-        scope = TraceScope(
-            whole, sm, first, last, profiler_range, tuple(dict.fromkeys(skip_kernel or ()))
-        )
+        scope = TraceScope(whole, sm, first, last, profiler_range, tuple(dict.fromkeys(skip_kernel or ())))
         machine = Emulation(target or resolve_gpu(DEFAULT_EMULATED_GPU)) if emulate else hardware()
-        traced = first_pass(
-            program, output, machine, scope, target.sm_count if target else None, not json
-        )
+        traced = first_pass(program, output, machine, scope, target.sm_count if target else None, not json)
         next_step = ["sample", output, "-o", "PLAN", *(["--gpu", gpu] if gpu else [])]
 
     if json:
