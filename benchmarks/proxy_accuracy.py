@@ -1,6 +1,6 @@
-"""Simulate looping kernels, their shortened traces and their compiled CUDA proxies on Accel-Sim.
+"""Simulate long kernels, their shortened traces and their compiled CUDA proxies on Accel-Sim.
 
-    python -m benchmarks.proxy_accuracy ACCEL_SIM DIRECTORY [--length N] [--only KERNEL]... [--configs N]
+    python -m benchmarks proxy_accuracy ACCEL_SIM DIRECTORY [--length N] [--only KERNEL]... [--configs N]
 
 The emulator traces the originals and the proxies into DIRECTORY. Simulations are cached there by content.
 """
@@ -30,14 +30,15 @@ CONFIGS = {
     "2 SMs, 4 channels": {"gpgpu_n_clusters": "2", "gpgpu_n_mem": "4"},
 }
 FORMS = ("trace", "CUDA")
-CAPTION = """The two proxies of emulated development kernels against the originals, in Accel-Sim on an RTX
-2060 with 4 SMs and 2 memory channels: how many times fewer instructions they run, and the errors of their IPC
-and of their scaled-back cycles. "Rank" says whether the simulated configs rank as for the original."""
+CAPTION = """The two proxies of emulated kernels against the originals, in Accel-Sim on an RTX 2060 cut to 4
+SMs and 2 memory channels: how many times fewer instructions they run, warm-up included, and the errors of
+their IPC and of their scaled-back cycles. `proxy` was developed on these kernels. The `wide_` ones are long
+by their grids, and the others by their loops."""
 
 
 @dataclass(frozen=True)
-class Result:
-    """Of a list's last launch, except that `warp_instructions` includes any warm-up before it."""
+class Simulated:
+    """The cycles and IPC of a list's last launch, and the instructions of all, warm-up included."""
 
     cycles: float
     ipc: float
@@ -45,25 +46,25 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Results on each config, by form."""
+class ProxiedKernel:
+    """One kernel's results on each config, for the original and for each form of proxy."""
 
     kernel: str
-    original: list[Result]
-    proxies: dict[str, list[Result]]
+    original: list[Simulated]
+    proxies: dict[str, list[Simulated]]
     factors: dict[str, float]
 
     def reduction(self, form: str) -> float:
         return self.original[0].warp_instructions / self.proxies[form][0].warp_instructions
 
-    def ipc_error(self, form: str, config: int = 0) -> float:
-        return self.proxies[form][config].ipc / self.original[config].ipc - 1
+    def ipc_error(self, form: str) -> float:
+        return self.proxies[form][0].ipc / self.original[0].ipc - 1
 
-    def cycles_error(self, form: str, config: int = 0) -> float:
-        return self.proxies[form][config].cycles * self.factors[form] / self.original[config].cycles - 1
+    def cycles_error(self, form: str) -> float:
+        return self.proxies[form][0].cycles * self.factors[form] / self.original[0].cycles - 1
 
 
-def ranking(results: list[Result]) -> str:
+def ranking(results: list[Simulated]) -> str:
     """The configs' numbers, fastest first."""
     return "".join(str(n + 1) for n in sorted(range(len(results)), key=lambda n: results[n].cycles))
 
@@ -77,7 +78,7 @@ def write_configs(binary: Path, directory: Path) -> list[Path]:
     return paths
 
 
-def simulate(binary: Path, config: Path, traces: Path) -> Result:
+def simulate(binary: Path, config: Path, traces: Path) -> Simulated:
     key = text_digest(*map(file_digest, [config, *sorted(traces.iterdir())]))
     log = config.with_name("logs") / f"{key}.log"
     if not log.exists():
@@ -87,10 +88,10 @@ def simulate(binary: Path, config: Path, traces: Path) -> Result:
     counters = [launch.outcome.counters for launch in read_log(log).launches]
     last = counters[-1]
     total = sum(each["warp_instructions"] for each in counters)
-    return Result(last["cycles"], last["thread_instructions"] / last["cycles"], total)
+    return Simulated(last["cycles"], last["thread_instructions"] / last["cycles"], total)
 
 
-def compare(kernel: str, length: int, binary: Path, configs: list[Path], directory: Path) -> Comparison:
+def compare(kernel: str, length: int, binary: Path, configs: list[Path], directory: Path) -> ProxiedKernel:
     original, output, compiled = (
         directory / f"{kernel}-{length}" / name for name in ("original", "proxy", "compiled")
     )
@@ -103,7 +104,7 @@ def compare(kernel: str, length: int, binary: Path, configs: list[Path], directo
         traces: [simulate(binary, config, traces) for config in configs]
         for traces in (original, made.trace.path, compiled)
     }
-    return Comparison(
+    return ProxiedKernel(
         kernel,
         results[original],
         {"trace": results[made.trace.path], "CUDA": results[compiled]},
@@ -111,38 +112,34 @@ def compare(kernel: str, length: int, binary: Path, configs: list[Path], directo
     )
 
 
-def report(comparisons: list[Comparison]) -> None:
-    def figures(one: Comparison, form: str) -> list[str]:
-        errors = (f"{error(form):+.1%}" for error in (one.ipc_error, one.cycles_error))
-        is_same = ranking(one.proxies[form]) == ranking(one.original)
-        return [f"{one.reduction(form):.1f}×", *errors, "same" if is_same else "other"]
-
-    def means(form: str) -> list[str]:
-        errors = (Comparison.ipc_error, Comparison.cycles_error)
-        return [
-            "",
-            *(f"{statistics.mean(abs(error(one, form)) for one in comparisons):.1%}" for error in errors),
-            "",
-        ]
-
-    rows = [[one.kernel, *(cell for form in FORMS for cell in figures(one, form))] for one in comparisons]
-    rows.append(["Mean", *(cell for form in FORMS for cell in means(form))])
-    columns = [f"{form}: {what}" for form in FORMS for what in ("fewer", "IPC", "cycles", "rank")]
-    publish_table("proxies", CAPTION, ["Kernel", *columns], rows)
+def report(kernels: list[ProxiedKernel]) -> None:
+    columns, rows, means = ["Kernel"], [[one.kernel] for one in kernels], ["Mean absolute error"]
+    for form in FORMS:
+        columns += [f"{form}: {what}" for what in ("fewer", "IPC", "cycles")]
+        errors = [(one.ipc_error(form), one.cycles_error(form)) for one in kernels]
+        for row, one, pair in zip(rows, kernels, errors, strict=True):
+            row += [f"{one.reduction(form):.1f}×", *(f"{error:+.1%}" for error in pair)]
+        means += ["", *(f"{statistics.mean(map(abs, column)):.1%}" for column in zip(*errors, strict=True))]
+        if len(kernels[0].original) > 1:
+            columns.append(f"{form}: ranking of configs")
+            for row, one in zip(rows, kernels, strict=True):
+                row.append("same" if ranking(one.proxies[form]) == ranking(one.original) else "other")
+            means.append("")
+    publish_table("proxies", CAPTION, columns, [*rows, means])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("binary", type=Path)
     parser.add_argument("directory", type=Path)
-    parser.add_argument("--length", type=int, default=1, help="multiplies the kernels' trip counts")
-    parser.add_argument("--only", action="append", choices=[*launches.DEVELOPMENT, *launches.HELD_OUT])
+    parser.add_argument("--length", type=int, default=1, help="multiplies the kernels' sizes")
+    parser.add_argument("--only", action="append", choices=launches.SIZES)
     parser.add_argument("--configs", type=int, default=len(CONFIGS), help="use only the first N")
     arguments = parser.parse_args()
     binary, directory = arguments.binary.absolute(), arguments.directory.absolute()
     directory.mkdir(parents=True, exist_ok=True)
     configs = write_configs(binary, directory)[: arguments.configs]
-    kernels = arguments.only or [*launches.DEVELOPMENT, *launches.HELD_OUT]
+    kernels = arguments.only or launches.SIZES
     report([compare(kernel, arguments.length, binary, configs, directory) for kernel in kernels])
 
 

@@ -1,30 +1,17 @@
 """A driver for the emulator: `main(device, NAME, LENGTH)` launches one of the proxy benchmark's kernels.
 
-LENGTH multiplies the trip count of its outermost loop.
+LENGTH multiplies its size.
 """
 
 from pathlib import Path
 
 import numpy as np
 
-# Name: what limits it.
-DEVELOPMENT = {
-    "nbody": "compute, barriers",
-    "triad": "memory",
-    "mandelbrot": "divergence",
-    "tiled_gemm": "shared memory, barriers",
-    "gather": "scattered memory",
-    "spmv": "memory, divergence",
-    "tensor_gemm": "tensor cores, memory",
-}
-HELD_OUT = {
-    "monte_carlo": "compute",
-    "chebyshev": "double precision",
-    "jacobi": "memory",
-    "histogram": "shared atomics",
-    "collatz": "divergence",
-    "pathfinder": "memory, barriers",
-    "nearest_centre": "cached memory",
+# The size of each launch: mostly the trips of its outermost loop. A `wide_` one is long by its grid instead.
+SIZES = {
+    **{"nbody": 256, "triad": 256, "mandelbrot": 400, "tiled_gemm": 640, "gather": 256, "spmv": 8192},
+    **{"tensor_gemm": 1616, "monte_carlo": 100, "chebyshev": 600, "jacobi": 162, "histogram": 200},
+    **{"collatz": 3, "pathfinder": 160, "nearest_centre": 40, "wide_triad": 1280, "wide_mandelbrot": 32},
 }
 # These fill four Turing SMs.
 BLOCKS, THREADS = 16, 256
@@ -32,7 +19,7 @@ WAVE = BLOCKS * THREADS
 
 
 def main(device, name, length="1"):
-    device.load(Path(__file__).with_name("development.cu" if name in DEVELOPMENT else "held_out.cu"))
+    device.load(Path(__file__).with_name("kernels.cu"))
     rng = np.random.default_rng(10)
 
     def reals(count, dtype=np.float32):
@@ -87,11 +74,12 @@ def main(device, name, length="1"):
     def nearest_centre(centres):
         return *line, reals(WAVE * 16), reals(centres * 16), integers(WAVE, 1), centres, 16
 
+    def wide_triad(blocks):
+        return blocks, THREADS, *(reals(blocks * THREADS) for _ in range(3)), 1.5, blocks * THREADS
+
+    def wide_mandelbrot(rows):
+        return (32, rows), (16, 8), integers(32 * rows * 128, 1), 12
+
     line = BLOCKS, THREADS
-    sizes = {
-        **{nbody: 256, triad: 256, mandelbrot: 400, tiled_gemm: 640, gather: 256, spmv: 2 * WAVE},
-        **{tensor_gemm: 1616, monte_carlo: 100, chebyshev: 600, jacobi: 162, histogram: 200, collatz: 3},
-        **{pathfinder: 160, nearest_centre: 40},
-    }
-    arguments, size = next(item for item in sizes.items() if item[0].__name__ == name)
-    device.launch(name, *arguments(size * int(length)))
+    arguments = locals()[name](SIZES[name] * int(length))
+    device.launch(name.removeprefix("wide_"), *arguments)

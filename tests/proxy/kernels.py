@@ -62,6 +62,18 @@ def thinning_out(trips=320):
     return kernel_of(steps, block=(64, 1, 1))
 
 
+def slower_and_slower(blocks):
+    """Block b's one warp goes round a loop b + 1 times."""
+
+    def steps(block, warp, lanes):
+        for turn in range(block + 1):
+            yield Step(0x00, "FFMA", ("R1",), ("R1", "R1", "R1"), lanes)
+            yield Step(0x10, "BRA", mask=lanes if turn < block else 0)
+        yield Step(0x20, "EXIT", mask=lanes)
+
+    return kernel_of(steps, (blocks, 1, 1), (32, 1, 1))
+
+
 def looking_up(trips=200, table_bytes=64 << 10, blocks=2):
     """Streams indices, and reads a table at random places."""
 

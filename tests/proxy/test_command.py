@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload, summarise
 from gcl_sampler.workflows.proxy import proxy
 from tests.proxy import kernels
@@ -33,20 +34,23 @@ def test_the_user_is_told_of_a_launch_without_a_loop(cli, traces, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
-    [([], "--launch"), (["--launch", 3], "no launch 3"), (["--launch", 2, "--factor", "nan"], "factor")],
+    ("options", "message"),
+    [({}, "--launch"), ({"launch": 3}, "no launch 3"), ({"launch": 2, "factor": float("nan")}, "factor")],
 )
-def test_a_bad_choice_is_refused(cli, traces, tmp_path, arguments, message):
-    assert message in cli("proxy", traces, "-o", tmp_path / "out", *arguments, status=2).stderr
+def test_a_bad_choice_is_refused(traces, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        proxy(traces, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
 
 
-def test_an_earlier_proxy_is_replaced_but_no_other_files_are(cli, traces, tmp_path):
+def test_an_earlier_proxy_is_replaced_but_no_other_files_are(traces, tmp_path):
     proxy(traces, tmp_path / "out", launch=1)
     assert proxy(traces, tmp_path / "out", launch=2).trace.factor > 10
-    assert "holds the input" in cli("proxy", tmp_path / "out/trace", "-o", tmp_path / "out", status=2).stderr
+    with pytest.raises(InputError, match="holds the input"):
+        proxy(tmp_path / "out/trace", tmp_path / "out")
     (tmp_path / "out/notes.txt").write_text("mine")
-    assert "notes.txt" in cli("proxy", traces, "--launch", 2, "-o", tmp_path / "out", status=2).stderr
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        proxy(traces, tmp_path / "out", launch=2)
     assert (tmp_path / "out/notes.txt").read_text() == "mine"
 
 

@@ -42,19 +42,25 @@ def test_nothing_shared_holds_the_originals_name_or_addresses(proxy_of):
         ]
 
 
-def test_every_operation_compiles_and_links_without_warnings_for_sm_75_to_sm_90(proxy_of, nvcc):
+def test_every_operation_compiles_and_links_without_warnings_for_sm_75_to_sm_90(proxy_of, cuda_tools):
     # With so small an L2, the source has both its warming kernels too.
     source = proxy_of(kernels.everything(), gpu=replace(PRESETS["ampere"], l2_bytes=128 << 10)).cuda.path
     assert source.read_text().count("__global__") == 3
     targets = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in ARCHITECTURES]
-    command = [nvcc, *targets, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", source.name]
+    command = [
+        cuda_tools["nvcc"],
+        *targets,
+        "-Werror=all-warnings",
+        "-Xcompiler=-Wall,-Wextra,-Werror",
+        source.name,
+    ]
     # The nvcc of NVIDIA's wheels does not find its own libraries.
     command += ["-L", toolkit_headers().with_name("lib")]
     finished = subprocess.run(command, cwd=source.parent, capture_output=True, text=True)
     assert (finished.returncode, finished.stdout + finished.stderr) == (0, "")
 
 
-def test_every_operation_survives_the_compiler_with_the_originals_occupancy(proxy_of, nvcc):
+def test_every_operation_survives_the_compiler_with_the_originals_occupancy(proxy_of, cuda_tools):
     kernel = kernels.everything(trips=40)
     header, counts, _ = traced(proxy_of(kernel), "ampere")
     assert (header.grid, header.block, header.shared_bytes) == (
@@ -71,7 +77,7 @@ def test_every_operation_survives_the_compiler_with_the_originals_occupancy(prox
     assert counts["BAR"] <= 8 * 40 / 10
 
 
-def test_a_nest_keeps_its_mix_and_bank_conflicts_in_a_tenth_of_the_instructions(proxy_of, nvcc):
+def test_a_nest_keeps_its_mix_and_bank_conflicts_in_a_tenth_of_the_instructions(proxy_of, cuda_tools):
     kernel = kernels.nested(outer=42, inner=50)
     made = proxy_of(kernel)
     _, counts, profile = traced(made, "turing")
@@ -84,7 +90,7 @@ def test_a_nest_keeps_its_mix_and_bank_conflicts_in_a_tenth_of_the_instructions(
     assert (accesses["LDS"].bank_conflicts, accesses["LDG"].pattern.loop_strides) == (4, (8192,))
 
 
-def test_a_look_up_stays_scattered_over_a_table_of_its_size(proxy_of, nvcc):
+def test_a_look_up_stays_scattered_over_a_table_of_its_size(proxy_of, cuda_tools):
     _, _, profile = traced(proxy_of(kernels.looking_up(trips=400, table_bytes=16 << 10)), "turing")
     indices, table = (step.access for step, _ in steps_of(profile.body) if step.opcode == "LDG")
     assert (indices.sectors, table.sectors) == (4, pytest.approx(31, abs=0.5))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -28,16 +30,14 @@ def test_nested_loops_and_calls_reach_the_factor(proxy_of, kernel):
     assert 10 <= proxy_of(kernel).trace.factor < 14
 
 
-@pytest.mark.parametrize(
-    ("kernel", "reason"), [(kernels.jumping_back(), "no loop"), (streaming(trips=1), "no loop")]
-)
-def test_a_launch_without_a_loop_stays_whole(proxy_of, kernel, reason):
+@pytest.mark.parametrize("kernel", [kernels.jumping_back(), streaming(trips=1)])
+def test_a_launch_without_a_loop_stays_whole(proxy_of, kernel):
     made = proxy_of(kernel)
     assert [opcode for warp in warps_of(made)[1] for opcode, _, _ in warp] == [
         step.opcode for step in kernel.steps
     ]
     assert (made.trace.factor, made.cuda.factor) == (1, 1)
-    assert reason in made.notes[0]
+    assert "no loop" in made.notes[0]
 
 
 def test_what_is_held_of_a_launch_is_bounded_without_changing_the_result(proxy_of, monkeypatch):
@@ -72,6 +72,20 @@ def test_a_grid_of_many_waves_is_cut_in_the_trace_and_in_the_cuda_proxy(proxy_of
     assert made.trace.factor >= 10 and warps_of(made)[0].block_count < 45
     assert made.cuda.factor == pytest.approx(400 / 38, abs=1e-3)
     assert "dim3(38, 1, 1)" in made.cuda.path.read_text()
+    # Every load of the original misses, although its arrays would fit in L2.
+    assert "warm_up" not in made.cuda.path.read_text()
+
+
+def test_a_cut_grid_takes_its_trips_from_all_over_the_original(proxy_of, small_gpu):
+    made = proxy_of(kernels.slower_and_slower(blocks=120), gpu=small_gpu)
+    trips = list(map(int, re.findall(r"^ +\{(\d+)\},$", made.cuda.path.read_text(), re.MULTILINE)))
+    assert np.mean(trips) * len(trips) * made.cuda.factor == pytest.approx(sum(range(1, 121)), rel=0.05)
+
+
+def test_the_user_is_told_when_only_the_cuda_proxy_falls_short_of_the_factor(proxy_of, small_gpu):
+    made = proxy_of(streaming(blocks=16, threads=32, trips=1), gpu=small_gpu, factor=4)
+    assert made.trace.factor >= 4 and made.cuda.factor == 2
+    assert "the CUDA proxy is only 2.0 times shorter" in made.notes[0]
 
 
 def test_the_list_copies_what_l2_held_to_where_the_trace_looks_for_it(proxy_of):

@@ -1,1 +1,1 @@
-"""Miniatures of one long launch: its profile, a shortened trace and a synthetic CUDA kernel."""
+"""Stand-ins for one long launch: its profile, a shortened trace and a synthetic CUDA kernel."""

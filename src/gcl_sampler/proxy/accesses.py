@@ -22,9 +22,10 @@ _BANKS, _BANK_BYTES = 32, 4
 
 @dataclass
 class Observations:
-    """Of one instruction, in pieces. `loop_steps` has its moves between iterations, by the loop's depth.
+    """What was seen of one memory instruction, as a list of arrays with one for each batch.
 
-    A row of `starts` is a thread's first access: block, thread, address, and its turn in each loop.
+    `loop_steps` holds how far it moved between iterations, by the loop's depth. A row of `starts` describes a
+    thread's first access: its block, its thread, the address, and its iteration of each enclosing loop.
     """
 
     sectors: list[Integers] = field(default_factory=list)
@@ -39,7 +40,10 @@ class Observations:
 def observe(
     flow: Flow, batches: Iterable[Records], nests: Sequence[Sequence[int]]
 ) -> dict[int, Observations]:
-    """`nests` has the loops around each instruction. One that these blocks never run is seen elsewhere."""
+    """Observe each memory instruction on a few evenly spaced blocks, or wherever it runs if not there.
+
+    `nests` lists the loops around each instruction.
+    """
     x, y, _ = flow.header.grid
     spaced = np.linspace(0, flow.header.block_count - 1, OBSERVED_BLOCKS).round().astype(np.int64)
     blocks = np.union1d(spaced, [1, x, x * y])
@@ -99,7 +103,7 @@ def _by_lane(records: Records, places: Integers) -> Integers:
 
 
 def _distinct(rows: Integers) -> Integers:
-    """With each row sorted, 1 where a new value starts."""
+    """Sort each row, and mark with 1 each place where a new value starts. Idle lanes get 0."""
     return (np.diff(np.sort(rows), prepend=-1) > 0).astype(np.int64)
 
 
@@ -112,6 +116,7 @@ def _bank_conflicts(requests: Integers) -> Integers:
 
 
 def _reuse(records: Records, places: Integers) -> float:
+    """The share of these records' sectors that one of them had asked for before."""
     chunks = np.array_split(places, -(-len(places) // (1 << 14)))
     requests, touched = 0, np.zeros(0, np.int64)
     for sectors in (np.sort(_by_lane(records, chunk) // SECTOR_BYTES) for chunk in chunks):

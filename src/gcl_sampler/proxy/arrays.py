@@ -18,8 +18,8 @@ _GOLDEN = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 
 @dataclass(frozen=True)
-class Array:
-    """The bytes `start:end`, of which `touched_bytes` are in sectors that were used."""
+class TouchedArray:
+    """The addresses `start:end`. `touched_bytes` counts each sector that was used once."""
 
     start: int
     end: int
@@ -30,20 +30,24 @@ class Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Memory:
-    """Each instruction's space and array; None and -1 for one that touched no such thing."""
+class MemoryUse:
+    """The launch's arrays, and each instruction's address space (or None) and array (or -1)."""
 
     spaces: list[Space | None]
     array_of: Integers
-    arrays: list[Array]
+    arrays: list[TouchedArray]
 
 
 def signed(addresses: NDArray[np.uint64]) -> Integers:
+    """Addresses as signed numbers, without their two top bits so that differences cannot overflow."""
     return (addresses & _ADDRESS_MASK).view(np.int64)
 
 
 def requested_sectors(records: Records, wanted: NDArray[np.bool_]) -> tuple[Integers, Integers]:
-    """The records of the wanted instructions and their sectors, once for a run of lanes in one sector."""
+    """The record and the sector of each request that the `wanted` instructions make.
+
+    Neighbouring lanes that use the same sector make one request.
+    """
     counts = np.diff(records.address_offsets)
     chosen = wanted[records.instruction]
     sectors = signed(records.addresses[np.repeat(chosen, counts)]) // SECTOR_BYTES
@@ -54,7 +58,10 @@ def requested_sectors(records: Records, wanted: NDArray[np.bool_]) -> tuple[Inte
 
 
 class MemorySurvey:
-    """Distinct sectors are counted on a sample of them, chosen by hash, that thins as it fills."""
+    """Collects the range of addresses that each instruction uses, batch by batch.
+
+    Distinct sectors are counted on a sample that is chosen by hash, and halved whenever it grows too large.
+    """
 
     def __init__(self, header: Header) -> None:
         self._header = header
@@ -83,7 +90,7 @@ class MemorySurvey:
     def _sampled(self, sectors: Integers) -> Integers:
         return sectors[sectors.view(np.uint64) * _GOLDEN <= np.uint64((1 << 64 - self._halvings) - 1)]
 
-    def finish(self, instructions: Sequence[Instruction]) -> Memory:
+    def finish(self, instructions: Sequence[Instruction]) -> MemoryUse:
         spaces = [self._space(number, each) for number, each in enumerate(instructions)]
         used = [n for n, space in enumerate(spaces) if space == "global" and self._requests[n]]
         # Instructions whose ranges share a line work on one array.
@@ -94,12 +101,12 @@ class MemorySurvey:
                 groups.append([])
             groups[-1].append(number)
             last_line = max(last_line, self._high[number] * SECTOR_BYTES // LINE_BYTES)
-        # In order of first use, which says nothing of where they lay.
+        # Arrays are numbered in the order of first use, so that the numbers give away no addresses.
         groups.sort(key=min)
         array_of = np.full(len(instructions), -1)
         for index, group in enumerate(groups):
             array_of[group] = index
-        return Memory(spaces, array_of, [self._array(group, instructions) for group in groups])
+        return MemoryUse(spaces, array_of, [self._array(group, instructions) for group in groups])
 
     def _space(self, number: int, instruction: Instruction) -> Space | None:
         if operation_of(instruction) not in MEMORY_OPERATIONS:
@@ -113,7 +120,7 @@ class MemorySurvey:
         )
         return named_space(instruction) or next(inside, "global")
 
-    def _array(self, group: list[int], instructions: Sequence[Instruction]) -> Array:
+    def _array(self, group: list[int], instructions: Sequence[Instruction]) -> TouchedArray:
         start, end = int(self._low[group].min()), int(self._high[group].max()) + 1
         requests = int(self._requests[group].sum())
         first, last = np.searchsorted(self._sketch, [start, end]).tolist()
@@ -121,7 +128,7 @@ class MemorySurvey:
         operations = {operation_of(instructions[number]) for number in group}
         read, written = operations != {"store"}, bool(operations & {"store", "atomic"})
         start, end, touched, requests = (each * SECTOR_BYTES for each in (start, end, touched, requests))
-        return Array(start, end, touched, requests, read, written)
+        return TouchedArray(start, end, touched, requests, read, written)
 
 
 def _may_be_global(instruction: Instruction) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.gpu import Gpu, gpu_for_binary_version
-from gcl_sampler.proxy.arrays import Memory, MemorySurvey
+from gcl_sampler.proxy.arrays import MemorySurvey, MemoryUse
 from gcl_sampler.proxy.loops import Integers, Loop, StaticCode, find_loops
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import Header, Instruction, Launch, Records, read_launch
@@ -21,10 +21,11 @@ _Block = tuple[Integers, NDArray[np.uint32], NDArray[np.uint32]]
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """`executions` and `lanes` are sums for each instruction, and `visits` counts those executions that
-    would enter a loop if it headed one. `joins` marks those that a branch leads to.
+    """What the first pass found. The arrays have an entry for each static instruction.
 
-    `sample` holds evenly spaced blocks, without their addresses.
+    `executions` counts its records and `lanes` their active lanes. `visits` counts the executions that did
+    not follow a jump back, so for a loop's head it says how often the loop was entered. `joins` marks the
+    instructions that follow a branch. `sample` holds the records of evenly spaced blocks, without addresses.
     """
 
     header: Header
@@ -35,7 +36,7 @@ class Flow:
     visits: Integers
     joins: NDArray[np.bool_]
     loops: list[Loop]
-    memory: Memory
+    memory: MemoryUse
     sample: Records
 
     @property
@@ -58,7 +59,7 @@ class Flow:
 
 
 def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
-    """`gpu` defaults to that of the trace's generation."""
+    """Read a launch once. `gpu` defaults to the preset of the trace's generation."""
     header, batches = read_launch(launch)
     if header.one_sm:
         hint = "Record the launch with `gcl-sampler trace --whole`."
@@ -91,20 +92,9 @@ def read_flow(launch: Launch, gpu: Gpu | None = None) -> Flow:
     loops = find_loops(code, zip(sources.tolist(), targets.tolist(), (edges & 1 == 1).tolist(), strict=True))
     # Divergent paths take turns anywhere, so only what follows a branch counts.
     joins = np.isin(np.arange(len(instructions)), targets[code.branches[sources]])
-    sample = _joined(instructions, blocks)
+    sample, memory = _joined(instructions, blocks), survey.finish(instructions)
     gpu = gpu or gpu_for_binary_version(header.binary_version)
-    return Flow(
-        header,
-        gpu,
-        code,
-        executions,
-        lanes,
-        np.maximum(visits, 1),
-        joins,
-        loops,
-        survey.finish(instructions),
-        sample,
-    )
+    return Flow(header, gpu, code, executions, lanes, np.maximum(visits, 1), joins, loops, memory, sample)
 
 
 def _padded(values: Integers, count: int) -> Integers:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.proxy.operations import base_of
+from gcl_sampler.gpu.spellings import base_of
 from gcl_sampler.traces import Instruction, Records
 
 Integers = NDArray[np.int64]
@@ -41,7 +41,7 @@ class StaticCode:
 
     @cached_property
     def bases(self) -> NDArray[np.str_]:
-        return np.array([base_of(each) for each in self.instructions], np.str_)
+        return np.array([base_of(each.opcode) for each in self.instructions], np.str_)
 
     @cached_property
     def branches(self) -> NDArray[np.bool_]:
@@ -59,7 +59,10 @@ class StaticCode:
 
 
 def find_loops(code: StaticCode, edges: Iterable[tuple[int, int, bool]]) -> list[Loop]:
-    """Outer loops first. An edge is two instructions that ran in a row, and whether the first had lanes."""
+    """The loops that backward branches close, outer ones first.
+
+    An edge is two instructions that a warp ran in a row, and whether the first had any active lane.
+    """
     pcs = code.pcs.tolist()
     successors, backward = defaultdict(set), defaultdict(set)
     for source, target, active in edges:

@@ -2,8 +2,8 @@
 
 from typing import Literal, cast
 
-from gcl_sampler.gpu import spellings
 from gcl_sampler.gpu.opcodes import GENERIC_ACCESSES, facts_of
+from gcl_sampler.gpu.spellings import base_of
 from gcl_sampler.traces import Instruction
 from gcl_sampler.traces.records import ZERO_REGISTER
 
@@ -29,7 +29,7 @@ Operation = Literal[
 ]
 Space = Literal["global", "shared", "local"]
 
-# A proxy imitates these apart from the others of their kind.
+# Opcodes that a proxy imitates with an operation of their own, whatever unit runs them.
 _OWN_OPERATIONS: dict[str, Operation] = {
     **{"IMAD": "multiply", "IMUL": "multiply", "XMAD": "multiply", "SHFL": "shuffle"},
     **{"LDGSTS": "copy", "LDGDEPBAR": "commit", "DEPBAR": "wait", "BAR": "barrier"},
@@ -40,12 +40,8 @@ MEMORY_OPERATIONS = ("load", "store", "atomic", "copy")
 _RESULT_AS_SOURCE = ("ATOM", "ATOMG", "SHFL")
 
 
-def base_of(instruction: Instruction) -> str:
-    return spellings.base_of(instruction.opcode)
-
-
 def operation_of(instruction: Instruction) -> Operation:
-    operation = _operation(base_of(instruction))
+    operation = _operation(base_of(instruction.opcode))
     return "integer" if operation in MEMORY_OPERATIONS and not instruction.width else operation
 
 
@@ -65,8 +61,8 @@ def _operation(base: str) -> Operation:
 
 
 def named_space(instruction: Instruction) -> Space | None:
-    """None for a generic access, whose address tells."""
-    base = base_of(instruction)
+    """The address space that the opcode names, or None for a generic access."""
+    base = base_of(instruction.opcode)
     access = facts_of(base).access
     return cast(Space, access[0]) if access and base not in GENERIC_ACCESSES else None
 
@@ -84,7 +80,7 @@ def registers_of(instruction: Instruction) -> tuple[list[int], list[int], list[i
 
     A trace names only the first register of a wide operand; the others are filled in.
     """
-    operation, base = operation_of(instruction), base_of(instruction)
+    operation, base = operation_of(instruction), base_of(instruction.opcode)
     written, read = list(instruction.destinations[:1]), list(instruction.sources)
     if not written and base in _RESULT_AS_SOURCE:
         written, read = read[:1], read[1:]

@@ -9,18 +9,20 @@ import numpy as np
 from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.gpu.l2 import LINE_BYTES
 from gcl_sampler.proxy.accesses import Observations
-from gcl_sampler.proxy.arrays import Array
+from gcl_sampler.proxy.arrays import TouchedArray
 from gcl_sampler.proxy.loops import Integers
-from gcl_sampler.proxy.profile import Coordinate, Pattern
+from gcl_sampler.proxy.profile import AddressPattern, Coordinate
 from gcl_sampler.traces import Header
 
-# Offsets count from here, which keeps their alignment and nothing more of the address.
+# Offsets count from an array's start, rounded down to this, so they keep only the address's alignment.
 ALIGNMENT = 256
 _REGULAR_SHARE = 0.6
 _EXACT_SHARE = 0.8
 
 
-def fit_pattern(seen: Observations, header: Header, index: int, array: Array, width: int) -> Pattern:
+def fit_pattern(
+    seen: Observations, header: Header, index: int, array: TouchedArray, width: int
+) -> AddressPattern:
     starts = np.concatenate(seen.starts)
     blocks, threads, addresses, turns = starts[:, 0], starts[:, 1], starts[:, 2], starts[:, 3:]
     moves = [_move(np.concatenate(seen.loop_steps[depth]), width) for depth in range(turns.shape[1])]
@@ -31,7 +33,7 @@ def fit_pattern(seen: Observations, header: Header, index: int, array: Array, wi
     start = None if scatter else _exact_start(header, blocks, threads, places, width)
     if start is None:
         start, scatter = _rough_start(seen, header, starts, places, scatter, any(loop_strides), array, width)
-    return Pattern(
+    return AddressPattern(
         array=index, loop_strides=loop_strides, scatter_bytes=min(scatter, array.touched_bytes), **start
     )
 
@@ -47,12 +49,12 @@ def _multiple(value: float, unit: int) -> int:
 
 
 def _range_of(deviation: float) -> int:
-    """Of evenly spread values with this standard deviation."""
+    """The width of a uniform distribution with this standard deviation."""
     return round(deviation * math.sqrt(12))
 
 
 def _move(steps: Integers, width: int) -> tuple[int, int]:
-    """A loop's stride, and the range that it scatters the access over."""
+    """A loop's stride, and the range over which the loop scatters the access."""
     if not len(steps):
         return 0, 0
     if (stride := _commonest(steps, _REGULAR_SHARE)) is not None:
@@ -68,7 +70,10 @@ def _move(steps: Integers, width: int) -> tuple[int, int]:
 def _exact_start(
     header: Header, blocks: Integers, threads: Integers, places: Integers, width: int
 ) -> dict[str, Any] | None:
-    """Kernels often divide threadIdx.x by a power of two, so each such split is tried."""
+    """The offset and the strides by thread and block that explain most first addresses, if any do.
+
+    Kernels often divide threadIdx.x by a power of two, so each such split is tried.
+    """
     x, y, z = _coordinates(threads, header.block)
     block_x, block_y, block_z = _coordinates(blocks, header.grid)
     for split in (None, *(1 << bits for bits in range(1, (header.block[0] - 1).bit_length()))):
@@ -87,7 +92,7 @@ def _coordinates(numbers: Integers, extents: Sequence[int]) -> tuple[Integers, I
 
 
 def _slopes(matrix: Integers, values: Integers) -> list[float]:
-    """By least squares, fitted again without the worst tenth: edges are often clamped."""
+    """Least-squares slopes, fitted again without the worst tenth because kernels often clamp at edges."""
     kept = np.ones(len(values), bool)
     for _ in range(2):
         centred, targets = matrix - matrix[kept].mean(axis=0), values - values[kept].mean()
@@ -106,10 +111,10 @@ def _rough_start(
     places: Integers,
     scatter: int,
     moves: bool,
-    array: Array,
+    array: TouchedArray,
     width: int,
 ) -> tuple[dict[str, Any], int]:
-    """For starts that depend on data: the trend from warp to warp, and the scatter that remains."""
+    """Fit first addresses that depend on data, as a trend from warp to warp and a range of scatter."""
     warps, lanes = starts[:, 0] * header.block_warps + starts[:, 1] // WARP_LANES, starts[:, 1] % WARP_LANES
     lane = None if scatter else _commonest(np.concatenate(seen.lane_steps), _REGULAR_SHARE)
     places = places - lanes * (lane or 0)

@@ -26,18 +26,19 @@ Amount = Annotated[float, Field(ge=0, lt=1 << 62)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Lanes = Annotated[float, Field(ge=0, le=WARP_LANES)]
 Values = Annotated[tuple[Count, ...], Field(max_length=64)]
-# `x` is threadIdx.x % split and `x_high` is threadIdx.x / split. `warp` counts through the whole grid.
 Coordinate = Literal["x", "x_high", "y", "z", "block_x", "block_y", "block_z", "warp", "lane"]
 
 
-class _Part(BaseModel):
+class _ProfilePart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Pattern(_Part):
-    """A byte's place in an array: offset + Σ stride × coordinate + Σ stride × turn + scatter.
+class AddressPattern(_ProfilePart):
+    """Where a global access falls in its array.
 
-    `loop_strides` go with the enclosing loops, outermost first. The scatter is random, below `scatter_bytes`.
+    The byte offset is `offset` + Σ stride × coordinate + Σ loop stride × iteration + a random number below
+    `scatter_bytes`. `loop_strides` go with the enclosing loops, outermost first. The coordinate `x` is
+    threadIdx.x % `split`, `x_high` is threadIdx.x / `split`, and `warp` counts through the whole grid.
     """
 
     array: Count
@@ -48,10 +49,12 @@ class Pattern(_Part):
     scatter_bytes: Count = 0
 
 
-class ProfiledAccess(_Part):
-    """`sectors`, `lines` and `bank_conflicts` are means for one warp's request; 1 means no conflict.
+class ProfiledAccess(_ProfilePart):
+    """How an instruction uses memory.
 
-    `reuse` is the share of its sectors that the instruction had already asked for in the same block.
+    `sectors`, `lines` and `bank_conflicts` are means for one warp's request, and 1 means no conflict. `reuse`
+    is the share of its sectors that the instruction had already asked for in the same block. Only a global
+    access has a `pattern`.
     """
 
     space: Space
@@ -61,13 +64,15 @@ class ProfiledAccess(_Part):
     lines: Amount
     bank_conflicts: Amount = 1
     reuse: Share = 0
-    pattern: Pattern | None = None
+    pattern: AddressPattern | None = None
 
 
-class ProfiledStep(_Part):
-    """One static instruction. It writes and reads numbered values, which stand for registers.
+class ProfiledStep(_ProfilePart):
+    """One static instruction, with its mean number of active `lanes`.
 
-    `distances` says how many instructions back each input was made, round the loop if need be.
+    It writes and reads numbered values, which stand for registers. `distances` says how many instructions
+    earlier its inputs were written, counting round the loop if need be. `open_groups` is how many groups of
+    asynchronous copies a wait leaves unfinished.
     """
 
     opcode: str
@@ -87,15 +92,18 @@ class ProfiledStep(_Part):
         return self
 
 
-class Branch(_Part):
-    """The shares of a branch's executions in which some lanes took it, and in which some did and some not."""
+class Branch(_ProfilePart):
+    """The shares of a branch's executions in which any lane took it, and in which only some did."""
 
     taken: Share
     divergent: Share
 
 
-class BasicBlock(_Part):
-    """`frequency` is executions for each iteration of the enclosing loop, or outside loops for each warp."""
+class BasicBlock(_ProfilePart):
+    """Instructions that run together.
+
+    `frequency` counts its executions in one iteration of the enclosing loop, or outside loops in one warp.
+    """
 
     kind: Literal["block"]
     frequency: Amount
@@ -103,10 +111,12 @@ class BasicBlock(_Part):
     instructions: Annotated[tuple[ProfiledStep, ...], Field(min_length=1)]
 
 
-class LoopNest(_Part):
-    """`frequency` counts visits as a block's counts executions, and `trips` is the mean for a visit.
+class LoopNest(_ProfilePart):
+    """A loop, and the blocks and loops inside it.
 
-    Where warps differ, `warp_trips` has each one's mean, for evenly spaced blocks; 0 if it never came.
+    `frequency` counts how often it is entered, in the same way as a block's, and `trips` is the mean number
+    of iterations of a visit. Where warps differ, `warp_trips` has a row for each of some evenly spaced
+    blocks, with each warp's mean, or 0 for a warp that never entered the loop.
     """
 
     kind: Literal["loop"]
@@ -121,8 +131,8 @@ class LoopNest(_Part):
 Region = Annotated[BasicBlock | LoopNest, Field(discriminator="kind")]
 
 
-class ArrayUse(_Part):
-    """`reuse` is how often the average touched sector is asked for."""
+class ArrayUse(_ProfilePart):
+    """A range of global memory. `reuse` is how often the average touched sector is requested."""
 
     touched_bytes: Positive
     reuse: Amount
@@ -130,8 +140,11 @@ class ArrayUse(_Part):
     written: bool
 
 
-class Occupancy(_Part):
-    """On the GPU that the profile was made for. Up to `register_limit`, as many blocks stay resident."""
+class Occupancy(_ProfilePart):
+    """How the launch fills the GPU that the profile was made for.
+
+    `resident_blocks` fit on an SM at once, and as many would with `register_limit` registers for each thread.
+    """
 
     sm_count: Positive
     l2_bytes: Positive
@@ -139,7 +152,9 @@ class Occupancy(_Part):
     register_limit: Annotated[int, Field(ge=1, le=255)]
 
 
-class LaunchProfile(_Part):
+class LaunchProfile(_ProfilePart):
+    """The contents of profile.json: all that a CUDA proxy is made from. Counts are the whole launch's."""
+
     format_version: int
     binary_version: Count
     grid: tuple[Positive, Positive, Positive]

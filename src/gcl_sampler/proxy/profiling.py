@@ -226,7 +226,10 @@ class _Regions:
 
 
 def _branches(flow: Flow) -> dict[int, Branch | None]:
-    """Every branch, with None for one that the sample never ran. Its mask has the lanes that take it."""
+    """The statistics of each branch, or None for one that the sampled blocks never ran.
+
+    A branch's mask holds the lanes that take it, so the lanes present are those of its whole basic block.
+    """
     sample, is_branch = flow.sample, flow.code.branches
     at_branch = is_branch[sample.instruction]
     leaders = flow.joins[sample.instruction] | np.roll(at_branch, 1)

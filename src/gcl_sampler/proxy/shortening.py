@@ -1,4 +1,4 @@
-"""Write one miniature of a launch as a directory that Accel-Sim runs as it is."""
+"""Write a launch's most typical window as a trace directory that Accel-Sim runs as it is."""
 
 import tempfile
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ from gcl_sampler.simulation.accel_sim.preparation import Samples
 from gcl_sampler.simulation.accel_sim.recipe import recipe_with_copies, recipe_without_copies
 from gcl_sampler.traces import Launch, write_grouped
 
-# The key ends in the version of its meaning.
+# The header line that holds the factor. Its key ends in its format version.
 FACTOR_KEY = "gcl proxy factor 1"
-TRACE_NAME = "kernel-1.traceg"
-PRIMER_NAME = "kernel-primer.traceg"
+TRACE_FILE = "kernel-1.traceg"
+PRIMER_FILE = "kernel-primer.traceg"
 _SHORTEST_WINDOW_CYCLES = 200
 _ATTEMPTS = 4
 _MARGIN = 1.01
@@ -26,9 +26,9 @@ _MARGIN = 1.01
 
 @dataclass(frozen=True)
 class Shortening:
-    """`factor` is the saving in instructions, and `cycles_factor` that in cycles on the built-in model.
+    """How much a trace was shortened: `factor` in instructions, and `cycles_factor` in cycles.
 
-    `cycles` is what the model takes for the shortened trace.
+    Cycles are the built-in model's, and `cycles` is its result for the shortened trace.
     """
 
     factor: float
@@ -39,11 +39,14 @@ class Shortening:
 
 
 def write_trace_directory(launch: Launch, flow: Flow, factor: float, directory: Path) -> Shortening:
-    """A launch that is one wave of blocks without a loop stays whole, as does one with handovers."""
+    """Write the shortened trace and its kernel list into a new directory.
+
+    A launch stays whole if it is one wave of blocks without a loop, or if its warps signal to each other.
+    """
     directory.mkdir()
-    path = directory / TRACE_NAME
+    path = directory / TRACE_FILE
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
-        write_grouped(launch, staged := Path(scratch, TRACE_NAME))
+        write_grouped(launch, staged := Path(scratch, TRACE_FILE))
         modelled = ModelledLaunch.run(IndexedTrace.read(staged), machine_for_gpu(flow.gpu), None)
         repeats = flow.loops or flow.header.block_count > flow.wave_blocks
         if repeats and not modelled.has_handovers:
@@ -51,11 +54,11 @@ def write_trace_directory(launch: Launch, flow: Flow, factor: float, directory: 
             if (saving := round(flow.warp_instructions / kept, 4)) >= MIN_FACTOR:
                 cycles = modelled.miniature(window, path, warm=True, overruns=False).cycles
                 modelled.trace.write_window(window.start, window.end, path, {FACTOR_KEY: str(saving)})
-                write_kernel_list(directory, [*_priming(modelled, window, path), TRACE_NAME])
+                write_kernel_list(directory, [*_priming(modelled, window, path), TRACE_FILE])
                 return Shortening(saving, round(modelled.cycles / cycles, 4), kept, cycles)
         course = modelled.whole.course
         modelled.trace.write_window(course[0], course[-1], path, {FACTOR_KEY: "1.0"})
-    write_kernel_list(directory, [TRACE_NAME])
+    write_kernel_list(directory, [TRACE_FILE])
     return Shortening(1, 1, flow.warp_instructions, modelled.cycles, modelled.has_handovers)
 
 
@@ -82,6 +85,6 @@ def _priming(modelled: ModelledLaunch, window: TimeWindow, path: Path) -> list[s
     recipe = (
         recipe_with_copies(stakes, stakes.written_back) if samples.moved else recipe_without_copies(stakes)
     )
-    primer = path.with_name(PRIMER_NAME) if recipe.primer.line_count else None
+    primer = path.with_name(PRIMER_FILE) if recipe.primer.line_count else None
     commands = samples.commands(recipe, primer, machine.gpu)
     return [each.name if isinstance(each, Path) else each for each in commands]

@@ -1,4 +1,4 @@
-"""From one launch, or its profile, to a directory with its miniatures."""
+"""From one launch, or its profile, to a directory with a shortened trace and a CUDA proxy."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -9,12 +9,7 @@ from gcl_sampler.proxy.cuda import DRIVER_NAME, SOURCE_NAME, synthesise, write_s
 from gcl_sampler.proxy.flow import read_flow
 from gcl_sampler.proxy.profile import LaunchProfile
 from gcl_sampler.proxy.profiling import profile_launch
-from gcl_sampler.proxy.shortening import (
-    PRIMER_NAME,
-    TRACE_NAME,
-    Shortening,
-    write_trace_directory,
-)
+from gcl_sampler.proxy.shortening import PRIMER_FILE, TRACE_FILE, Shortening, write_trace_directory
 from gcl_sampler.support import defaults
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import atomic_directory
@@ -28,20 +23,21 @@ SUMMARY_NAME = "proxy.json"
 PROFILE_NAME = "profile.json"
 TRACE_DIRECTORY = "trace"
 MAX_FACTOR = 1e6
-_DISTORTED_BELOW = 0.85
+# A factor below this share of the one expected gets a note.
+_NOTABLE_SHORTFALL = 0.85
 _OUTPUTS = {
     *(SUMMARY_NAME, PROFILE_NAME, TRACE_DIRECTORY, SOURCE_NAME, DRIVER_NAME),
-    *(f"{TRACE_DIRECTORY}/{name}" for name in (KERNEL_LIST, TRACE_NAME, PRIMER_NAME)),
+    *(f"{TRACE_DIRECTORY}/{name}" for name in (KERNEL_LIST, TRACE_FILE, PRIMER_FILE)),
 }
 _is_summary = document_with("format_version", "warp_instructions", "trace", "cuda")
 
 
 @dataclass(frozen=True)
-class Miniature:
-    """`factor` × its counters estimates the original's. The CUDA proxy's length is predicted.
+class ProxyForm:
+    """The shortened trace or the CUDA kernel, whose `warp_instructions` are only predicted.
 
-    The same holds roughly for its cycles. A trace's `cycles_factor` does better there, because it allows for
-    filling and draining the GPU, as the built-in model finds them.
+    Multiply its counters by `factor` to estimate the original's. For cycles, a trace's `cycles_factor` is
+    better, because it allows for filling and draining the GPU.
     """
 
     path: Path
@@ -56,17 +52,17 @@ class Miniature:
 
 @dataclass(frozen=True)
 class Proxy:
-    """`trace` is None for a proxy made from a profile. `driver` runs `cuda` on the emulator."""
+    """What `proxy` wrote. `trace` is None if it was given a profile. `driver` runs `cuda` on the emulator."""
 
     warp_instructions: int
     profile: Path
-    trace: Miniature | None
-    cuda: Miniature
+    trace: ProxyForm | None
+    cuda: ProxyForm
     driver: Path
     notes: tuple[str, ...]
 
     def as_json(self) -> dict[str, object]:
-        """Paths are relative to the directory."""
+        """The contents of proxy.json, whose paths are relative to its directory."""
         return {
             "format_version": SUMMARY_VERSION,
             "warp_instructions": self.warp_instructions,
@@ -85,7 +81,7 @@ def proxy(
     factor: float = defaults.PROXY_FACTOR,
     gpu: Gpu | Path | str | None = None,
 ) -> Proxy:
-    """Write miniatures of a launch, `factor` times shorter if its grid and loops allow.
+    """Write stand-ins for a launch that are `factor` times shorter, if its grid and loops allow.
 
     `traces` may also be a profile.json, which gives the CUDA proxy alone.
     """
@@ -106,15 +102,15 @@ def proxy(
             flow = read_flow(given, target)
             profile = profile_launch(given, flow)
             short = write_trace_directory(given, flow, factor, directory / TRACE_DIRECTORY)
-            trace = Miniature(
+            trace = ProxyForm(
                 output / TRACE_DIRECTORY, short.factor, short.warp_instructions, short.cycles_factor
             )
         profile.save(directory / PROFILE_NAME)
         synthesis = synthesise(profile, 1 if trace and trace.factor == 1 else factor)
         write_sources(synthesis, directory)
-        cuda = Miniature(output / SOURCE_NAME, synthesis.scale, synthesis.warp_instructions)
-        notes = _notes(short, (trace or cuda).factor, factor)
-        if (directory / TRACE_DIRECTORY / PRIMER_NAME).exists():
+        cuda = ProxyForm(output / SOURCE_NAME, synthesis.scale, synthesis.warp_instructions)
+        notes = _notes(short, cuda.factor, factor)
+        if (directory / TRACE_DIRECTORY / PRIMER_FILE).exists():
             notes += ("the shortened trace is its list's second launch; the first only fills L2.",)
         made = Proxy(
             profile.warp_instructions, output / PROFILE_NAME, trace, cuda, output / DRIVER_NAME, notes
@@ -151,7 +147,8 @@ def _check_output(output: Path, source: Path) -> None:
         )
 
 
-def _notes(short: Shortening | None, reached: float, wanted: float) -> tuple[str, ...]:
+def _notes(short: Shortening | None, cuda_factor: float, wanted: float) -> tuple[str, ...]:
+    reached = short.factor if short else cuda_factor
     if short and short.has_handovers:
         return (
             "the launch is left alone, at its full length: its warps signal to each other (SYNCS, BAR.ARV).",
@@ -161,7 +158,11 @@ def _notes(short: Shortening | None, reached: float, wanted: float) -> tuple[str
     notes = []
     if reached < wanted:
         notes.append(f"the launch can be shortened only {reached:.1f} times, not {wanted:g}.")
-    if short and short.cycles_factor < _DISTORTED_BELOW * short.factor:
+    if cuda_factor < _NOTABLE_SHORTFALL * min(reached, wanted):
+        notes.append(
+            f"the CUDA proxy is only {cuda_factor:.1f} times shorter: its grid and loops allow no more."
+        )
+    if short and short.cycles_factor < _NOTABLE_SHORTFALL * short.factor:
         notes.append(
             f"the shortened trace takes only about {short.cycles:,.0f} cycles, so filling and draining "
             f"the GPU weigh too much and its IPC is too low. Multiply its cycles by {short.cycles_factor:g}."

@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.gpu.l2 import LINE_BYTES, SECTOR_BYTES
 from gcl_sampler.proxy.arrays import arrays_that_stay
-from gcl_sampler.proxy.cuda.statements import Line, Node
-from gcl_sampler.proxy.profile import Coordinate, LaunchProfile, Pattern, ProfiledAccess
+from gcl_sampler.proxy.cuda.statements import Line, ProxyNode
+from gcl_sampler.proxy.profile import AddressPattern, Coordinate, LaunchProfile, ProfiledAccess
 
-# Further arrays share these buffers.
+# A launch with more arrays than this has them share buffers.
 MAX_BUFFERS = 64
-# A pattern that reaches further, as pointers between allocations do, is replaced by scatter.
-# Less than this many times an array's fair share of cold misses is no excess.
+# A buffer is warmed if its cold misses, once scaled back, would be over this many times the original's.
 NOTABLE_EXCESS = 1.5
+# A pattern that reaches further, as pointers between allocations do, is replaced by scatter.
 MAX_REACH_ELEMENTS = 1 << 30
 _ALIGNMENT = 512
 _MAX_IMMEDIATE = 1 << 22
@@ -36,19 +36,19 @@ _COORDINATES: dict[Coordinate, str] = {
 
 
 @dataclass(eq=False)
-class Level:
-    """A loop being built. Indices start `before` it, and move `first` in its body."""
+class LoopLevel:
+    """A loop that is being built. Indices are set up `before` it, and advanced `first` in its body."""
 
     counter: str
     most_trips: int
     kept_share: float
-    before: list[Node] = field(default_factory=list)
-    first: list[Node] = field(default_factory=list)
+    before: list[ProxyNode] = field(default_factory=list)
+    first: list[ProxyNode] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Link:
-    """A load, inside `depth` loops, that an address may depend on. It gets a `name` when one does."""
+    """A load that a later address may depend on. It lies in `depth` loops, and is named when first used."""
 
     line: Line
     access: ProfiledAccess
@@ -58,9 +58,10 @@ class Link:
 
 @dataclass(frozen=True)
 class ProxyBuffer:
-    """The kernel's pointer is `origin` bytes into it.
+    """An allocation of the host program. The kernel's pointer lies `origin` bytes into it.
 
-    One with an `index_limit` holds random numbers below that. From `warm_from` on, it starts in L2.
+    With an `index_limit` it holds random numbers below that limit, and otherwise zeros. Its bytes from
+    `warm_from` on are brought into L2 before the kernel starts.
     """
 
     name: str
@@ -71,8 +72,12 @@ class ProxyBuffer:
 
 
 class Addressing:
-    def __init__(self, profile: LaunchProfile) -> None:
+    """Writes the address of each global access, and keeps track of the buffers that they need."""
+
+    def __init__(self, profile: LaunchProfile, original_grid: tuple[int, int, int]) -> None:
         self._profile = profile
+        x, y, z = (kept / size for kept, size in zip(profile.grid, original_grid, strict=True))
+        self._grid_shares = {"block_x": x, "block_y": y, "block_z": z, "warp": x * y * z}
         self._names: dict[tuple[object, ...], str] = {}
         self._reach: dict[int, tuple[int, int]] = {}
         self._index_limits: dict[int, int] = {}
@@ -86,11 +91,14 @@ class Addressing:
         access: ProfiledAccess,
         lanes: float,
         runs: float,
-        levels: Sequence[Level],
+        levels: Sequence[LoopLevel],
         link: Link | None,
-        here: list[Node],
+        here: list[ProxyNode],
     ) -> tuple[str, int]:
-        """An expression, and the instructions that it costs. Statements that it needs are added `here`."""
+        """The address as an expression, and its cost in instructions.
+
+        Any statement that must come just before the access is appended to `here`.
+        """
         pattern, width = self._bounded(access, levels), access.width
         number = pattern.array % MAX_BUFFERS
         low, high = self._extent(pattern, width, levels)
@@ -110,10 +118,12 @@ class Addressing:
             self._scattered_sectors[number] += runs * self._profile.warps * access.sectors
             index, cost = self._scattered(pattern, far, access, lanes, levels, link, here)
             return pointer(index) + near, cost + 1
-        moving = (
+        # The access reaches less of its array for each loop and each side of the grid that it moves along.
+        kept = [
             level.kept_share for level, stride in zip(levels, pattern.loop_strides, strict=True) if stride
-        )
-        self._touched_shares[number] = max(self._touched_shares[number], math.prod(moving))
+        ]
+        kept += [self._grid_shares.get(coordinate, 1) for coordinate in pattern.strides]
+        self._touched_shares[number] = max(self._touched_shares[number], math.prod(kept))
         start = self._start(pattern, far, width)
         if not levels:
             return pointer(f"imad({self.value_of(link)}, zero, {start})" if link else start) + near, 1
@@ -124,8 +134,9 @@ class Addressing:
         return self._named("char* p", pointer(index), levels[-1], levels[-1].first) + near, 0
 
     def _named(
-        self, declaration: str, expression: str, level: Level, place: list[Node], cost: int = 1
+        self, declaration: str, expression: str, level: LoopLevel, place: list[ProxyNode], cost: int = 1
     ) -> str:
+        """Declare a variable for an expression, once in each loop. `declaration` ends in its letter."""
         key = expression, level
         if key not in self._names:
             self._names[key] = f"{declaration[-1]}{len(self._names)}"
@@ -134,7 +145,8 @@ class Addressing:
             )
         return self._names[key]
 
-    def _bounded(self, access: ProfiledAccess, levels: Sequence[Level]) -> Pattern:
+    def _bounded(self, access: ProfiledAccess, levels: Sequence[LoopLevel]) -> AddressPattern:
+        """The access's pattern, or scatter in its place if it is misaligned or reaches too far."""
         assert access.pattern is not None
         pattern, width = access.pattern, access.width
         low, high = self._extent(pattern, width, levels)
@@ -143,9 +155,10 @@ class Addressing:
         if max(high, -low, *map(abs, moves)) <= limit and not any(move % width for move in moves):
             return pattern
         scatter = min(self._profile.arrays[pattern.array].touched_bytes, MAX_REACH_ELEMENTS)
-        return Pattern(array=pattern.array, loop_strides=(0,) * len(levels), scatter_bytes=scatter)
+        return AddressPattern(array=pattern.array, loop_strides=(0,) * len(levels), scatter_bytes=scatter)
 
-    def _extent(self, pattern: Pattern, width: int, levels: Sequence[Level]) -> tuple[int, int]:
+    def _extent(self, pattern: AddressPattern, width: int, levels: Sequence[LoopLevel]) -> tuple[int, int]:
+        """The lowest offset that the pattern reaches in the proxy, and one past the highest."""
         profile = self._profile
         x, y, z = profile.block
         counts = (min(x, pattern.split), y, z, *profile.grid, profile.warps, WARP_LANES)
@@ -159,7 +172,7 @@ class Addressing:
         low, high = (pattern.offset + sum(bound(0, move) for move in moves) for bound in (min, max))
         return low, high + beyond
 
-    def _start(self, pattern: Pattern, offset: int, width: int, lane_group: int = 1) -> str:
+    def _start(self, pattern: AddressPattern, offset: int, width: int, lane_group: int = 1) -> str:
         names = _COORDINATES | {"x_high": f"threadIdx.x / {pattern.split}"}
         if pattern.split < self._profile.block[0]:
             names["x"] = f"threadIdx.x % {pattern.split}"
@@ -172,7 +185,7 @@ class Addressing:
         return "".join(["zero", *signed]).removeprefix("zero + ") if any(sign for sign, _ in terms) else "0"
 
     def _index(
-        self, start: str, pattern: Pattern, width: int, levels: Sequence[Level], link: Link | None
+        self, start: str, pattern: AddressPattern, width: int, levels: Sequence[LoopLevel], link: Link | None
     ) -> str:
         if start != "0" and levels:
             start = self._named("const word n", start, levels[0], levels[0].before, len(pattern.strides) + 1)
@@ -190,6 +203,7 @@ class Addressing:
         return index
 
     def value_of(self, link: Link) -> str:
+        """The variable that holds what the link loaded."""
         if not link.name:
             link.name = f"link{len(self.links)}"
             self.links.append(link.name)
@@ -199,13 +213,13 @@ class Addressing:
 
     def _scattered(
         self,
-        pattern: Pattern,
+        pattern: AddressPattern,
         offset: int,
         access: ProfiledAccess,
         lanes: float,
-        levels: Sequence[Level],
+        levels: Sequence[LoopLevel],
         link: Link | None,
-        here: list[Node],
+        here: list[ProxyNode],
     ) -> tuple[str, int]:
         group, lane_stride = _lane_groups(access, lanes, pattern.scatter_bytes)
         together = group if lane_stride else 1
@@ -223,7 +237,7 @@ class Addressing:
             here.append(Line(f"{state} = imad({self.value_of(link)}, zero, {state});", overhead=1))
         return f"{prefix}draw({state}, {places}) * {together}".removesuffix(" * 1"), 2 + bool(prefix)
 
-    def _holder_of_indices(self, link: Link, levels: Sequence[Level]) -> int | None:
+    def _holder_of_indices(self, link: Link, levels: Sequence[LoopLevel]) -> int | None:
         """The load's buffer, if it can be filled with the indices themselves, which costs no arithmetic."""
         pattern, arrays = link.access.pattern, self._profile.arrays
         if pattern is None or pattern.scatter_bytes or link.access.width < 4 or link.depth < len(levels):
@@ -231,6 +245,7 @@ class Addressing:
         return None if arrays[pattern.array].written or len(arrays) > MAX_BUFFERS else pattern.array
 
     def buffers(self, factor: float) -> list[ProxyBuffer]:
+        """The buffers of a proxy whose results will be multiplied by `factor`."""
         arrays, l2_bytes = self._profile.arrays, self._profile.occupancy.l2_bytes
         staying = set(arrays_that_stay([array.touched_bytes for array in arrays], l2_bytes))
         buffers = []
@@ -251,7 +266,7 @@ def _aligned(size: int) -> int:
 
 
 def _lane_groups(access: ProfiledAccess, lanes: float, scatter_bytes: int) -> tuple[int, int]:
-    """How many neighbouring lanes jump together, and their stride, for the measured sectors and lines."""
+    """How many neighbouring lanes jump together, and their stride, to fit the measured coalescing."""
 
     def distinct(group: int, stride: int, unit: int) -> float:
         each = max(1, min(group, lanes) * stride / unit)

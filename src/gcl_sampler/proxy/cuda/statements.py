@@ -9,7 +9,7 @@ _USUAL_ARITY = 3
 
 @dataclass(eq=False)
 class Line:
-    """Fixed text. Other variables than values, such as pointers, are not listed in `writes` and `reads`."""
+    """A statement whose text is fixed. `writes` and `reads` list the profile's values, not pointers."""
 
     text: str
     writes: list[str] = field(default_factory=list)
@@ -25,9 +25,10 @@ class Line:
 
 @dataclass(eq=False)
 class Arithmetic:
-    """A call of one of the source's helpers, whose operands can still be changed.
+    """A call of a one-instruction helper, whose operands can still be changed.
 
-    One with a `spare` rank may give way to the proxy's own address and loop arithmetic, the lowest first.
+    If it has a `spare` rank, it may be removed to pay for the proxy's own address and loop arithmetic. The
+    lowest ranks go first.
     """
 
     function: str
@@ -46,7 +47,7 @@ class Arithmetic:
         return _ARITY.get(self.function, _USUAL_ARITY) * self.words
 
     def accumulate(self) -> None:
-        """Read its own result as well, in place of its last operand if need be."""
+        """Make the statement read its own result, in place of its last operand if need be."""
         if self.writes[0] not in self.reads:
             self.reads = self.reads[: self.room - self.words] + self.writes
 
@@ -68,32 +69,35 @@ class Arithmetic:
 
 @dataclass(eq=False)
 class Scope:
-    """A loop or a condition. Its body runs `runs` times when it is reached, at `cost` instructions a time."""
+    """A loop or a condition. Once reached, its body runs `runs` times on average.
+
+    `cost` counts the instructions of the condition, or of one iteration's bookkeeping.
+    """
 
     opening: str
-    body: list["Node"]
+    body: list["ProxyNode"]
     runs: float = 1
     cost: float = 0
     loops: bool = False
 
 
-Statement = Line | Arithmetic
-Node = Statement | Scope
+ProxyStatement = Line | Arithmetic
+ProxyNode = ProxyStatement | Scope
 
 
-def walk(nodes: Sequence[Node]) -> Iterator[Node]:
+def walk(nodes: Sequence[ProxyNode]) -> Iterator[ProxyNode]:
     for node in nodes:
         yield node
         if isinstance(node, Scope):
             yield from walk(node.body)
 
 
-def statements(nodes: Sequence[Node]) -> Iterator[Statement]:
+def statements(nodes: Sequence[ProxyNode]) -> Iterator[ProxyStatement]:
     return (node for node in walk(nodes) if not isinstance(node, Scope))
 
 
-def instruction_count(nodes: Sequence[Node]) -> float:
-    """What one warp is expected to execute."""
+def instruction_count(nodes: Sequence[ProxyNode]) -> float:
+    """How many instructions one warp is expected to execute."""
     total = 0.0
     for node in nodes:
         if isinstance(node, Scope):
@@ -103,7 +107,7 @@ def instruction_count(nodes: Sequence[Node]) -> float:
     return total
 
 
-def source_lines(nodes: Sequence[Node], indent: str = "  ") -> Iterator[str]:
+def source_lines(nodes: Sequence[ProxyNode], indent: str = "  ") -> Iterator[str]:
     for node in nodes:
         if not isinstance(node, Scope):
             yield indent + node.text

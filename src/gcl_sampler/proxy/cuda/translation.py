@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from gcl_sampler.proxy.cuda.addressing import Addressing, Level, Link
-from gcl_sampler.proxy.cuda.statements import Arithmetic, Line, Node
+from gcl_sampler.proxy.cuda.addressing import Addressing, Link, LoopLevel
+from gcl_sampler.proxy.cuda.statements import Arithmetic, Line, ProxyNode
 from gcl_sampler.proxy.operations import Operation
 from gcl_sampler.proxy.profile import LaunchProfile, ProfiledAccess, ProfiledStep, steps_of
 
@@ -27,7 +27,7 @@ _LOCAL_WORDS = 64
 
 
 class Translator:
-    """Takes the instructions in order, and follows which values come from loads."""
+    """Translates instructions in program order, and remembers which values derive from which load."""
 
     def __init__(self, profile: LaunchProfile, addressing: Addressing) -> None:
         self._profile, self._addressing = profile, addressing
@@ -37,10 +37,10 @@ class Translator:
         self.local_words = 0
         self.shared_bytes = profile.shared_bytes
 
-    def translate(self, step: ProfiledStep, runs: float, levels: Sequence[Level]) -> list[Node]:
-        """`runs` is how often a warp of the proxy executes it."""
+    def translate(self, step: ProfiledStep, runs: float, levels: Sequence[LoopLevel]) -> list[ProxyNode]:
+        """The statements for an instruction that a warp of the proxy executes `runs` times."""
         self._count += 1
-        nodes: list[Node] = []
+        nodes: list[ProxyNode] = []
         origin = self._origin(step.reads)
         if step.access is not None:
             line = self._memory(step, step.access, runs, levels, nodes)
@@ -93,8 +93,8 @@ class Translator:
         step: ProfiledStep,
         access: ProfiledAccess,
         runs: float,
-        levels: Sequence[Level],
-        here: list[Node],
+        levels: Sequence[LoopLevel],
+        here: list[ProxyNode],
     ) -> Line:
         words, bits = max(1, access.width // 4), _BITS[access.width]
         link, overhead = self._origin(step.address_reads), 0
@@ -125,7 +125,7 @@ class Translator:
         return Line(text, results, [name for name in data if name != "thread"], 1 + overhead, overhead)
 
     def _shared_address(self, access: ProfiledAccess) -> str:
-        """As many rows of one bank as conflicted; the other lanes repeat them."""
+        """An address with the access's bank conflicts: lanes spread over that many rows of one bank."""
         self.shared_bytes = max(self.shared_bytes, 16)
         rows = min(round(access.bank_conflicts), math.ceil((self.shared_bytes - 15) / BANK_ROW_BYTES))
         return f"shared + lane % {rows} * {BANK_ROW_BYTES}" if rows > 1 else "shared"

@@ -1,27 +1,35 @@
-"""Keep the instruction count right: pay for the proxy's own arithmetic, and let nothing be deleted."""
+"""Keep the compiled proxy at the intended length: offset its own arithmetic, and leave no code dead."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from gcl_sampler.proxy.cuda.statements import Arithmetic, Line, Node, Scope, Statement, statements, walk
+from gcl_sampler.proxy.cuda.statements import (
+    Arithmetic,
+    Line,
+    ProxyNode,
+    ProxyStatement,
+    Scope,
+    statements,
+    walk,
+)
 
 # Results that nothing needs accumulate in these, which the kernel pretends to store.
 KEEPERS = ("keep0", "keep1", "keep2", "keep3")
 WIDE_KEEPER = ("keep_low", "keep_high")
-# Added to the rank of a spare statement whose result is needed.
+# Added to the rank of a spare statement whose result is used, so that it is removed last.
 _NEEDED = 10
 
 
 class _Liveness:
     """Backward passes over the tree. A value is live if a statement that matters will read it."""
 
-    def __init__(self, matters: Callable[[Statement], bool]) -> None:
+    def __init__(self, matters: Callable[[ProxyStatement], bool]) -> None:
         self._matters = matters
         self._at_heads: dict[Scope, set[str]] = defaultdict(set)
-        self.needed: set[Statement] = set()
+        self.needed: set[ProxyStatement] = set()
 
-    def settle(self, nodes: list[Node]) -> None:
+    def settle(self, nodes: list[ProxyNode]) -> None:
         while True:
             known = sum(map(len, self._at_heads.values()))
             self.through(nodes, {*KEEPERS, *WIDE_KEEPER})
@@ -30,11 +38,14 @@ class _Liveness:
 
     def through(
         self,
-        nodes: list[Node],
+        nodes: list[ProxyNode],
         live: set[str],
-        rescue: Callable[[Statement, set[str]], list[Arithmetic]] | None = None,
+        rescue: Callable[[ProxyStatement, set[str]], list[Arithmetic]] | None = None,
     ) -> set[str]:
-        """`rescue` may change a statement so that it is needed, and returns any that must follow it."""
+        """Go backwards through the nodes, and return the values that are live before them.
+
+        `rescue` may change a statement so that its result is used, and returns statements to insert after it.
+        """
         live = set(live)
         for index, node in reversed(list(enumerate(nodes))):
             if isinstance(node, Scope):
@@ -51,7 +62,7 @@ class _Liveness:
         return live
 
 
-def pay_for_overhead(nodes: list[Node]) -> None:
+def pay_for_overhead(nodes: list[ProxyNode]) -> None:
     """Remove from each loop as many of the original's spare instructions as the proxy's own add to it."""
     liveness = _Liveness(lambda each: isinstance(each, Line) or each.spare is None)
     liveness.settle(nodes)
@@ -69,7 +80,7 @@ def pay_for_overhead(nodes: list[Node]) -> None:
                 debt -= weight
 
 
-def _own_nodes(scope: Scope, weight: float) -> Iterator[tuple[Node, Scope, float]]:
+def _own_nodes(scope: Scope, weight: float) -> Iterator[tuple[ProxyNode, Scope, float]]:
     """Each node outside inner loops, its scope, and how often it runs in an iteration."""
     for node in scope.body:
         if not (isinstance(node, Scope) and node.loops):
@@ -78,19 +89,19 @@ def _own_nodes(scope: Scope, weight: float) -> Iterator[tuple[Node, Scope, float
                 yield from _own_nodes(node, weight * node.runs)
 
 
-def _overhead(node: Node) -> float:
+def _overhead(node: ProxyNode) -> float:
     return node.cost if isinstance(node, Scope) else node.overhead if isinstance(node, Line) else 0
 
 
-def keep_alive(nodes: list[Node]) -> None:
-    """Make every statement needed, and every loop's statements vary."""
+def keep_alive(nodes: list[ProxyNode]) -> None:
+    """Stop the compiler from deleting any statement, or from lifting one out of its loop."""
     keepers = itertools.cycle(KEEPERS)
 
     def redirect(statement: Arithmetic) -> None:
         statement.writes = list(WIDE_KEEPER) if statement.words == 2 else [next(keepers)]
         statement.accumulate()
 
-    def rescue(statement: Statement, live: set[str]) -> list[Arithmetic]:
+    def rescue(statement: ProxyStatement, live: set[str]) -> list[Arithmetic]:
         unused = [value for value in statement.writes if value not in live]
         if isinstance(statement, Arithmetic):
             if unused == statement.writes:
@@ -114,8 +125,8 @@ def keep_alive(nodes: list[Node]) -> None:
     liveness.through(nodes, {*KEEPERS, *WIDE_KEEPER}, rescue)
 
 
-def _vary(nodes: Sequence[Node], changing: set[str] | None) -> None:
-    """The compiler would move a statement out of its loop if nothing in the loop changed its operands."""
+def _vary(nodes: Sequence[ProxyNode], changing: set[str] | None) -> None:
+    """Make a statement read its own result if nothing in its loop changes its operands."""
     for node in nodes:
         if isinstance(node, Scope):
             written = {value for each in statements(node.body) for value in each.writes}
