@@ -8,7 +8,6 @@ and the time of its start is taken off. This file is also the driver that is tra
 """
 
 import argparse
-import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +16,7 @@ import numpy as np
 
 from benchmarks.measuring import measure
 from benchmarks.tables import publish_table
+from gcl_sampler.corpus.suite.simulating import children_cpu_s
 from gcl_sampler.corpus.truth import TruthSimulator
 from gcl_sampler.emulator import EmulatedDevice
 from gcl_sampler.emulator.driver import TraceDirectory
@@ -73,9 +73,9 @@ def simulate(binary: Path, kernel: str, length: int, blocks: int | None = None) 
         sink.finish()
         (scratch / "changes.config").write_text("-gpgpu_kernel_launch_latency 0\n")
         simulator = TruthSimulator.open(binary, GPU.name, scratch / "changes.config")
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        before = children_cpu_s()
         simulator.simulate(scratch, scratch / "truth.csv")
-        return device.warp_instructions, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return device.warp_instructions, children_cpu_s() - before
 
 
 def compare(binary: Path, kernels: list[str]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gcl_sampler.corpus.manifest import read_manifest
+from gcl_sampler.corpus.manifest import read_corpus_manifest
 from gcl_sampler.support.errors import InputError
 
 DRIVER = Path(__file__).with_name("increment.py")
@@ -50,7 +50,7 @@ def test_a_simulator_that_is_missing_is_named_before_any_work(tmp_path):
 
 
 def test_the_bundled_manifest_is_readable_and_a_newer_one_is_refused(tmp_path):
-    assert len(read_manifest(Path(__file__).parents[2] / "data")) == 39
+    assert len(read_corpus_manifest(Path(__file__).parents[2] / "data")) == 39
     (tmp_path / "corpus.json").write_text('{"format_version": 2, "workloads": []}')
-    with pytest.raises(InputError, match="format_version"):
-        read_manifest(tmp_path)
+    with pytest.raises(InputError, match="format version 2"):
+        read_corpus_manifest(tmp_path)

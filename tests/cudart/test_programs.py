@@ -39,6 +39,11 @@ def test_a_crash_has_the_status_that_a_shell_gives_and_leaves_unfinished_traces(
     assert not is_finished(tmp_path / "out")
 
 
+def test_a_real_time_signal_leaves_unfinished_traces_too(emulate, api, tmp_path):
+    emulate("sh", "-c", f'"$0" pitched; kill -{signal.SIGRTMIN:d} $$', api, status=128 + signal.SIGRTMIN)
+    assert not is_finished(tmp_path / "out")
+
+
 def test_the_processes_of_a_script_are_traced_in_turn_and_ranks_apart(emulate, api, tmp_path):
     emulate("sh", "-c", 'RANK=0 "$0" pitched && RANK=0 "$0" symbols && RANK=1 "$0" pitched', api)
     assert [len(list((tmp_path / "out" / f"rank-{rank}").glob("*.xz"))) for rank in (0, 1)] == [3, 1]
@@ -75,8 +80,9 @@ def test_the_library_is_built_without_a_cache(cuda_tools, monkeypatch, tmp_path)
     assert build_library(tmp_path).read_bytes().startswith(b"\x7fELF")
 
 
-def test_a_limit_on_addresses_makes_the_device_smaller(emulate, api):
-    emulate("sh", "-c", 'ulimit -v 2000000 && "$0" memory', api)
+def test_a_limit_on_the_address_space_moves_no_allocation(emulate, api):
+    limited = emulate("sh", "-c", 'ulimit -v 2000000 && "$0" memory', api)
+    assert limited.out.startswith("0x400000000000")
 
 
 def processes_with(argument):

@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -25,14 +26,20 @@ class Recorder:
         self.launch, self.batches = launch, list(launch.batches)
 
 
-@pytest.fixture(scope="session", params=["turing", "ampere"])
-def machine(request, cuda_tools):
-    """Ada's instruction set is Ampere's."""
+@cache
+def loaded_machine(generation):
+    """pytest would set a fixture up again whenever its parameter changes, and so compile in every file."""
     recorder = Recorder()
-    device = EmulatedDevice(PRESETS[request.param], recorder)
+    device = EmulatedDevice(PRESETS[generation], recorder)
     for source in sorted(KERNELS.glob("*.cu")):
         device.load(source)
     return device, recorder
+
+
+@pytest.fixture(params=["turing", "ampere"])
+def machine(request, cuda_tools):
+    """Ada's instruction set is Ampere's."""
+    return loaded_machine(request.param)
 
 
 @pytest.fixture

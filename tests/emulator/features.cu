@@ -118,6 +118,7 @@ KERNEL(greet) {
 KERNEL(check) {
   assert(in[T] != 1);
   if (in[T] == 2) __trap();
+  if (in[T] == 3) printf("%s", reinterpret_cast<const char*>(size_t{in[T]}));
 }
 
 KERNEL(own_heap) {

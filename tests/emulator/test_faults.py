@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 
 from gcl_sampler.emulator import Buffer, machine
-from gcl_sampler.emulator.lowering import Layout, lower
+from gcl_sampler.emulator.lowering import AddressLayout, lower
 from gcl_sampler.emulator.sass import parse_listing
 from gcl_sampler.support.errors import InputError
 
 
 def test_an_unknown_instruction_is_named_with_the_pc_that_nvdisasm_gives_it(device, cuda_tools, tmp_path):
     source, cubin = Path(__file__).with_name("kernels") / "cooperation.cu", tmp_path / "module.cubin"
-    architecture = f"-arch=sm_{device.binary_version}"
-    subprocess.run([cuda_tools["nvcc"], "-cubin", architecture, "-o", cubin, source], check=True)
+    cubin.write_bytes(
+        next(kernel.cubin.image for kernel in device._loaded.values() if kernel.origin == source)
+    )
     listing = subprocess.check_output([cuda_tools["nvdisasm"], "-c", cubin], text=True)
     ((pc, opcode),) = re.findall(r"/\*(\w{4})\*/\s+(TLD\S*)", listing)
 
@@ -46,7 +47,7 @@ def test_an_instruction_matters_only_if_a_lane_reaches_it(device):
 def test_a_known_opcode_with_an_unknown_modifier_or_operand_is_not_executed(text):
     lines = ("FADD R0, R1, R2", text)
     listing = "".join(f"/*{16 * i:04x}*/ {line} ; /* 0x{0:016x} */\n" for i, line in enumerate(lines))
-    assert list(lower(parse_listing(listing), Layout(1 << 40, 1 << 41, {}, {})).unsupported) == [1]
+    assert list(lower(parse_listing(listing), AddressLayout(1 << 40, 1 << 41, {}, {})).unsupported) == [1]
 
 
 def test_an_access_beyond_an_allocation_names_the_block_and_the_thread(device):

@@ -152,9 +152,10 @@ def test_printf_prints_as_c_does_in_the_order_of_the_threads(gpu, capsys):
     [
         (1, FaultKind.ASSERT, r"`in\[T\] != 1` at .*\.cu:\d+ is false in thread 40"),
         (2, FaultKind.TRAP, "__trap"),
+        (3, FaultKind.ILLEGAL_ADDRESS, "makes thread 40 access 0x3, outside every allocation"),
     ],
 )
-def test_an_assertion_or_a_trap_stops_the_kernel(gpu, value, kind, message):
+def test_an_assertion_a_trap_or_printing_a_wild_string_stops_the_kernel(gpu, value, kind, message):
     gpu.run("check")
     with pytest.raises(KernelFault, match=message) as raised:
         gpu.run("check", np.uint32([0] * 40 + [value]))

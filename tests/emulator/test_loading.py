@@ -19,6 +19,10 @@ __global__ void weigh(float* x, float offset) {
   atomicAdd(&totals::calls, 1);
 }
 extern "C" __global__ void set(float* x, float value, int count, void*, void*) { x[count] = value; }
+enum Mode { LOW, HIGH };
+template <Mode MODE> __global__ void mark(int* x) { *x = MODE + 1; }
+template __global__ void mark<LOW>(int*);
+template __global__ void mark<HIGH>(int*);
 """
 
 
@@ -58,6 +62,13 @@ def test_an_untyped_parameter_takes_the_type_of_its_argument(built):
     with pytest.raises(InputError, match="takes 5 arguments, not 3") as raised:
         device.launch("set", 1, 1, x, 2.5, 3)
     assert "Triton" in raised.value.hint
+
+
+def test_a_kernel_is_named_by_a_template_argument_that_has_a_cast(built):
+    device = loaded(built / "k.cubin")
+    x = device.allocate((), np.int32)
+    device.launch("mark<(Mode)1>", 1, 1, x)
+    assert device.download(x) == 2
 
 
 def test_a_kernel_works_on_mapped_host_memory_until_it_is_freed(built):

@@ -67,7 +67,9 @@ def test_a_launch_too_long_for_memory_comes_back_whole_from_disk(device, recorde
 
 
 def staggered(device, rounds):
-    data, far = (device.heap.allocate(1 << 18, place << 40) for place in (1, 2))
+    data, far = 1 << 40, 2 << 40
+    for address in (data, far):
+        device.heap.map(address, bytearray(1 << 18))
     device.launch("staggered", 2, 64, data, far, rounds)
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from gcl_sampler.corpus.suite.catalogue import read_cases
-from gcl_sampler.corpus.suite.manifest import read_records
+from gcl_sampler.corpus.suite.manifest import read_suite_manifest
 
 SUITE = Path(__file__).parents[2] / "suite"
 CASES = {case.name: case for case in read_cases(SUITE)}
-RECORDS = read_records(SUITE)
+ENTRIES = read_suite_manifest(SUITE)
 MILLION = 1_000_000
 # These spend two thirds of their cycles in shorter launches.
 MOSTLY_SHORT = ("turing/distilgpt2", "turing/gibbs")
@@ -39,17 +39,17 @@ def test_three_test_programs_have_further_designs():
 
 
 def test_every_truth_file_has_a_record_and_every_record_a_case():
-    assert set(SUITE.glob("truth/*/*")) == {CASES[name].truth for name in RECORDS}
+    assert set(SUITE.glob("truth/*/*")) == {CASES[name].truth for name in ENTRIES}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_truth_is_as_recorded_and_of_real_size(name):
-    case, record, rows = CASES[name], RECORDS[name], launches(name)
+    case, record, rows = CASES[name], ENTRIES[name], launches(name)
     assert hashlib.sha256(case.truth.read_bytes()).hexdigest() == record.truth.sha256
     assert [row["launch"] for row in rows] == list(range(1, record.traces.launches + 1))
     # The emulator and the simulator each counted for themselves.
     assert sum(row["warp_instructions"] for row in rows) == record.traces.warp_instructions
-    assert record.traces == RECORDS[f"{case.generation}/{case.program}"].traces
+    assert record.traces == ENTRIES[f"{case.generation}/{case.program}"].traces
     assert record.truth.options["gpgpu_kernel_launch_latency"] == "0"
     assert ("gpgpu_clock_domains" in record.truth.options) == (case.design == "turing-half-bandwidth")
     assert record.simulation_cpu_s < 2 * 3600
@@ -70,5 +70,5 @@ def test_most_cycles_lie_in_launches_of_over_a_million_warp_instructions(name):
 def test_held_out_programs_have_very_long_launches_and_some_have_few_launches(split, fewest):
     names = [name for name, case in CASES.items() if (case.design, case.split) == ("turing", split)]
     assert sum(row["warp_instructions"] >= 4 * MILLION for name in names for row in launches(name)) >= fewest
-    counts = [RECORDS[name].traces.launches for name in names]
+    counts = [ENTRIES[name].traces.launches for name in names]
     assert min(counts) < 10 and max(counts) >= 24

@@ -12,7 +12,7 @@ import pytest
 
 from gcl_sampler.corpus.suite.catalogue import read_cases
 from gcl_sampler.corpus.suite.fingerprint import fingerprint
-from gcl_sampler.corpus.suite.manifest import read_records, write_records
+from gcl_sampler.corpus.suite.manifest import read_suite_manifest, write_suite_manifest
 from gcl_sampler.corpus.suite.simulating import make_truth
 from gcl_sampler.corpus.suite.tracing import make_traces
 from gcl_sampler.support.errors import InputError
@@ -52,7 +52,7 @@ def suite(tmp_path):
     (root / "programs").mkdir()
     (root / "programs/increment.cu").write_text(PROGRAM)
     (root / "programs.toml").write_text(CATALOGUE)
-    write_records(root, [])
+    write_suite_manifest(root, [])
     return root
 
 
@@ -66,7 +66,7 @@ def test_the_pipeline_makes_traces_and_other_traces_than_the_recorded_are_refuse
     made = fingerprint(open_workload(case.traces))
     assert made.launches == 1
 
-    record = read_records(SUITE)["turing/nbody"].model_copy(update={"traces": made})
+    record = read_suite_manifest(SUITE)["turing/nbody"].model_copy(update={"traces": made})
     make_traces(case, record)
     case.source.write_text(PROGRAM.replace("<<<64,", "<<<32,"))
     with pytest.raises(InputError, match="gives other traces than its truth on turing was made from"):
@@ -82,7 +82,9 @@ def test_truth_is_made_for_each_design_and_only_what_is_wrong_is_made_again(cuda
     fast_row, slow_row = (next(csv.DictReader(path.read_text().splitlines())) for path in (stock, slow))
     assert fast_row["dram_reads"] == slow_row["dram_reads"] == str(16384 * 4 // 32)
     assert int(slow_row["cycles"]) > 1.1 * int(fast_row["cycles"])
-    assert read_records(suite)["slow/increment"].truth.options["gpgpu_clock_domains"].endswith(":1750.25")
+    assert (
+        read_suite_manifest(suite)["slow/increment"].truth.options["gpgpu_clock_domains"].endswith(":1750.25")
+    )
 
     untouched, right = stock.stat().st_ino, slow.read_bytes()
     slow.write_text("launch,cycles\n1,1\n")
@@ -100,7 +102,7 @@ def test_a_misspelt_program_is_named_with_the_known_ones(suite):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"train"', '"held out"', "programs: increment: split: Input should be"),
+        ('"train"', '"held out"', "programs.increment.split: Input should be"),
         ("split =", 'smal = ""\nsplit =', "smal: Extra inputs"),
         ("programs = []", 'programs = ["decrement"]', "has no such program: decrement"),
         ("[designs.slow]", "[designs.slow", r"is not TOML: .*line 12"),
@@ -120,5 +122,5 @@ def test_a_list_saved_on_windows_reads_the_same(suite):
 
 def test_a_newer_manifest_is_refused(suite):
     (suite / "manifest.json").write_text(json.dumps({"format_version": 2, "workloads": []}))
-    with pytest.raises(InputError, match="format_version"):
-        read_records(suite)
+    with pytest.raises(InputError, match="format version 2"):
+        read_suite_manifest(suite)

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -30,12 +31,18 @@ def build(tmp_path_factory):
     """Make one of the stand-ins in tracer/tests."""
     if not shutil.which("make") or not shutil.which("g++"):
         pytest.skip("the tracer's stand-in programs need make and g++")
-    directory = Path(os.environ.get("TRACER_TEST_BUILD") or tmp_path_factory.mktemp("tracer"))
+    # The workers of one test run share a directory, so that each stand-in is compiled once.
+    base = tmp_path_factory.getbasetemp()
+    common = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "tracer"
+    directory = Path(os.environ.get("TRACER_TEST_BUILD") or common)
+    directory.mkdir(parents=True, exist_ok=True)
     flags = os.environ.get("TRACER_TEST_FLAGS", "-O0")
 
     def make(name, *variables):
         command = ["make", "-C", TRACER / "tests", f"BUILD={directory}", f"CXXFLAGS={flags}", *variables]
-        made = subprocess.run([*command, directory / name], capture_output=True, text=True)
+        with (directory / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            made = subprocess.run([*command, directory / name], capture_output=True, text=True)
         assert made.returncode == 0, made.stderr
         return directory / name
 

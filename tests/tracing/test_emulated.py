@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -87,6 +88,14 @@ def test_a_driver_that_fails_later_leaves_its_finished_launches_and_says_so(trac
     assert len(toy.launches_of(tmp_path / "out")) == 6
 
 
+def record(sink, header, batches, warps, threads):
+    """Give the sink made-up records, with these counts of warp and thread instructions."""
+    launch = SimpleNamespace(header=header, warp_instructions=warps, thread_instructions=threads)
+    launch.header_with_values = header
+    launch.pieces = lambda: ((batch, np.diff(batch.warp_offsets)) for batch in batches)
+    sink.launched(launch)
+
+
 ADDRESS = st.integers(0, 2**64 - 1)
 MASK = st.sampled_from([0, 1, 1 << 31, 0xFF00, 0xFFFF_FFFF]) | st.integers(0, 2**32 - 1)
 STRIDE = st.sampled_from([0, 4, -4, 2**31 - 1, 2**31, -(2**31) - 1, 2**63]) | st.none()
@@ -113,7 +122,7 @@ def test_any_mask_and_addresses_read_back_exactly(tmp_path_factory, accesses):
     )
     header = Header("k", 1, (1, 1, 1), (32, 1, 1), binary_version=86, stream=2**64 - 1)
     output = tmp_path_factory.mktemp("round-trip")
-    TracerSink(TracerSettings(output, 1, TraceScope(whole=True))).record(header, [records], len(records), 0)
+    record(TracerSink(TracerSettings(output, 1, TraceScope(whole=True))), header, [records], len(records), 0)
     (launch,) = toy.launches_of(output)
     assert read_header(launch) == header
     assert toy.read_warps(launch) == toy.warps_of([records])
@@ -128,19 +137,19 @@ def test_a_launch_with_records_missing_gets_no_trace(tmp_path, grid, counted, me
     columns = zero, zero.astype(np.int32), np.array([0, 1]), zero.astype(np.uint32), np.ones(1, np.uint32)
     records = Records((Instruction(0, "EXIT"),), *columns, np.zeros(2, np.int64), np.zeros(0, np.uint64))
     header = Header("k", 1, (grid, 1, 1), (1, 1, 1))
-    TracerSink(TracerSettings(tmp_path, 1, TraceScope(whole=True))).record(header, [records], counted, 1)
+    record(TracerSink(TracerSettings(tmp_path, 1, TraceScope(whole=True))), header, [records], counted, 1)
     assert message in (tmp_path / "status.txt").read_text()
     assert not list(tmp_path.glob("*kernel-1*"))
 
 
 def test_launches_left_out_by_name_stay_in_the_count_of_every_total(tmp_path, capsys):
-    selection = TraceScope(whole=True, skipped_kernels=(r"^attention::forward\(", "misspelt"))
-    sink = TracerSink(TracerSettings(tmp_path / "traces", 4, selection))
+    scope = TraceScope(whole=True, skipped_kernels=(r"^attention::forward\(", "misspelt"))
+    sink = TracerSink(TracerSettings(tmp_path / "traces", 4, scope))
     stored = Launch.from_file(write_kernel(tmp_path, streaming(blocks=1, trips=1)))
     whole = summarise(stored)
     for name in ("first", "_ZN9attention7forwardEPf", "last"):
         header = replace(whole.header, name=name, extra={})
-        sink.record(header, read_records(stored), whole.warp_instructions, whole.thread_instructions)
+        record(sink, header, read_records(stored), whole.warp_instructions, whole.thread_instructions)
     sink.close()
 
     plan = sample(tmp_path / "traces", method="exact", jobs=1)

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from gcl_sampler.support.errors import InputError
+from gcl_sampler.tracing.hardware import find_hardware
 from tests.tracing import toy
 
 
@@ -52,9 +54,20 @@ def test_options_that_cannot_work_are_refused(trace, tmp_path, arguments, messag
     assert message in trace(*arguments, "-o", tmp_path, "--", "true", status=2).err
 
 
-def test_a_directory_with_files_in_it_is_left_alone(trace, tmp_path):
-    (tmp_path / "precious").touch()
-    assert "not an empty directory" in trace("-o", tmp_path, "--", "true", status=2).err
+def test_a_program_in_this_directory_is_told_to_be_named_with_a_dot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my-solver").touch(0o755)
+    with pytest.raises(InputError, match=r"Name it as \./my-solver"):
+        find_hardware("my-solver")
+
+
+def test_a_program_that_ctrl_c_ended_gives_status_130(trace, tmp_path):
+    assert "signal 2" in trace("-o", tmp_path, "--", "sh", "-c", "kill -INT $$", status=130).err
+
+
+def test_the_cuda_device_asks_for_a_driver():
+    finished = subprocess.run([sys.executable, "-m", "gcl_sampler.tracing.cuda_device"], capture_output=True)
+    assert finished.returncode == 2 and finished.stderr.startswith(b"error: name a driver.")
 
 
 def test_the_cuda_device_hands_the_driver_each_launchs_shape_and_arguments(fake_gpu, cuda_tools, tmp_path):

@@ -11,7 +11,7 @@ from gcl_sampler.emulator.machine import KNOWN_BINARY_VERSIONS
 from gcl_sampler.plans.plan import Plan
 from gcl_sampler.traces import Launch, summarise
 from gcl_sampler.traces.touched import open_second_pass
-from gcl_sampler.tracing.cuda import Driver
+from gcl_sampler.tracing.cuda import CudaDriver
 from tests.tracing import comparison, toy
 
 pytestmark = pytest.mark.skipif(
@@ -40,7 +40,7 @@ def thread_instructions(tracing):
 
 @pytest.mark.parametrize("program", sorted(path.stem for path in WORKLOADS.glob("*.py")))
 def test_the_gpu_executes_what_the_emulator_does(on_gpu, tmp_path, program):
-    traced, version = on_gpu(program, "whole", "--whole"), Driver().binary_version
+    traced, version = on_gpu(program, "whole", "--whole"), CudaDriver().binary_version
     if version not in KNOWN_BINARY_VERSIONS:
         pytest.skip(f"the traced program's results are right, but sm_{version} cannot be emulated")
     emulated = comparison.emulated(WORKLOADS / f"{program}.py", tmp_path / "emulated", version)

@@ -63,7 +63,7 @@ class Directory {
   bool claim(std::string_view run) const;
   std::string file(std::string_view name) const { return path_ + "/" + std::string(name); }
   void list(const std::string& trace_name) const;
-  // tracing/status.py reads these. Falls back on stderr instead of throwing.
+  // Adds a line to the status, which traces/status.py reads. Falls back on stderr instead of throwing.
   void report(std::string_view kind, std::string_view text) const noexcept;
 
  private:

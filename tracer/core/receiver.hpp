@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <functional>
 #include <thread>
-#include <vector>
 
 #include "core/protocol.hpp"
 

@@ -34,7 +34,7 @@ void repair_exit_masks(std::vector<Entry>& entries) {
   }
 }
 
-// As happens to a kernel in the body of a graph's `while` node.
+// Whether the warp began again after an EXIT, as a kernel in the body of a graph's `while` node does.
 bool starts_again(const std::vector<Entry>& entries) {
   return std::adjacent_find(entries.begin(), entries.end(), [&](const Entry& before, const Entry& after) {
            return before.site->is_exit && after.site == entries[0].site && after.active == entries[0].active;

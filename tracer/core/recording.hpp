@@ -14,7 +14,7 @@
 
 namespace gcl {
 
-// The whole launch's, as the device counted them.
+// A whole launch's totals, as the device counted them.
 struct Counts {
   std::uint64_t warp_instructions = 0;
   std::uint64_t thread_instructions = 0;

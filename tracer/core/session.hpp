@@ -49,6 +49,7 @@ class Session {
   void close();
 
  private:
+  // A launch between begin() and end().
   struct Flight {
     std::uint64_t id;
     Launch launch;
@@ -58,7 +59,7 @@ class Session {
   };
 
   const Schedule::Entry* scheduled(std::uint64_t id) const;
-  Word mode(std::uint64_t id) const;
+  Word mode(std::uint64_t id) const;  // the launch word without its handle; 0 if nothing is recorded
   bool matches_first_pass(std::uint64_t id, const Launch& launch);
   const KernelPattern* pattern_of(const std::string& kernel_name);
   void list_left_out(std::uint64_t id, const KernelPattern& pattern);

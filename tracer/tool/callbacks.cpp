@@ -55,7 +55,7 @@ class Process {
     for (const auto& entry : contexts_) entry.second->session().set_profiling(on);
   }
 
-  // Of one context, or with null of all that are left.
+  // Closes one context, or all that are left if the handle is null.
   void close(CUcontext handle) {
     if (getpid() != owner_) return;  // a forked child has copies of the tables, but not the threads
     std::map<CUcontext, Context*> closing;

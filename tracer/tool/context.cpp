@@ -3,7 +3,6 @@
 #include <chrono>
 #include <thread>
 
-
 namespace gcl {
 
 constexpr std::chrono::seconds kLongestWaitAtExit{10};

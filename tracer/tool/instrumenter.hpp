@@ -20,7 +20,8 @@ class Instrumenter {
   bool has_instrumented(const Kernel& kernel) const;
   // The driver reuses the handles of an unloaded module.
   void forget(CUmodule module);
-  // Of the instrumented kernel with this name, or 0. A graph's nodes start where the driver cannot be asked.
+  // The SM version of the instrumented kernel with this name, or 0. The driver cannot be asked for it while a
+  // graph's nodes start.
   std::uint32_t binary_version(const std::string& name) const;
 
  private:

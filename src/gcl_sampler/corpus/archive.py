@@ -1,4 +1,4 @@
-"""Solid archives whose bytes depend on the traces alone."""
+"""Pack a trace directory as one .tar.xz whose bytes depend on the traces alone."""
 
 import hashlib
 import lzma
@@ -26,7 +26,7 @@ def trace_names(directory: Path) -> list[str]:
 
 
 def _tar(directory: Path) -> Iterator[bytes]:
-    """The list, then the launches in order, so that a reader never has to go back. No times or owners."""
+    """The archive's bytes, without times or owners. The list comes first, so a reader never goes back."""
     for name in (KERNEL_LIST, *trace_names(directory)):
         data = (directory / name).read_bytes()
         member = tarfile.TarInfo(f"{directory.name}/{name}")

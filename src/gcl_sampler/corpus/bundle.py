@@ -7,13 +7,13 @@ from pathlib import Path
 
 from gcl_sampler.corpus.archive import pack, tar_sha256, trace_names
 from gcl_sampler.corpus.manifest import (
-    Entry,
-    Traces,
+    BundledTraces,
+    CorpusEntry,
     archive_path,
     file_sha256,
-    read_manifest,
+    read_corpus_manifest,
     truth_path,
-    write_manifest,
+    write_corpus_manifest,
 )
 from gcl_sampler.corpus.truth import TruthSimulator
 from gcl_sampler.corpus.updating import update_entries
@@ -28,18 +28,20 @@ VALIDATION_PROGRAMS = ("cg", "fft", "kmeans", "lu", "transformer")
 
 
 def make_bundle(drivers: Sequence[Path], data: Path, binary: Path, jobs: int | None = None) -> None:
-    """The manifest is rewritten as each workload finishes, so an interrupted run resumes."""
+    """Make the bundle in `data`. The manifest is saved after each workload, so an interrupted run resumes."""
     simulators = {name: TruthSimulator.open(find_binary(binary), name) for name in BINARY_VERSIONS}
-    old = {entry.name: entry for entry in read_manifest(data)}
+    old = {entry.name: entry for entry in read_corpus_manifest(data)}
     tasks = [
         partial(_make, driver, generation, data, simulator, old.get(f"{generation}/{driver.stem}"))
         for generation, simulator in simulators.items()
         for driver in drivers
     ]
-    update_entries(old, tasks, partial(write_manifest, data), jobs)
+    update_entries(old, tasks, partial(write_corpus_manifest, data), jobs)
 
 
-def _make(driver: Path, generation: str, data: Path, simulator: TruthSimulator, old: Entry | None) -> Entry:
+def _make(
+    driver: Path, generation: str, data: Path, simulator: TruthSimulator, old: CorpusEntry | None
+) -> CorpusEntry:
     program = driver.stem
     archive, truth = archive_path(data, generation, program), truth_path(data, generation, program)
     with tempfile.TemporaryDirectory() as scratch:
@@ -50,11 +52,11 @@ def _make(driver: Path, generation: str, data: Path, simulator: TruthSimulator, 
             traces = same.traces
         else:
             pack(directory, archive)
-            traces = describe_traces(directory, archive, generation)
+            traces = _describe_traces(directory, archive, generation)
         version = same.truth.simulator if same else ""
         if not same or not simulator.made(truth, same.truth):
             version = simulator.simulate(directory, truth)
-    return Entry(
+    return CorpusEntry(
         generation=generation,
         program=program,
         split="validation" if program in VALIDATION_PROGRAMS else "train",
@@ -63,8 +65,8 @@ def _make(driver: Path, generation: str, data: Path, simulator: TruthSimulator, 
     )
 
 
-def describe_traces(directory: Path, archive: Path, generation: str) -> Traces:
-    return Traces(
+def _describe_traces(directory: Path, archive: Path, generation: str) -> BundledTraces:
+    return BundledTraces(
         nvcc=compiler_version(),
         binary_version=BINARY_VERSIONS[generation],
         launches=len(trace_names(directory)),

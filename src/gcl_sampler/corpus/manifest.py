@@ -3,21 +3,22 @@
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import atomic_write, read_text
+from gcl_sampler.support.documents import Model, read_document, validated
+from gcl_sampler.support.files import atomic_write
 
-MANIFEST_FILE = "corpus.json"
-MAX_MANIFEST_BYTES = 1 << 24
+_MANIFEST_FILE = "corpus.json"
+MAX_LISTING_BYTES = 1 << 24
 
 Split = Literal["train", "validation", "test"]
-Document = TypeVar("Document", bound=BaseModel)
 
 
-class Traces(BaseModel, frozen=True):
+class BundledTraces(BaseModel, frozen=True):
+    """A workload's archive: the compiler's version, and the SHA-256 before and after compression."""
+
     nvcc: str
     binary_version: int
     launches: int
@@ -25,31 +26,41 @@ class Traces(BaseModel, frozen=True):
     archive_sha256: str
 
 
-class Truth(BaseModel, frozen=True):
+class TruthOrigin(BaseModel, frozen=True):
+    """How a truth file was made, and its SHA-256.
+
+    `simulator` is the version that Accel-Sim printed, and `options` were set on top of the stock `config`.
+    `simulated_binary_version` is the SM version that the simulator was told. `simulator_digest` covers the
+    binary and all its options, so that a later run can tell whether the truth is still its own.
+    """
+
     simulator: str
     config: str
-    options: dict[str, str]  # on top of the config's
+    options: dict[str, str]
     simulated_binary_version: int
-    # Of the binary and all its options, so that an interrupted run can tell which truth is its own.
     simulator_digest: str
     sha256: str
 
 
-class Entry(BaseModel, frozen=True):
+class CorpusEntry(BaseModel, frozen=True):
+    """One program on one GPU generation."""
+
     generation: str
     program: str
     split: Split
-    traces: Traces
-    truth: Truth
+    traces: BundledTraces
+    truth: TruthOrigin
 
     @property
     def name(self) -> str:
         return f"{self.generation}/{self.program}"
 
 
-class Manifest(BaseModel, frozen=True):
+class CorpusManifest(BaseModel, frozen=True):
+    """The contents of data/corpus.json."""
+
     format_version: Literal[1]
-    workloads: list[Entry]
+    workloads: list[CorpusEntry]
 
 
 def archive_path(data: Path, generation: str, program: str) -> Path:
@@ -64,31 +75,22 @@ def file_sha256(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def read_manifest(data: Path) -> list[Entry]:
-    manifest = read_document(data / MANIFEST_FILE, Manifest, "a corpus manifest")
+def read_corpus_manifest(data: Path) -> list[CorpusEntry]:
+    manifest = load_manifest(data / _MANIFEST_FILE, CorpusManifest, "a corpus manifest")
     return manifest.workloads if manifest else []
 
 
-def write_manifest(data: Path, entries: Iterable[Entry]) -> None:
-    write_document(data / MANIFEST_FILE, Manifest(format_version=1, workloads=list(entries)))
+def write_corpus_manifest(data: Path, entries: Iterable[CorpusEntry]) -> None:
+    save_manifest(data / _MANIFEST_FILE, CorpusManifest(format_version=1, workloads=list(entries)))
 
 
-def read_document(path: Path, model: type[Document], what: str) -> Document | None:
-    """A manifest of either kind, or None if there is none yet."""
+def load_manifest(path: Path, model: type[Model], what: str) -> Model | None:
+    """The corpus's or the suite's manifest, or None if there is none yet."""
     if not path.exists():
         return None
-    try:
-        return model.model_validate_json(read_text(path, MAX_MANIFEST_BYTES))
-    except ValidationError as error:
-        cause = f"is not {what} that this release reads: {first_fault(error)}."
-        raise InputError(cause, path, hint="Delete it to start afresh.") from error
+    return validated(model, read_document(path, what, 1, MAX_LISTING_BYTES), what, path)
 
 
-def write_document(path: Path, document: BaseModel) -> None:
+def save_manifest(path: Path, manifest: BaseModel) -> None:
     with atomic_write(path) as file:
-        file.write(document.model_dump_json(indent=1) + "\n")
-
-
-def first_fault(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    return "".join(f"{part}: " for part in fault["loc"]) + fault["msg"]
+        file.write(manifest.model_dump_json(indent=1) + "\n")

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from gcl_sampler.corpus.archive import trace_names
-from gcl_sampler.corpus.manifest import Truth, file_sha256
+from gcl_sampler.corpus.manifest import TruthOrigin, file_sha256
 from gcl_sampler.emulator.machine import BINARY_VERSIONS
 from gcl_sampler.gpu import PRESETS, read_config
 from gcl_sampler.simulation.accel_sim.adapter import AccelSim, open_accel_sim
@@ -26,12 +26,12 @@ _BANNER_LINES = 10
 class TruthSimulator:
     accel_sim: AccelSim
     overrides: dict[str, str]
-    binary_version: int  # that the simulator is told
-    relabels: bool = False  # whether the traces have another one
+    binary_version: int  # the version that the simulator is told
+    relabels: bool = False  # whether the traces must first be given that version
 
     @classmethod
     def open(cls, binary: Path, generation: str, changes: Path | None = None) -> "TruthSimulator":
-        """The generation's stock config, or for Ada the resized Ampere one if the source tree has none.
+        """Use the generation's stock config, or for Ada the resized Ampere one if Accel-Sim has none.
 
         `changes` is a config file whose options replace the stock ones.
         """
@@ -62,13 +62,13 @@ class TruthSimulator:
         with log.open(errors="replace") as lines:
             return ", ".join(_BANNER.findall("".join(islice(lines, _BANNER_LINES))))
 
-    def made(self, truth: Path, recorded: Truth) -> bool:
+    def made(self, truth: Path, recorded: TruthOrigin) -> bool:
         """Whether the file is the recorded one, and came from this binary with these options."""
         return truth.is_file() and recorded == self.describe(truth, recorded.simulator)
 
-    def describe(self, truth: Path, version: str) -> Truth:
+    def describe(self, truth: Path, version: str) -> TruthOrigin:
         identity = self.accel_sim.identity
-        return Truth(
+        return TruthOrigin(
             simulator=version,
             config=identity.configs[0].parent.name,
             options={"gpgpu_kernel_launch_latency": str(identity.launch_latency), **self.overrides},

@@ -4,6 +4,6 @@
 each process's requests with an emulated device.
 """
 
-from gcl_sampler.cudart.program import Ending, run_program
+from gcl_sampler.cudart.program import ProgramEnd, run_program
 
-__all__ = ["Ending", "run_program"]
+__all__ = ["ProgramEnd", "run_program"]

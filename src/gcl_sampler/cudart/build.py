@@ -15,16 +15,7 @@ SONAME = f"libcudart.so.{CUDA_MAJOR}"
 
 _SOURCES = Path(__file__).with_name("library")
 # The library has no hot loop, and the user waits while it is compiled.
-_OPTIONS = (
-    "-std=c++17",
-    "-O0",
-    "-w",
-    "-shared",
-    "-fPIC",
-    "-pthread",
-    "-Wl,-Bsymbolic",
-    f"-Wl,-soname,{SONAME}",
-)
+_OPTIONS = ("-std=c++17", "-O0", "-w", "-shared", "-fPIC", "-pthread", f"-Wl,-Bsymbolic,-soname,{SONAME}")
 _EXPORTS = f"{SONAME} {{ global: cu*; __cuda*; local: *; }};"
 _DRIVER_STAND_IN = (
     'extern "C" void gcl_driver() { gcl::cudart::refuse_driver_call(__builtin_return_address(0)); }'
@@ -64,7 +55,7 @@ def build_library(directory: Path) -> Path:
 
 
 def _translation_unit(headers: Path) -> str:
-    """All the sources as one, which compiles fastest, and what follows from the toolkit's headers."""
+    """The library as one source, which compiles fastest, with stubs for the calls that it lacks."""
     api = _header(headers / "cuda_runtime_api.h")
     _require_major(api, headers)
     errors = _ERROR_NAME.findall(_header(headers / "driver_types.h"))

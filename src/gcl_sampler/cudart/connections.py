@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gcl_sampler.cudart import protocol
-from gcl_sampler.cudart.server import Server
+from gcl_sampler.cudart.server import ProcessServer
 from gcl_sampler.emulator.loader import KernelFault
 from gcl_sampler.support.errors import GclError
 
@@ -18,7 +18,7 @@ _SECONDS_TO_STOP = 2
 _PEER = struct.Struct("iII")  # process, user and group
 
 # Takes a process's id and its first request.
-ServerMaker = Callable[[int, protocol.RuntimeRequest], Server]
+ServerMaker = Callable[[int, protocol.RuntimeRequest], ProcessServer]
 
 
 class _Connection:
@@ -27,7 +27,7 @@ class _Connection:
         peer = accepted.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER.size)
         self._process_id, self.user_id, _ = _PEER.unpack(peer)
         self._make_server = make_server
-        self._server: Server | None = None
+        self._server: ProcessServer | None = None
 
     @property
     def fault(self) -> KernelFault | None:
@@ -55,7 +55,7 @@ class _Connection:
 def serve(
     listener: socket.socket, program: "subprocess.Popen[bytes]", make_server: ServerMaker
 ) -> KernelFault | None:
-    """Go on until the program and its processes that use CUDA have ended. Return a kernel's fault."""
+    """Answer requests until the program and its CUDA processes have ended, and return the first fault."""
     connections: dict[int, _Connection] = {}
     fault = None
     with selectors.DefaultSelector() as selector:
@@ -72,9 +72,8 @@ def serve(
                             ended.socket.close()
                             fault = fault or ended.fault
                     elif connection := _accept(listener, make_server):
-                        connections[selector.register(connection.socket, selectors.EVENT_READ).fd] = (
-                            connection
-                        )
+                        selector.register(connection.socket, selectors.EVENT_READ)
+                        connections[connection.socket.fileno()] = connection
         finally:
             for connection in connections.values():
                 connection.socket.close()
@@ -82,7 +81,7 @@ def serve(
 
 
 def _accept(listener: socket.socket, make_server: ServerMaker) -> _Connection | None:
-    """An abstract socket has no permissions, so other users are turned away here."""
+    """Accept a connection from our own user only, since an abstract socket has no permissions."""
     connection = _Connection(listener.accept()[0], make_server)
     if connection.user_id == os.geteuid():
         return connection

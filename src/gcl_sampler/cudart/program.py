@@ -17,7 +17,7 @@ from gcl_sampler.cudart import protocol
 from gcl_sampler.cudart.build import build_library
 from gcl_sampler.cudart.connections import serve
 from gcl_sampler.cudart.refusals import check_executable
-from gcl_sampler.cudart.server import Server, SinkChooser
+from gcl_sampler.cudart.server import ProcessServer, SinkChooser
 from gcl_sampler.emulator.loader import KernelFault
 from gcl_sampler.emulator.machine import binary_version_of
 from gcl_sampler.emulator.toolchain import compile_program
@@ -29,14 +29,14 @@ _STDERR = 2
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProgramEnd:
     status: int  # as `subprocess` gives it: negative for a signal
-    fault: KernelFault | None  # the first that the program was told of
+    fault: KernelFault | None  # the first fault of a kernel, if there was one
 
 
 def run_program(
     command: Sequence[str], gpu: Gpu, choose_sink: SinkChooser, keep_stdout: bool = True
-) -> Ending:
+) -> ProgramEnd:
     """Run an executable, a script or a .cu file to its end. Without `keep_stdout` it prints to stderr."""
     program, binary_version = Path(command[0]), binary_version_of(gpu)
     is_source = program.suffix == ".cu"
@@ -56,8 +56,8 @@ def run_program(
         listener.bind(f"\0{name}")
         listener.listen()
         with _started(command, executable, _environment(library, name), keep_stdout) as process:
-            fault = serve(listener, process, partial(Server, program, gpu, choose_sink))
-            return Ending(process.returncode, fault)
+            fault = serve(listener, process, partial(ProcessServer, program, gpu, choose_sink))
+            return ProgramEnd(process.returncode, fault)
 
 
 def _environment(library: Path, socket_name: str) -> dict[str, str]:
@@ -74,23 +74,26 @@ def _environment(library: Path, socket_name: str) -> dict[str, str]:
     return environment
 
 
+def start_process(
+    command: Sequence[str], environment: dict[str, str], keep_stdout: bool, executable: Path | None = None
+) -> "subprocess.Popen[bytes]":
+    """Start a program that is to be traced. It inherits open descriptors, as an MPI launcher's ranks must."""
+    sys.stdout.flush()
+    stdout = None if keep_stdout else _STDERR
+    try:
+        return subprocess.Popen(
+            command, executable=executable, env=environment, stdout=stdout, close_fds=False
+        )
+    except OSError as error:
+        raise InputError(f"cannot run: {error.strerror}.", command[0]) from error
+
+
 @contextmanager
 def _started(
     command: Sequence[str], executable: Path | None, environment: dict[str, str], keep_stdout: bool
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """The running program. If the block fails or is interrupted, none of its processes is left."""
-    sys.stdout.flush()
-    try:
-        # MPI launchers hand their ranks open descriptors.
-        process = subprocess.Popen(
-            command,
-            executable=executable,
-            env=environment,
-            stdout=None if keep_stdout else _STDERR,
-            close_fds=False,
-        )
-    except OSError as error:
-        raise InputError(f"cannot run: {error.strerror}.", command[0]) from error
+    process = start_process(command, environment, keep_stdout, executable)
     try:
         yield process
     except BaseException:

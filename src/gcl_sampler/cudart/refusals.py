@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from gcl_sampler.cudart.build import CUDA_MAJOR
+from gcl_sampler.emulator.driver import DRIVER_HINT
 from gcl_sampler.emulator.toolchain import CLOSED_LIBRARIES, CLOSED_LIBRARY_HINT, dynamic_imports
 from gcl_sampler.support.errors import InputError
 
@@ -17,10 +18,10 @@ _STATIC_RUNTIME_MARK = b"CUDA driver version is insufficient for CUDA runtime ve
 
 
 def check_executable(program: str, binary_version: int) -> None:
-    """Refuse what shows before the program starts. The rest shows when it calls the driver."""
+    """Refuse a program whose libraries show that it cannot run. Others are stopped at a driver call."""
     found = shutil.which(program)
     if found is None:
-        raise _not_executable(program)
+        raise not_executable(program, "an executable program, a .cu file or a Python driver", DRIVER_HINT)
     for library in dynamic_imports(Path(found))[0]:
         if refusal := _refuse_library(library, program, binary_version):
             raise refusal
@@ -35,7 +36,7 @@ def missing_call(name: str, program: Path) -> InputError:
 
 
 def driver_call(caller: Path, program: Path, binary_version: int) -> InputError:
-    """`caller` is the executable or library whose code called the driver, which only a real GPU has."""
+    """The error for a call to CUDA's driver, made by the executable or library `caller`."""
     if refusal := _refuse_library(caller.name, program, binary_version):
         return refusal
     if _holds_static_runtime(caller):
@@ -73,13 +74,10 @@ def _holds_static_runtime(path: Path) -> bool:
         return False
 
 
-def _not_executable(program: str) -> InputError:
+def not_executable(program: str, expected: str, hint: str | None) -> InputError:
+    """Say why `which` does not find a program. `expected` and `hint` are for a file of the wrong kind."""
     if not Path(program).exists():
         return InputError("no such program.", program)
     if shutil.which(f"./{program}"):
         return InputError("is not on PATH.", program, hint=f"Name it as ./{program}.")
-    return InputError(
-        "is not an executable program, a .cu file or a Python driver.",
-        program,
-        hint="A driver is a .py file that defines main(device, *arguments).",
-    )
+    return InputError(f"is not {expected}.", program, hint=hint)

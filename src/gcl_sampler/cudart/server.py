@@ -12,9 +12,9 @@ from gcl_sampler.cudart import refusals
 from gcl_sampler.cudart.protocol import Reply, ReplyStatus, RequestKind, RuntimeRequest
 from gcl_sampler.emulator import EmulatedDevice, LaunchSink
 from gcl_sampler.emulator.cubin import Cubin
-from gcl_sampler.emulator.device import MAX_BLOCK_THREADS
+from gcl_sampler.emulator.device import CUDA_THREAD_LIMIT
 from gcl_sampler.emulator.loader import KernelFault, LoadedKernel, LoadedModule
-from gcl_sampler.emulator.toolchain import demangle
+from gcl_sampler.emulator.toolchain import source_names
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.support.console import notice
 
@@ -38,7 +38,7 @@ class ProgramSink(LaunchSink, Protocol):
 SinkChooser = Callable[[Mapping[str, str]], ProgramSink]
 
 
-class Server:
+class ProcessServer:
     """Serves one process. It is made from that process's first request."""
 
     def __init__(
@@ -112,7 +112,7 @@ class Server:
         self._kernels.append(kernel)
         resources = (kernel.header.registers, kernel.header.shared_bytes, kernel.stack_bytes)
         compiled_for = (
-            kernel.max_threads or MAX_BLOCK_THREADS,
+            kernel.max_threads or CUDA_THREAD_LIMIT,
             _ptx_version(kernel.cubin),
             kernel.cubin.binary_version,
         )
@@ -148,14 +148,14 @@ class Server:
         number, *shape, shared_bytes, _ = request.numbers
         if number not in self._refused_kernels:
             self._refused_kernels.add(number)
-            name = demangle([self._kernels[number].name])[0]
+            name = source_names([self._kernels[number].name])[0]
             notice(
                 f"warning: {self._program}: CUDA refuses to launch {name} on {tuple(shape[:3])} blocks of "
                 f"{tuple(shape[3:])} with {shared_bytes:,} dynamic shared bytes: {request.data.decode()}."
             )
 
     def _caller(self, request: RuntimeRequest) -> Path:
-        """A library is named by its path, but an executable only by what it was started as."""
+        """The file that called the driver. The request has a library's path, but not an executable's."""
         named = Path(os.fsdecode(request.data))
         return named if ".so" in named.suffixes else self._executable
 

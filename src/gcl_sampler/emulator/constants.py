@@ -34,7 +34,7 @@ UNKNOWN_OFFSETS = frozenset(range(_DRIVER_BYTES)).difference(
 def driver_constants(
     header: Header, dynamic_shared_bytes: int, banks: Mapping[int, int], sm_count: int, grid_barrier: int
 ) -> bytearray:
-    """`grid_barrier` is the address of a cooperative launch's counter, and otherwise 0."""
+    """The bytes before a kernel's parameters. `grid_barrier` is 0 unless the launch is cooperative."""
     values: dict[str, tuple[int, ...]] = {
         "block": header.block,
         "grid": header.grid,

@@ -108,7 +108,10 @@ class Cubin:
                 yield Relocation(place, kind, self.symbols[symbol], addend[0] if addend else None)
 
     def pointers(self, section: str) -> Iterator[tuple[int, Symbol, int]]:
-        """The places in a data section that must hold an address: place, symbol and addend."""
+        """The place, symbol and addend of each address that a data section must hold.
+
+        A relocation of an unknown kind gets a symbol without a section, so that it stays unresolved.
+        """
         for place, kind, symbol, addend in self.relocations(section):
             if addend is None:
                 (addend,) = struct.unpack_from("<q", self.sections[section], place)

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gcl_sampler.emulator.module import Kernel, Module, Parameter, read_module
-from gcl_sampler.emulator.toolchain import demangle
+from gcl_sampler.emulator.module import KernelEntry, Module, Parameter, read_module
+from gcl_sampler.emulator.toolchain import source_names
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.header import Dim3
 
 MAX_GRID = ((1 << 31) - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
-MAX_BLOCK_THREADS = 1024
+CUDA_THREAD_LIMIT = 1024  # in one block
 
 _TRITON_HINT = "Triton adds two pointers to scratch memory after a kernel's own arguments. Pass 0 for each."
 
@@ -54,30 +54,47 @@ class Variable(NamedTuple):
     size: int
 
 
+class CheckedLaunch(NamedTuple):
+    """A launch within CUDA's limits, with the bytes of each argument and its dynamic shared bytes."""
+
+    kernel: KernelEntry
+    grid: Dim3
+    block: Dim3
+    arguments: list[bytes]
+    shared_bytes: int
+    cooperative: bool
+
+
 class Device(Protocol):
-    """A GPU, real or emulated. Every call has finished when it returns."""
+    """What a Python driver's `main` is given: a GPU, real or emulated.
+
+    Every call has finished when it returns.
+    """
 
     @property
     def binary_version(self) -> int:
         """The SM version that sources are compiled for, such as 86."""
 
     def load(self, source: Path | str, options: Sequence[str] = ()) -> None:
-        """Make a file's kernels ready to launch: CUDA source with nvcc options, a cubin, a fatbin or PTX."""
+        """Make a file's kernels ready to launch: a cubin, a fatbin, PTX, or CUDA source with nvcc options."""
 
     def variable(self, name: str, dtype: DTypeLike) -> Buffer:
-        """The memory of a loaded `__constant__` or `__device__` variable, as a flat array of this type."""
+        """Return a loaded `__constant__` or `__device__` variable, as a flat buffer of this type."""
 
     def allocate(self, shape: Extent, dtype: DTypeLike) -> Buffer:
-        """New memory, filled with zeros."""
+        """Return a new buffer that is filled with zeros."""
 
     def to_device(self, array: ArrayLike) -> Buffer:
-        """New memory that holds a copy of the array."""
+        """Return a new buffer that holds a copy of the array."""
 
-    def upload(self, buffer: Buffer, array: ArrayLike) -> None: ...
+    def upload(self, buffer: Buffer, array: ArrayLike) -> None:
+        """Copy an array into a buffer of the same type and size."""
 
-    def download(self, buffer: Buffer) -> NDArray[Any]: ...
+    def download(self, buffer: Buffer) -> NDArray[Any]:
+        """Return a copy of the buffer's contents."""
 
-    def zero(self, buffer: Buffer) -> None: ...
+    def zero(self, buffer: Buffer) -> None:
+        """Fill the buffer with zeros."""
 
     def launch(
         self,
@@ -90,7 +107,8 @@ class Device(Protocol):
     ) -> None:
         """Run a kernel, named as in its source (`scale`, `linear<true>`) or by its mangled name.
 
-        The blocks of a cooperative launch may wait for one another, as `grid.sync()` does.
+        A pointer takes a buffer, a scalar a number, and a structure `bytes` or a NumPy structured scalar.
+        `shared_bytes` is the dynamic shared memory. A kernel that calls `grid.sync()` needs `cooperative`.
         """
 
 
@@ -99,12 +117,12 @@ class CheckedDevice(ABC):
 
     def __init__(self, binary_version: int) -> None:
         self.binary_version = binary_version
-        self._kernels: dict[str, Kernel] = {}
+        self._kernels: dict[str, KernelEntry] = {}
         self._variables: dict[str, Variable] = {}
 
     @abstractmethod
     def _load(self, module: Module) -> dict[str, Variable]:
-        """Returns the module's variables, by mangled name."""
+        """Load a module, and return its variables by mangled name."""
 
     @abstractmethod
     def _allocate(self, size: int) -> int:
@@ -120,16 +138,7 @@ class CheckedDevice(ABC):
     def _zero(self, address: int, size: int) -> None: ...
 
     @abstractmethod
-    def _launch(
-        self,
-        kernel: Kernel,
-        grid: Dim3,
-        block: Dim3,
-        arguments: list[bytes],
-        shared_bytes: int,
-        cooperative: bool,
-    ) -> None:
-        """`shared_bytes` is the dynamic part."""
+    def _launch(self, launch: CheckedLaunch) -> None: ...
 
     def load(self, source: Path | str, options: Sequence[str] = ()) -> None:
         module = read_module(Path(source), self.binary_version, options)
@@ -137,7 +146,7 @@ class CheckedDevice(ABC):
         self._kernels.update((kernel.name, kernel) for kernel in module.kernels)
 
     def variable(self, name: str, dtype: DTypeLike) -> Buffer:
-        spelled = dict(zip(demangle(list(self._variables)), self._variables.values(), strict=True))
+        spelled = dict(zip(source_names(list(self._variables)), self._variables.values(), strict=True))
         found, item = self._variables.get(name) or spelled.get(name), np.dtype(dtype)
         if found is None:
             listed = ", ".join(known for known in spelled if not known.startswith("$")) or "none"
@@ -167,11 +176,8 @@ class CheckedDevice(ABC):
         self._write(buffer.address, array.tobytes())
 
     def download(self, buffer: Buffer) -> NDArray[Any]:
-        return (
-            np.frombuffer(self._read(buffer.address, buffer.nbytes), buffer.dtype)
-            .reshape(buffer.shape)
-            .copy()
-        )
+        data = self._read(buffer.address, buffer.nbytes)
+        return np.frombuffer(data, buffer.dtype).reshape(buffer.shape).copy()
 
     def zero(self, buffer: Buffer) -> None:
         self._zero(buffer.address, buffer.nbytes)
@@ -187,8 +193,8 @@ class CheckedDevice(ABC):
     ) -> None:
         found = self._find(kernel)
         threads = _dimensions("block", block, MAX_BLOCK)
-        if math.prod(threads) > MAX_BLOCK_THREADS:
-            raise InputError(f"the block {threads} has more than {MAX_BLOCK_THREADS} threads.")
+        if math.prod(threads) > CUDA_THREAD_LIMIT:
+            raise InputError(f"the block {threads} has more than {CUDA_THREAD_LIMIT} threads.")
         if shared_bytes < 0:
             raise InputError(f"shared_bytes is {shared_bytes}.")
         if len(arguments) != len(found.parameters):
@@ -198,16 +204,10 @@ class CheckedDevice(ABC):
                 hint=_TRITON_HINT if lacks_two_pointers and found.name == found.signature else None,
             )
         packed = [_pack(found, number, argument) for number, argument in enumerate(arguments)]
-        self._launch(
-            found,
-            _dimensions("grid", grid, MAX_GRID),
-            threads,
-            packed,
-            operator.index(shared_bytes),
-            cooperative,
-        )
+        blocks = _dimensions("grid", grid, MAX_GRID)
+        self._launch(CheckedLaunch(found, blocks, threads, packed, operator.index(shared_bytes), cooperative))
 
-    def _find(self, name: str) -> Kernel:
+    def _find(self, name: str) -> KernelEntry:
         matches = [kernel for kernel in self._kernels.values() if name.replace(" ", "") in kernel.aliases]
         if len(matches) == 1:
             return matches[0]
@@ -231,7 +231,7 @@ def _dimensions(what: str, extent: Extent, limits: Dim3) -> Dim3:
     return x, y, z
 
 
-def _pack(kernel: Kernel, number: int, argument: object) -> bytes:
+def _pack(kernel: KernelEntry, number: int, argument: object) -> bytes:
     parameter = kernel.parameters[number]
     data = _as_parameter(parameter, argument)
     if data is None or len(data) != parameter.size:

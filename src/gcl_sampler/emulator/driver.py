@@ -17,12 +17,14 @@ from gcl_sampler.support.files import atomic_directory
 from gcl_sampler.traces import Header, write_trace
 from gcl_sampler.traces.kernel_list import KERNEL_LIST
 
+DRIVER_HINT = "A driver is a .py file that defines main(device, *arguments)."
+
 
 def run_driver(path: Path, device: Device, arguments: Sequence[str] = ()) -> None:
     """Call the file's `main(device, *arguments)`. What it prints goes to stderr."""
     if not path.is_file() or path.suffix != ".py":
         cause = "is not a Python driver." if path.exists() else "no such driver."
-        raise InputError(cause, path, hint="A driver is a .py file that defines main(device, *arguments).")
+        raise InputError(cause, path, hint=DRIVER_HINT)
     folder = str(path.resolve().parent)
     sys.path.insert(0, folder)
     try:
@@ -58,9 +60,8 @@ def _line(error: BaseException, path: Path) -> int | None:
 class TraceDirectory:
     """A sink that writes every launch whole, as Accel-Sim's tracer and post-processor would."""
 
-    def __init__(self, directory: Path, suffix: str = ".traceg") -> None:
+    def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._suffix = suffix
         self._commands: list[str] = []
         self.launch_count = 0
 
@@ -71,7 +72,7 @@ class TraceDirectory:
         self._commands.append(f"MemcpyHtoD,0x{address:016x},{size}")
 
     def launched(self, launch: EmulatedLaunch) -> None:
-        name = f"kernel-{launch.header.kernel_id}{self._suffix}"
+        name = f"kernel-{launch.header.kernel_id}.traceg"
         write_trace(self._directory / name, launch.header_with_values, launch.batches)
         self._commands.append(name)
         self.launch_count += 1
@@ -80,14 +81,12 @@ class TraceDirectory:
         (self._directory / KERNEL_LIST).write_text("".join(f"{command}\n" for command in self._commands))
 
 
-def emulate(
-    driver: Path, output: Path, gpu: Gpu, arguments: Sequence[str] = (), suffix: str = ".traceg"
-) -> int:
+def emulate(driver: Path, output: Path, gpu: Gpu, arguments: Sequence[str] = ()) -> int:
     """Trace a driver's launches into a new or empty directory, and return their number."""
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError("already exists and is not an empty directory.", output)
     with atomic_directory(output) as directory:
-        sink = TraceDirectory(directory, suffix)
+        sink = TraceDirectory(directory)
         run_driver(driver, EmulatedDevice(gpu, sink), arguments)
         if not sink.launch_count:
             raise InputError("launched no kernel.", driver)

@@ -16,7 +16,7 @@ HostBytes = bytes | bytearray | memoryview | mmap.mmap
 
 
 class Heap:
-    """Reading or writing a range that no single allocation holds raises IndexError."""
+    """Device memory. Reading or writing a range that no single allocation holds raises IndexError."""
 
     def __init__(self) -> None:
         self.memory = Memory()
@@ -25,18 +25,14 @@ class Heap:
         self._next_address = _HEAP_BASE
         self._next_bank = _BANKS_BASE
 
-    def allocate(self, size: int, address: int | None = None) -> int:
-        """The address of this many zero bytes. The caller may choose one that the heap never hands out.
-
-        The heap uses no address twice, so a use after `free` is caught.
-        """
+    def allocate(self, size: int) -> int:
+        """The address of this many zero bytes. No address is used twice, so a use after `free` is caught."""
         if self.used_bytes + size > MAX_MEMORY_BYTES:
             raise InputError(
                 f"{size:,} more bytes would pass the emulator's limit of {MAX_MEMORY_BYTES >> 30} GiB."
             )
-        if address is None:
-            address = self._next_address
-            self._next_address += max(1, -(-size // _ALIGNMENT)) * _ALIGNMENT
+        address = self._next_address
+        self._next_address += max(1, -(-size // _ALIGNMENT)) * _ALIGNMENT
         self.memory.allocate(address, size)
         self._sizes[address] = size
         self.used_bytes += size
@@ -59,11 +55,6 @@ class Heap:
             raise IndexError("not the start of an allocation")
         self.used_bytes -= self._sizes.pop(address)
         self.memory.release(address)
-
-    def allocation(self, address: int) -> tuple[int, int] | None:
-        """The start and size of the allocation that holds an address."""
-        start, size = self.memory.below(address)
-        return (start, size) if start and address < start + max(size, 1) else None
 
     def read(self, address: int, size: int) -> bytes:
         return self.memory.read(address, size)

@@ -22,17 +22,17 @@ Columns = tuple[NDArray[Any], ...]
 
 
 class Piece(NamedTuple):
-    """Consecutive records, of which the first and the last warp may go on in the neighbouring pieces."""
+    """Consecutive records. The first and the last warp may continue in the neighbouring pieces."""
 
     records: Records
     warp_length: NDArray[np.int64]  # each warp's records in all pieces together
 
 
 class EmulatedLaunch:
-    """Its records can be read once, during the sink's call, as `pieces` or as `batches`.
+    """A launch under way, whose records can be read once, as `pieces` or as `batches`.
 
-    The counts and values are the whole launch's, whichever blocks were recorded. Asking for them before
-    reading the pieces finishes the launch first, and its records then wait on disk as batches.
+    The counts and values cover the whole launch, whichever blocks are recorded. Asking for them before
+    reading the records finishes the launch first, and its records then wait on disk.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class EmulatedLaunch:
         advance: Callable[[int, bool], Columns],
         cleanup: ExitStack,
     ) -> None:
-        """`advance` is the execution's `next_piece`, with its faults explained."""
+        """`advance` calls the execution's `next_piece`, and turns its faults into messages."""
         self.header = header
         self._instructions = instructions
         self._execution = execution
@@ -51,7 +51,7 @@ class EmulatedLaunch:
         self._cleanup = cleanup
 
     def pieces(self) -> Iterator[Piece]:
-        """The records, in memory that depends on the length of neither the launch nor a block."""
+        """The records in small pieces, so that memory does not grow with the launch or a block."""
         if "batches" in vars(self):
             yield from (Piece(batch, np.diff(batch.warp_offsets)) for batch in self.batches)
         while not self._execution.finished:
@@ -98,6 +98,8 @@ class EmulatedLaunch:
 
 
 class LaunchSink(Protocol):
+    """Receives what an emulated device does."""
+
     def block_stride(self, header: Header) -> int:
         """Blocks 0, stride, 2 stride... are recorded: 1 for all, the SM count for one SM, 0 for none."""
 
@@ -105,4 +107,4 @@ class LaunchSink(Protocol):
         """The driver copied this range to the device."""
 
     def launched(self, launch: EmulatedLaunch) -> None:
-        """A kernel's fault is raised from the launch that is being read."""
+        """Take a launch. If the kernel faults, reading the launch raises that fault."""

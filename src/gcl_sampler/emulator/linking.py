@@ -25,12 +25,15 @@ _ADDRESS_PARTS: dict[int, Callable[[int], int]] = {
     0x39: lambda address: address >> 32,
     0x3A: lambda address: address,
 }
-# The listing shows their last operand as a PC within the function.
+# The last operand of these is a PC within the function, which must move with the function.
 _RELATIVE_JUMPS = ("BRA", "BSSY", "CALL.REL", "RET.REL")
 
 
 class Linker:
-    """`sections` has the address of each data section, and `placed` that of variables which lie elsewhere."""
+    """Links one cubin.
+
+    `sections` has the address of each data section, and `placed` that of each variable that lies elsewhere.
+    """
 
     def __init__(self, cubin: Cubin, sections: Mapping[str, int], placed: Mapping[str, int]) -> None:
         self._cubin = cubin
@@ -74,7 +77,7 @@ class Linker:
         return [_moved(sass, start) for sass in code] if start else code
 
     def _relocated(self, sass: Sass, relocation: Relocation) -> Sass:
-        """The address takes the place of the first immediate."""
+        """The instruction with the symbol's address in place of its first immediate."""
         address, part = self.address_of(relocation.symbol), _ADDRESS_PARTS.get(relocation.kind)
         immediates = [number for number, operand in enumerate(sass.operands) if operand.kind == "integer"]
         if address is None or part is None or not immediates:

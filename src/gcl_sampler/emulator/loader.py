@@ -11,9 +11,9 @@ from gcl_sampler.emulator.cubin import Cubin
 from gcl_sampler.emulator.device import Variable
 from gcl_sampler.emulator.heap import Heap
 from gcl_sampler.emulator.linking import Linker
-from gcl_sampler.emulator.lowering import Layout, Lowered, lower
+from gcl_sampler.emulator.lowering import AddressLayout, Lowered, lower
 from gcl_sampler.emulator.sass import Sass
-from gcl_sampler.emulator.toolchain import demangle
+from gcl_sampler.emulator.toolchain import source_names
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.header import Header
 from gcl_sampler.traces.records import Instruction
@@ -68,7 +68,7 @@ class LoadedKernel:
     def lowered(self) -> Lowered:
         unknown = {(0, offset): "a real driver's data" for offset in UNKNOWN_OFFSETS} | self.unresolved
         return lower(
-            self.listing, Layout(self.header.shared_base, self.header.local_base, self.banks, unknown)
+            self.listing, AddressLayout(self.header.shared_base, self.header.local_base, self.banks, unknown)
         )
 
     @cached_property
@@ -83,7 +83,7 @@ class LoadedKernel:
     def explain(self, kind: FaultKind, fault: str, instruction: int, launch: int, block: int) -> KernelFault:
         sass = self.listing[instruction]
         cause = fault or f"cannot be emulated: {self.lowered.unsupported[instruction]}"
-        place = f"launch {launch} ({demangle([self.name])[0]}), block {block}, PC 0x{sass.pc:04x}"
+        place = f"launch {launch} ({source_names([self.name])[0]}), block {block}, PC 0x{sass.pc:04x}"
         return KernelFault(kind, f"{place}: `{sass.text}` {cause}.", self.origin)
 
 
@@ -98,7 +98,7 @@ class LoadedModule:
 def load_module(
     cubin: Cubin, origin: Path, heap: Heap, placed: Mapping[str, int] | None = None
 ) -> LoadedModule:
-    """`placed` moves variables, by mangled name, to memory that the heap has already."""
+    """Place a cubin's data in the heap. `placed` gives some variables an address that already exists."""
     placed = placed or {}
     addresses = {
         name: heap.allocate(len(cubin.sections[name])) for name in _GLOBAL_SECTIONS if name in cubin.sections

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from gcl_sampler._native import _emulator as native
 from gcl_sampler.emulator.constants import STACK_TOP, driver_constants
-from gcl_sampler.emulator.device import CheckedDevice, Variable
+from gcl_sampler.emulator.device import CheckedDevice, CheckedLaunch, Variable
 from gcl_sampler.emulator.heap import Heap
 from gcl_sampler.emulator.images import select_code
 from gcl_sampler.emulator.launch import PIECE_RECORDS, Columns, EmulatedLaunch, LaunchSink
 from gcl_sampler.emulator.loader import LoadedKernel, LoadedModule, load_module
-from gcl_sampler.emulator.module import Kernel, Module
+from gcl_sampler.emulator.module import Module
 from gcl_sampler.emulator.services import ServiceFault, Services
-from gcl_sampler.emulator.toolchain import demangle
+from gcl_sampler.emulator.toolchain import source_names
 from gcl_sampler.gpu import Gpu
 from gcl_sampler.gpu.presets import GENERATIONS, WARP_LANES
 from gcl_sampler.support.console import notice
@@ -27,7 +27,7 @@ from gcl_sampler.support.errors import GclError, InputError
 from gcl_sampler.traces.header import Dim3, Header
 
 BINARY_VERSIONS = {name: GENERATIONS[name].binary_version for name in ("turing", "ampere", "ada")}
-# An A100 runs no sm_86 code, so comparing with one needs its own.
+# An A100 cannot run sm_86 code, so a comparison with its traces needs sm_80 too.
 KNOWN_BINARY_VERSIONS = (80, *BINARY_VERSIONS.values())
 # Marks a trace as emulated; the value is this key's format version.
 EMULATED_KEY = "gcl emulated"
@@ -59,7 +59,7 @@ class EmulatedDevice(CheckedDevice):
         self.heap = Heap()
         self.output: Callable[[bytes], object] = _to_stderr  # takes what kernels print
         self._loaded: dict[str, LoadedKernel] = {}
-        # Beyond what the compiler counts. This is CUDA's default allowance for recursion.
+        # Each thread's stack beyond what the compiler counts. This is CUDA's default allowance for recursion.
         self.spare_stack_bytes = 1024
         self.forgives_stray_loads = False
         self._forgiven: set[str] = set()
@@ -88,15 +88,8 @@ class EmulatedDevice(CheckedDevice):
     def _zero(self, address: int, size: int) -> None:
         self.heap.fill(address, 0, size)
 
-    def _launch(
-        self,
-        kernel: Kernel,
-        grid: Dim3,
-        block: Dim3,
-        arguments: list[bytes],
-        shared_bytes: int,
-        cooperative: bool,
-    ) -> None:
+    def _launch(self, launch: CheckedLaunch) -> None:
+        kernel, grid, block, arguments, shared_bytes, cooperative = launch
         self.run(self._loaded[kernel.name], grid, block, arguments, shared_bytes, cooperative=cooperative)
 
     def run(
@@ -113,7 +106,7 @@ class EmulatedDevice(CheckedDevice):
 
         The blocks of a cooperative launch take turns, so that they can wait for one another.
         """
-        if cause := self.misfit(loaded, grid, block, shared_bytes, cooperative):
+        if cause := self._misfit(loaded, grid, block, shared_bytes, cooperative):
             raise InputError(f"launch {self._launch_count + 1} ({loaded.name}) {cause}.")
         header = dataclasses.replace(
             loaded.header,
@@ -142,12 +135,11 @@ class EmulatedDevice(CheckedDevice):
         self.warp_instructions += execution.warp_instructions
         if execution.stray_loads and loaded.name not in self._forgiven:
             self._forgiven.add(loaded.name)
-            notice(
-                f"warning: {demangle([loaded.name])[0]} loads from outside its arrays, and was given zeros."
-            )
+            (name,) = source_names([loaded.name])
+            notice(f"warning: {name} loads from outside its arrays, and was given zeros.")
 
-    def misfit(
-        self, kernel: LoadedKernel, grid: Dim3, block: Dim3, shared_bytes: int = 0, cooperative: bool = False
+    def _misfit(
+        self, kernel: LoadedKernel, grid: Dim3, block: Dim3, shared_bytes: int, cooperative: bool
     ) -> str | None:
         """Why this launch cannot start, if it cannot. `shared_bytes` is the dynamic part."""
         gpu, threads, registers = self._gpu, math.prod(block), kernel.header.registers

@@ -9,7 +9,7 @@ from typing import Literal
 
 from gcl_sampler.emulator.cubin import Code, Cubin
 from gcl_sampler.emulator.images import is_binary_image, select_code
-from gcl_sampler.emulator.toolchain import compile_cuda, demangle
+from gcl_sampler.emulator.toolchain import compile_cuda, source_names
 from gcl_sampler.support.errors import InputError
 
 # A "value" is a parameter of which only the size is known.
@@ -30,7 +30,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelEntry:
     name: str  # mangled
     signature: str
     parameters: tuple[Parameter, ...]
@@ -38,8 +38,7 @@ class Kernel:
     @cached_property
     def aliases(self) -> frozenset[str]:
         """The names that a driver may call it by, without spaces."""
-        signature = self.signature.replace("(anonymous namespace)::", "")
-        plain = signature.partition("(")[0]
+        plain = _without_parameters(self.signature.replace("(anonymous namespace)::", ""))
         names = (self.name, self.signature, plain, plain.partition("<")[0])
         return frozenset(name.replace(" ", "") for name in names)
 
@@ -48,7 +47,7 @@ class Kernel:
 class Module:
     source: Path
     cubin: Cubin
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[KernelEntry, ...]
 
 
 def read_module(path: Path, binary_version: int, options: Sequence[str] = ()) -> Module:
@@ -56,12 +55,12 @@ def read_module(path: Path, binary_version: int, options: Sequence[str] = ()) ->
     code = _read_code(path, binary_version, options)
     names, declarations = code.cubin.kernels, dict(_PTX_ENTRY.findall(code.ptx))
     kernels = []
-    for name, signature in zip(names, demangle(names), strict=True):
+    for name, signature in zip(names, source_names(names), strict=True):
         sizes = [size for _, size in code.cubin.parameters(name)]
         kinds = _kinds_in_ptx(declarations[name]) if name in declarations else _kinds_in_signature(signature)
         if len(kinds) != len(sizes):
             kinds = ["value"] * len(sizes)
-        kernels.append(Kernel(name, signature, tuple(map(Parameter, kinds, sizes))))
+        kernels.append(KernelEntry(name, signature, tuple(map(Parameter, kinds, sizes))))
     return Module(path, code.cubin, tuple(kernels))
 
 
@@ -76,6 +75,16 @@ def _read_code(path: Path, binary_version: int, options: Sequence[str]) -> Code:
     return select_code(content, binary_version, path)
 
 
+def _without_parameters(signature: str) -> str:
+    """Cut the last pair of parentheses. Earlier ones belong to template arguments, as in `step<(Mode)1>`."""
+    depth = 0
+    for place in reversed(range(len(signature))):
+        depth += (signature[place] == ")") - (signature[place] == "(")
+        if not depth:
+            return signature[:place] if signature[place] == "(" else signature
+    return signature
+
+
 def _kinds_in_ptx(declarations: str) -> list[ParameterKind]:
     return [
         "structure" if is_array else _PTX_KINDS.get(letter, "value")
@@ -88,11 +97,10 @@ def _kinds_in_signature(signature: str) -> list[ParameterKind]:
     plain = signature.replace("(anonymous namespace)::", "")
     while _BRACKETED.search(plain):
         plain = _BRACKETED.sub("", plain)
-    return [
-        "float"
-        if name in ("float", "double")
-        else "integer or pointer"
-        if _INTEGER_TYPE.fullmatch(name)
-        else "value"
-        for name in plain.partition("(")[2].removesuffix(")").split(", ")
-    ]
+    return list(map(_kind_of_type, plain.partition("(")[2].removesuffix(")").split(", ")))
+
+
+def _kind_of_type(name: str) -> ParameterKind:
+    if name in ("float", "double"):
+        return "float"
+    return "integer or pointer" if _INTEGER_TYPE.fullmatch(name) else "value"

@@ -22,7 +22,7 @@ def read_string(read: Read, address: int) -> bytes:
 
 
 class Formatter:
-    """Takes arguments from a buffer in which each is aligned to its own size."""
+    """Formats one call, whose arguments lie in a buffer, each aligned to its own size."""
 
     def __init__(self, read: Read, arguments: int) -> None:
         self._read = read
@@ -43,10 +43,8 @@ class Formatter:
         if letter in b"fFeEgGaA":
             length, value = b"", ctypes.c_double(self._take("d"))
         elif letter == b"s":
-            length, value = (
-                b"",
-                read_string(self._read, int(place)) if (place := self._take("Q")) else b"(null)",
-            )
+            place = int(self._take("Q"))
+            length, value = b"", read_string(self._read, place) if place else b"(null)"
         elif letter == b"p" or length in _LONG:
             length, value = b"" if letter == b"p" else b"ll", ctypes.c_uint64(int(self._take("Q")))
         else:

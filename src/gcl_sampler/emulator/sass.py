@@ -6,11 +6,11 @@ from typing import Literal
 
 from gcl_sampler.traces.records import ZERO_REGISTER, Instruction
 
-Kind = Literal["register", "uniform", "predicate", "integer", "real", "constant", "memory", "other"]
+OperandKind = Literal["register", "uniform", "predicate", "integer", "real", "constant", "memory", "other"]
 
 _LINE = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@(\S+)\s+)?([\w.]+)\s*([^;]*);\s*/\* 0x([0-9a-f]{8})")
 _OPERAND = re.compile(r"([-~!]?)(\|?)(.*?)\2((?:\.\w+)*)")
-_KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
+_KINDS: tuple[tuple[OperandKind, re.Pattern[str]], ...] = (
     ("register", re.compile(r"R(\d+|Z)")),
     ("uniform", re.compile(r"UR(\d+|Z)")),
     ("predicate", re.compile(r"U?P[0-6T]")),
@@ -20,14 +20,14 @@ _KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
 _INTEGER = re.compile(r"-?0x[0-9a-f]+")
 _REAL = re.compile(r"[-+]?(\d[\d.]*(e[-+]?\d+)?|INF|[QS]NAN)")
 _BASE_REGISTER = re.compile(r"(?<!U)R(\d+)")
-# Accel-Sim aborts on these opcodes, so a trace puts that of their nearest relative in front of them.
+# Accel-Sim aborts on these opcodes, so a trace prefixes each with a similar opcode that it knows.
 _STAND_INS = {"ARRIVES": "ATOMS.", "QMMA": "HMMA."}
 _SIZE_MODIFIER = re.compile(r"U?(\d+)")
 
 
 @dataclass(frozen=True)
 class Operand:
-    kind: Kind
+    kind: OperandKind
     name: str
     prefix: str = ""  # -, ~ or !
     absolute: bool = False
@@ -75,23 +75,14 @@ class Sass:
 
 
 def parse_listing(listing: str) -> list[Sass]:
-    return [
-        Sass(
-            int(pc, 16),
-            parse_operand(guard) if guard else None,
-            opcode,
-            # RET and BRX separate their operands with a space.
-            tuple(
-                map(
-                    parse_operand,
-                    operands.replace(".reuse", "").replace("] [", "][").replace(",", " ").split(),
-                )
-            ),
-            int(bits, 16),
-            f"{opcode} {operands}".strip(),
-        )
-        for pc, guard, opcode, operands, bits in _LINE.findall(listing)
-    ]
+    instructions = []
+    for pc, guard, opcode, operands, bits in _LINE.findall(listing):
+        # RET and BRX separate their operands with a space.
+        words = operands.replace(".reuse", "").replace("] [", "][").replace(",", " ").split()
+        parsed, text = tuple(map(parse_operand, words)), f"{opcode} {operands}".strip()
+        predicate = parse_operand(guard) if guard else None
+        instructions.append(Sass(int(pc, 16), predicate, opcode, parsed, int(bits, 16), text))
+    return instructions
 
 
 def parse_operand(text: str) -> Operand:

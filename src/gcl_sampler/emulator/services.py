@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from gcl_sampler._native._emulator import FaultKind, Launch
+from gcl_sampler._native._emulator import Fault, FaultKind, Launch
 from gcl_sampler.emulator.heap import Heap
 from gcl_sampler.emulator.printf import Formatter, Read, read_string
 from gcl_sampler.support.errors import InputError
 
-# Where kernels find them: beyond any code, yet within the 32 bits of an instruction's immediate.
+# The functions' addresses lie beyond any code, yet within the 32 bits of an instruction's immediate.
 FIRST_ADDRESS = 0xFF00_0000
 ADDRESSES = {
     name: FIRST_ADDRESS + 0x100 * number
@@ -36,7 +36,7 @@ class Services:
 
     @contextmanager
     def serving(self, launch: Launch) -> Iterator[None]:
-        """The launch refers to this object in turn, in a way that the garbage collector cannot see."""
+        """Refer to the launch only while it runs, as the collector cannot see its reference back here."""
         self._launch = launch
         try:
             yield
@@ -44,8 +44,7 @@ class Services:
             self._launch = None
 
     def call(self, function: int, thread: int, arguments: list[int]) -> int:
-        assert self._launch is not None
-        read = partial(self._launch.read, thread)
+        read = partial(self._read, thread)
         if function == ADDRESSES["vprintf"]:
             return self._print(read, *arguments[:2])
         if function == ADDRESSES["__assertfail"]:
@@ -62,8 +61,15 @@ class Services:
             return self._free(arguments[0], thread)
         raise ServiceFault(FaultKind.BAD_JUMP, f"calls 0x{function:x}, where there is no function")
 
+    def _read(self, thread: int, address: int, size: int) -> bytes:
+        assert self._launch is not None
+        try:
+            return self._launch.read(thread, address, size)
+        except Fault as fault:
+            raise ServiceFault(FaultKind.ILLEGAL_ADDRESS, str(fault)) from None
+
     def _print(self, read: Read, template: int, arguments: int) -> int:
-        """Returns what CUDA's printf does: the number of arguments."""
+        """Print, and return the number of arguments as CUDA's printf does."""
         if not template:
             return 0xFFFF_FFFF
         formatter = Formatter(read, arguments)

@@ -83,7 +83,7 @@ def compile_program(source: Path, binary_version: int, runtime: Path, scratch: P
 
 
 def _run_nvcc(source: Path, copy: Path, options: Sequence[str], inside_scratch: bool = False) -> None:
-    """nvcc hands file names to a shell, so it sees the source and its folder under plain names only."""
+    """Compile a copy of the source. nvcc hands file names to a shell, so it is shown only plain ones."""
     if not source.is_file():
         raise InputError("no such CUDA file.", source)
     folder = copy.with_name(_FOLDER)
@@ -126,7 +126,7 @@ def disassemble(cubin: Cubin, kernel: str | None = None) -> dict[str, str]:
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-def demangle(names: Sequence[str]) -> list[str]:
+def source_names(names: Sequence[str]) -> list[str]:
     """The names as the source spells them, with parameter types but without a kernel's `void`."""
     lines = _output([find_tool("c++filt")], "\n".join(names)).splitlines()
     return [line.removeprefix("void ") for line in lines]

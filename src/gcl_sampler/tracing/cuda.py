@@ -8,7 +8,7 @@ _NO_DEVICE = 100
 _SM_COUNT, _MAJOR, _MINOR = 16, 75, 76
 
 
-class Driver:
+class CudaDriver:
     """The driver of the first visible GPU. Making one creates no context, so it leaves the GPU free."""
 
     def __init__(self) -> None:

@@ -9,19 +9,19 @@ from contextlib import suppress
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
-from gcl_sampler.emulator import run_driver
-from gcl_sampler.emulator.device import CheckedDevice, Variable
-from gcl_sampler.emulator.module import Kernel, Module
-from gcl_sampler.support.errors import GclError
-from gcl_sampler.traces.header import Dim3
-from gcl_sampler.tracing.cuda import Driver
+from gcl_sampler.emulator.device import CheckedDevice, CheckedLaunch, Variable
+from gcl_sampler.emulator.driver import DRIVER_HINT, run_driver
+from gcl_sampler.emulator.module import Module
+from gcl_sampler.support.console import notice
+from gcl_sampler.support.errors import GclError, InputError
+from gcl_sampler.tracing.cuda import CudaDriver
 
 _MAX_DYNAMIC_SHARED_BYTES = 8  # the function attribute
 
 
 class CudaDevice(CheckedDevice):
     def __init__(self) -> None:
-        self._driver = Driver()
+        self._driver = CudaDriver()
         super().__init__(self._driver.binary_version)
         self._functions: dict[str, c_void_p] = {}
         context = c_void_p()
@@ -63,30 +63,26 @@ class CudaDevice(CheckedDevice):
     def _zero(self, address: int, size: int) -> None:
         self._driver.call("cuMemsetD8_v2", c_uint64(address), 0, c_size_t(size))
 
-    def _launch(
-        self,
-        kernel: Kernel,
-        grid: Dim3,
-        block: Dim3,
-        arguments: list[bytes],
-        shared_bytes: int,
-        cooperative: bool,
-    ) -> None:
+    def _launch(self, launch: CheckedLaunch) -> None:
+        kernel, grid, block, arguments, shared_bytes, cooperative = launch
         function = self._functions[kernel.name]
         if shared_bytes:
-            # Beyond 48 KiB a kernel has to ask.
+            # A kernel must opt in to more than 48 KiB.
             self._driver.call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_BYTES, shared_bytes)
         pointers = (ctypes.c_char_p * len(arguments))(*arguments)
-        launch = function, *grid, *block, shared_bytes, None, pointers
+        call = function, *grid, *block, shared_bytes, None, pointers
         if cooperative:
-            self._driver.call("cuLaunchCooperativeKernel", *launch)
+            self._driver.call("cuLaunchCooperativeKernel", *call)
         else:
-            self._driver.call("cuLaunchKernel", *launch, None)
+            self._driver.call("cuLaunchKernel", *call, None)
         self._driver.call("cuCtxSynchronize")
 
 
 if __name__ == "__main__":
     try:
+        if len(sys.argv) < 2:
+            raise InputError("name a driver.", hint=DRIVER_HINT)
         run_driver(Path(sys.argv[1]), CudaDevice(), sys.argv[2:])
     except GclError as error:
-        sys.exit(f"error: {error}")
+        notice(f"error: {error}")
+        sys.exit(error.exit_status)

@@ -15,6 +15,7 @@ def missing_samples(first: RankSchedule, second: Status) -> list[int]:
 
 
 def count_differences(first: RankSchedule, second: Status) -> Iterator[str]:
+    """Describe each context that made another number of launches than in the first pass."""
     least = {step.context: step.kernel_id for step in sorted(first.steps)}
     for context in sorted(second.launches.keys() | first.launches.keys() | least.keys()):
         place = f" in context {context}" if context else ""
@@ -26,6 +27,7 @@ def count_differences(first: RankSchedule, second: Status) -> Iterator[str]:
 
 
 def changed_samples(first: RankSchedule, second: Status, beyond: float) -> Iterator[str]:
+    """Describe each sample whose instruction count changed by more than the share `beyond`."""
     for step in first.samples:
         now = second.samples.get(step.number, step.warp_instructions)
         if abs(now - step.warp_instructions) > beyond * step.warp_instructions:

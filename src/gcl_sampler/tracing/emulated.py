@@ -15,25 +15,29 @@ from gcl_sampler.plans.plan import Plan
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload
 from gcl_sampler.traces.survey import default_gpu
-from gcl_sampler.tracing.failure import Failure
+from gcl_sampler.tracing.failure import ProgramFailure
 from gcl_sampler.tracing.settings import TracerSettings
 from gcl_sampler.tracing.sink import TracerSink
 
 
 @dataclass(frozen=True)
 class Emulation:
+    """Traces on the emulator, as this GPU."""
+
     gpu: Gpu
 
     @property
     def sm_count(self) -> int:
         return self.gpu.sm_count
 
-    def run(self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool) -> Failure | None:
-        """A Python driver's failure and a kernel's fault are raised. A driver always prints to stderr."""
+    def run(
+        self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool
+    ) -> ProgramFailure | None:
+        """Run a program or a Python driver. A kernel's fault and a driver's failure are raised."""
         with _termination_as_interrupt():
             if not command[0].endswith(".py"):
                 return self._run_program(command, settings, keep_stdout)
-            if settings.selection.profiler_range:
+            if settings.scope.profiler_range:
                 raise InputError("an emulated driver cannot start a profiler.", hint="Use --launches.")
             sink = TracerSink(settings)
             run_driver(Path(command[0]), EmulatedDevice(self.gpu, sink), command[1:])
@@ -42,7 +46,7 @@ class Emulation:
 
     def _run_program(
         self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool
-    ) -> Failure | None:
+    ) -> ProgramFailure | None:
         sinks: dict[int | None, TracerSink] = {}
 
         def sink_of_rank(environment: Mapping[str, str]) -> TracerSink:
@@ -50,12 +54,11 @@ class Emulation:
             return sinks.setdefault(rank, TracerSink(settings, rank))
 
         ending = run_program(command, self.gpu, sink_of_rank, keep_stdout)
-        failure = Failure(ending.status, passes_through=True) if ending.status else None
+        failure = ProgramFailure(ending.status, passes_through=True) if ending.status else None
         if ending.fault:
             if failure:
                 ending.fault.exit_status = failure.shell_status
             raise ending.fault
-        # Closing marks the traces as complete.
         if not failure or not failure.was_killed:
             for sink in sinks.values():
                 sink.close()

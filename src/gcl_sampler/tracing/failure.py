@@ -11,9 +11,9 @@ _LAST_SIGNAL = 31
 
 
 @dataclass(frozen=True)
-class Failure:
+class ProgramFailure:
     status: int  # as `subprocess` gives it: negative for a signal
-    passes_through: bool = False  # whether `trace` exits with it
+    passes_through: bool = False  # whether `trace` exits with it, as it always does after Ctrl-C
 
     def __str__(self) -> str:
         if self.status < 0:
@@ -26,11 +26,11 @@ class Failure:
 
     @property
     def was_killed(self) -> bool:
-        """Whether a signal ended it. Otherwise it chose to end, and all its launches are in the traces."""
-        return _SIGNAL_BASE < self.shell_status <= _SIGNAL_BASE + _LAST_SIGNAL
+        """Whether a signal ended the program, or the last command of its script, and so cut it short."""
+        return self.status < 0 or _SIGNAL_BASE < self.status <= _SIGNAL_BASE + _LAST_SIGNAL
 
     def as_error(self, program: str, hint: str | None) -> GclError:
         error = GclError(f"{self}.", program, hint=hint)
-        if self.passes_through:
+        if self.passes_through or self.shell_status == _SIGNAL_BASE + signal.SIGINT:
             error.exit_status = self.shell_status
         return error

@@ -4,20 +4,25 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gcl_sampler.cudart.program import start_process
+from gcl_sampler.cudart.refusals import not_executable
 from gcl_sampler.emulator.toolchain import find_tool
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.threads import users_environment
-from gcl_sampler.tracing.cuda import Driver
-from gcl_sampler.tracing.failure import Failure
+from gcl_sampler.tracing.cuda import CudaDriver
+from gcl_sampler.tracing.failure import ProgramFailure
 from gcl_sampler.tracing.settings import TracerSettings
 
 TOOL_VARIABLE = "GCL_SAMPLER_TRACER"
 BUILT_TOOL = Path(__file__).parents[3] / "build" / "tracer" / "gcl_tracer.so"
+_HINTS = {
+    ".cu": "Build it, or add --emulate.",
+    ".py": "Start a Python program with `-- python FILE`, or add --emulate if it is an emulator's driver.",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,9 @@ class GpuTracer:
     sm_count: int
     instruments_all: bool = False
 
-    def run(self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool) -> Failure | None:
+    def run(
+        self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool
+    ) -> ProgramFailure | None:
         """Wait for the program, and say how it failed if it did."""
         environment = {
             name: value for name, value in users_environment().items() if not name.startswith("GCL_TRACER_")
@@ -44,15 +51,8 @@ class GpuTracer:
             "NOBANNER": "1",
             "PATH": os.pathsep.join([*os.get_exec_path(), *map(str, self.disassemblers)]),
         }
-        try:
-            # MPI launchers hand their ranks open descriptors.
-            process = subprocess.Popen(
-                command, env=environment, stdout=None if keep_stdout else sys.stderr, close_fds=False
-            )
-        except OSError as error:
-            raise InputError(f"cannot run: {error.strerror}.", command[0]) from error
-        status = _wait(process)
-        return Failure(status) if status else None
+        status = _wait(start_process(command, environment, keep_stdout))
+        return ProgramFailure(status) if status else None
 
 
 def _wait(process: "subprocess.Popen[bytes]") -> int:
@@ -74,14 +74,10 @@ def _wait(process: "subprocess.Popen[bytes]") -> int:
 def find_hardware(program: str) -> GpuTracer:
     """Find the GPU, the tool and the disassemblers. The error lists everything that is missing."""
     if shutil.which(program) is None:
-        hint = "Start a Python program with `-- python FILE`, or add --emulate if it is an emulator's driver."
-        if program.endswith(".cu"):
-            raise InputError("is not an executable program.", program, hint="Build it, or add --emulate.")
-        cause = "is not an executable program." if Path(program).exists() else "no such program."
-        raise InputError(cause, program, hint=hint if program.endswith(".py") else None)
+        raise not_executable(program, "an executable program", _HINTS.get(Path(program).suffix))
     missing, disassemblers, sm_count = [], [], 0
     try:
-        sm_count = Driver().sm_count
+        sm_count = CudaDriver().sm_count
     except InputError as error:
         missing.append(error.cause)
     tool = Path(os.environ.get(TOOL_VARIABLE) or BUILT_TOOL).absolute()

@@ -14,7 +14,7 @@ from gcl_sampler.traces import Launch, open_workload
 from gcl_sampler.traces.facts import Facts
 from gcl_sampler.traces.status import read_status
 from gcl_sampler.traces.survey import Survey, open_survey
-from gcl_sampler.tracing.status import rank_of_directory
+from gcl_sampler.tracing.directories import rank_of_directory
 
 SAMPLE, HISTORY, CHECK = "s", "h", "c"
 # Our tracer counts contexts from 0. The stock one names them by their handles, which change from run to run.
@@ -34,7 +34,7 @@ class ScheduledLaunch(NamedTuple):
 
 @dataclass(frozen=True)
 class RankSchedule:
-    """`launches` is how many each context made in the first pass, recorded or not, where that is known."""
+    """One rank's launches. `launches` has each context's count in the first pass, if that is known."""
 
     steps: list[ScheduledLaunch]
     launches: Mapping[int, int]
@@ -48,9 +48,9 @@ Schedule = Mapping[int | None, RankSchedule]  # by rank
 
 
 class _Lookback:
-    """Walks back from a sample until a cache's worth of distinct lines lies behind it.
+    """Goes back from a sample, launch by launch, until those launches have touched enough to fill L2.
 
-    A first pass may miss lines but never invents one, so the walk never stops too early.
+    A first pass may miss lines but never invents one, so it never stops too early.
     """
 
     def __init__(self, lines: int) -> None:

@@ -35,7 +35,7 @@ class TracerSettings:
 
     output: Path
     sm_count: int
-    selection: TraceScope = field(default_factory=TraceScope)
+    scope: TraceScope = field(default_factory=TraceScope)
     schedules: Path | None = None
     history_bytes: int = 0
     run: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -45,12 +45,12 @@ class TracerSettings:
             "OUTPUT": self.output.absolute(),
             "RUN": self.run,
             "SM_COUNT": self.sm_count,
-            "WHOLE": int(self.selection.whole),
-            "SM": self.selection.hardware_sm,
-            "FIRST": self.selection.first,
-            "LAST": self.selection.last,
-            "PROFILER": int(self.selection.profiler_range),
-            "SKIP_KERNELS": "\n".join(self.selection.skipped_kernels) or None,
+            "WHOLE": int(self.scope.whole),
+            "SM": self.scope.hardware_sm,
+            "FIRST": self.scope.first,
+            "LAST": self.scope.last,
+            "PROFILER": int(self.scope.profiler_range),
+            "SKIP_KERNELS": "\n".join(self.scope.skipped_kernels) or None,
             "SCHEDULES": self.schedules and self.schedules.absolute(),
             "HISTORY_BYTES": self.history_bytes,
         }

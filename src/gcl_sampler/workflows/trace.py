@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Final, Protocol
 
 from gcl_sampler._native import _tracer
 from gcl_sampler.plans.plan import Plan
@@ -14,17 +14,17 @@ from gcl_sampler.support.errors import GclError, InputError
 from gcl_sampler.traces.status import STATUS_FILE, Status
 from gcl_sampler.traces.touched import write_manifest
 from gcl_sampler.tracing import differences
-from gcl_sampler.tracing.failure import Failure
-from gcl_sampler.tracing.schedule import RankSchedule, Schedule, make_schedule, write_schedule
-from gcl_sampler.tracing.settings import TracerSettings, TraceScope
-from gcl_sampler.tracing.status import (
+from gcl_sampler.tracing.directories import (
+    add_to_status,
+    complete_kernel_list,
     rank_directory,
     rank_of_directory,
-    report,
     statuses_of_run,
-    tidy,
     vacate,
 )
+from gcl_sampler.tracing.failure import ProgramFailure
+from gcl_sampler.tracing.schedule import RankSchedule, Schedule, make_schedule, write_schedule
+from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 
 _SAME_RUN = "Both passes need the same program, input, seeds and ranks."
 
@@ -35,7 +35,9 @@ class Tracer(Protocol):
     @property
     def sm_count(self) -> int: ...
 
-    def run(self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool) -> Failure | None:
+    def run(
+        self, command: Sequence[str], settings: TracerSettings, keep_stdout: bool
+    ) -> ProgramFailure | None:
         """Run the program to its end, and say how it failed if it did."""
 
 
@@ -47,9 +49,9 @@ class Traced:
 
 
 @dataclass(frozen=True)
-class _Pass:
+class _FinishedPass:
     program: str
-    failure: Failure | None
+    failure: ProgramFailure | None
     statuses: list[Status]
     traced: Traced
 
@@ -71,23 +73,19 @@ def first_pass(
     command: Sequence[str],
     output: Path,
     machine: Tracer,
-    selection: TraceScope,
+    scope: TraceScope,
     sm_count: int | None = None,
     keep_stdout: bool = True,
 ) -> Traced:
-    """Record the selected launches. `sm_count` is the simulated GPU's, if that is not the machine."""
-    if selection.hardware_sm is not None and selection.hardware_sm >= machine.sm_count:
-        raise InputError(
-            f"--sm is {selection.hardware_sm}, but the GPU's SMs are 0 to {machine.sm_count - 1}."
-        )
+    """Record the launches in `scope`. `sm_count` is the simulated GPU's, and defaults to the machine's."""
+    if scope.hardware_sm is not None and scope.hardware_sm >= machine.sm_count:
+        raise InputError(f"--sm is {scope.hardware_sm}, but the GPU's SMs are 0 to {machine.sm_count - 1}.")
     _prepare(output)
-    run = _run(command, machine, TracerSettings(output, sm_count or machine.sm_count, selection), keep_stdout)
+    run = _run(command, machine, TracerSettings(output, sm_count or machine.sm_count, scope), keep_stdout)
     run.raise_failures()
     if not run.traced.launches:
         made = sum(count for status in run.statuses for count in status.launches.values())
-        wanted = (
-            "left to record after --skip-kernel" if selection.skipped_kernels else "in the range to record"
-        )
+        wanted = "left to record after --skip-kernel" if scope.skipped_kernels else "in the range to record"
         cause = f"made {made:,} launches, and none was {wanted}." if made else "launched no kernel."
         raise InputError(cause, command[0])
     return run.traced
@@ -101,7 +99,10 @@ def second_pass(
     l2_bytes: int | None = None,
     keep_stdout: bool = True,
 ) -> Traced:
-    """Record the plan's samples whole, with enough of their past to prime this L2, or the plan's."""
+    """Record the plan's samples whole, with enough earlier accesses to prime an L2 of `l2_bytes`.
+
+    The default is the L2 of the plan's GPU.
+    """
     kept_bytes = history_bytes(l2_bytes or plan.gpu.l2_bytes)
     schedule = make_schedule(plan, kept_bytes)
     _prepare(output)
@@ -141,7 +142,9 @@ def _prepare(output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)
 
 
-def _run(command: Sequence[str], machine: Tracer, settings: TracerSettings, keep_stdout: bool) -> _Pass:
+def _run(
+    command: Sequence[str], machine: Tracer, settings: TracerSettings, keep_stdout: bool
+) -> _FinishedPass:
     try:
         failure = machine.run(command, settings, keep_stdout)
     except BaseException:
@@ -151,36 +154,34 @@ def _run(command: Sequence[str], machine: Tracer, settings: TracerSettings, keep
     return _collect(command[0], failure, settings)
 
 
-def _collect(program: str, failure: Failure | None, settings: TracerSettings) -> _Pass:
+def _collect(program: str, failure: ProgramFailure | None, settings: TracerSettings) -> _FinishedPass:
     statuses = statuses_of_run(settings.output, settings.run)
-    launches = sum(tidy(status.directory) for status in statuses)
+    launches = sum(complete_kernel_list(status.directory) for status in statuses)
     size = sum(path.stat().st_size for status in statuses for path in status.directory.glob("kernel*"))
     for status in statuses:
         for warning in status.warnings:
             notice(f"warning: {status.directory}: {warning}.")
-        # With nothing to keep and nothing more to tell, the next try can use the same directory.
+        # Unless there are traces, or more errors than our message shows, free the directory for a retry.
         if not launches and len(status.errors) <= 1:
             vacate(status.directory)
         elif failure:
-            report(status.directory, "error" if failure.was_killed else "warning", f"the program {failure}")
-    return _Pass(program, failure, statuses, Traced(settings.output, launches, size))
+            kind: Final = "error" if failure.was_killed else "warning"
+            add_to_status(status.directory, kind, f"the program {failure}")
+    return _FinishedPass(program, failure, statuses, Traced(settings.output, launches, size))
 
 
 def _differs(how: str, path: Path | str, hint: str = _SAME_RUN) -> InputError:
     return InputError(f"this run differs from the first pass: {how}.", path, hint=hint)
 
 
-def _require_ranks(schedule: Schedule, run: _Pass) -> None:
+def _require_ranks(schedule: Schedule, run: _FinishedPass) -> None:
     own_rank = _tracer.rank()
     # A plan made from one rank's directory leaves the others with nothing to do.
     expected = set(schedule) if own_rank is None or None in schedule else {own_rank} & set(schedule)
     for rank in expected - {_rank(status) for status in run.statuses}:
-        how = (
-            "no process without a rank launched a kernel"
-            if rank is None
-            else f"rank {rank} launched no kernel"
-        )
-        raise _differs(how, run.program)
+        if rank is None:
+            raise _differs("no process without a rank launched a kernel", run.program)
+        raise _differs(f"rank {rank} launched no kernel", run.program)
 
 
 def _compare(first: RankSchedule, second: Status) -> None:
@@ -188,9 +189,8 @@ def _compare(first: RankSchedule, second: Status) -> None:
     counts = list(differences.count_differences(first, second)) if second.launches else []
     if missing := differences.missing_samples(first, second):
         raise _differs(counts[0] if counts else f"it never reached sample {missing[0]}", second.directory)
-    for how in [*counts, *differences.changed_samples(first, second, differences.UNACCEPTABLE_CHANGE)]:
-        raise _differs(
-            how, second.directory, f"{_SAME_RUN} If the difference is harmless, these traces can be used."
-        )
+    if found := [*counts, *differences.changed_samples(first, second, differences.UNACCEPTABLE_CHANGE)]:
+        hint = f"{_SAME_RUN} If the difference is harmless, these traces can be used."
+        raise _differs(found[0], second.directory, hint)
     if changed := list(differences.changed_samples(first, second, differences.NOTABLE_CHANGE)):
         notice(f"warning: {len(changed):,} of {len(first.samples):,} samples changed a little: {changed[0]}.")

@@ -21,7 +21,7 @@ def load_truth(path: Path, table: LaunchTable) -> tuple[Results, dict[int, str]]
 
 
 def check_truth(measurements: Measurements, table: LaunchTable) -> dict[int, str]:
-    """Refuse truth that lacks launches, unless it is a hardware profile: then give those launches."""
+    """Refuse truth that lacks launches. A hardware profile may lack some, and those are returned."""
     results = measurements.results
     if measurements.from_hardware and (known := np.isfinite(results.counters[CYCLES])).any():
         if not known.all():
@@ -42,7 +42,10 @@ def score_method(
     target_error: float = defaults.TARGET_ERROR_PERCENT,
     times: np.ndarray | None = None,
 ) -> Score:
-    """The mean over seeds 0 to `seeds` - 1."""
+    """A method's mean score over the seeds 0 to `seeds` - 1.
+
+    A method that needs each launch's time gets `times`, or else the truth's cycles.
+    """
     check_seeds(seeds)
     measured = truth.take(table.launches)[CYCLES] if times is None else times
     chosen = find_method(method)

@@ -34,9 +34,9 @@ struct Warp {
   std::vector<Row> rows;
   WarpLog log;
   Meeting meeting;
-  Mask votes = 0;                // at that meeting
-  WarpLog::Position arrival{};  // its record
-  bool is_counted = false;      // among that meeting's arrivals
+  Mask votes = 0;                // the lanes whose predicate held at that meeting
+  WarpLog::Position arrival{};  // the record of the warp's arrival there
+  bool is_counted = false;      // whether that meeting has counted the warp
   Mask passing = 0;             // lanes that have arrived at a barrier without waiting, ahead of the others
 };
 
@@ -53,9 +53,9 @@ class Block {
   // Releases the warps if all that are alive wait for the whole block, and says whether it did.
   bool release_if_all_wait();
 
-  // The part of shared or local memory that a thread may use, if the address is in that window.
   bool is_shared(uint64_t address) const { return address - shape_.shared_base < kWindowBytes; }
   bool is_local(uint64_t address) const { return address - shape_.local_base < kWindowBytes; }
+  // The part of each window that a thread may use.
   Region shared() { return {shape_.shared_base, shared_.size(), shared_.data()}; }
   Region stack(int thread);
 

@@ -22,7 +22,8 @@ struct Region {
 
 class Memory {
  public:
-  // calloc leaves pages untouched until they are used. A copy of part of 16 bytes reads all of them.
+  // calloc leaves pages untouched until they are used. The 16 spare bytes are for a partial asynchronous
+  // copy at the end of an allocation, which reads whole words and then masks them.
   void allocate(uint64_t address, uint64_t size) {
     void* bytes = std::calloc(size + 16, 1);
     if (!bytes) throw std::bad_alloc();

@@ -5,7 +5,6 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "launch.hpp"
@@ -96,11 +95,6 @@ NB_MODULE(_emulator, m) {
              memory.map({address, uint64_t(view->len), static_cast<uint8_t*>(view->buf)}, view);
            })
       .def("release", &Memory::release)
-      .def("below",
-           [](Memory& memory, uint64_t address) {
-             const Region region = memory.below(address);
-             return nb::make_tuple(region.address, region.size);
-           })
       .def("write",
            [](Memory& memory, uint64_t address, nb::handle buffer) {
              const auto view = view_of(buffer, PyBUF_SIMPLE);

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gcl_sampler.corpus.suite.catalogue import read_cases
-from gcl_sampler.corpus.suite.manifest import read_records
+from gcl_sampler.corpus.suite.manifest import read_suite_manifest
 from gcl_sampler.corpus.suite.simulating import make_truth
 from gcl_sampler.corpus.suite.tracing import make_traces
 from gcl_sampler.support.console import notice
@@ -15,26 +15,26 @@ from gcl_sampler.support.errors import GclError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-Programs = Annotated[list[str] | None, typer.Argument(help="Default: all.")]
+ProgramNames = Annotated[list[str] | None, typer.Argument(help="Default: all.")]
 Root = Annotated[Path, typer.Option("--suite", help="The suite's directory.")]
 
 
 @app.command()
 def trace(
-    programs: Programs = None,
+    programs: ProgramNames = None,
     design: Annotated[str, typer.Option(help="The design to trace them for.")] = "turing",
     root: Root = Path("suite"),
 ) -> None:
     """Trace programs into the suite's traces/, and check the traces against the manifest."""
-    records = read_records(root)
+    entries = read_suite_manifest(root)
     for case in read_cases(root, programs or (), design):
-        make_traces(case, records.get(case.name))
+        make_traces(case, entries.get(case.name))
 
 
 @app.command()
 def truth(
     binary: Annotated[Path, typer.Option(help="accel-sim.out, in the source tree that it was built in.")],
-    programs: Programs = None,
+    programs: ProgramNames = None,
     root: Root = Path("suite"),
     jobs: Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")] = None,
 ) -> None:

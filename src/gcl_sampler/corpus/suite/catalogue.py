@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from gcl_sampler.corpus.manifest import MAX_MANIFEST_BYTES, Split, first_fault
+from gcl_sampler.corpus.manifest import MAX_LISTING_BYTES, Split
+from gcl_sampler.support.documents import validated
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import read_text
 
@@ -16,20 +17,20 @@ CATALOGUE_FILE = "programs.toml"
 SPLITS: tuple[Split, ...] = get_args(Split)
 
 
-class _Program(BaseModel, frozen=True, extra="forbid"):
+class _ListedProgram(BaseModel, frozen=True, extra="forbid"):
     split: Split
     small: str = ""
 
 
-class _Design(BaseModel, frozen=True, extra="forbid"):
+class _ListedDesign(BaseModel, frozen=True, extra="forbid"):
     generation: Literal["turing", "ampere", "ada"]
     config: Path | None = None
     programs: list[str] | None = None
 
 
 class _Catalogue(BaseModel, frozen=True, extra="forbid"):
-    programs: dict[str, _Program]
-    designs: dict[str, _Design]
+    programs: dict[str, _ListedProgram]
+    designs: dict[str, _ListedDesign]
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,10 @@ def read_cases(root: Path, programs: Collection[str] = (), design: str | None = 
 
 def _read_catalogue(path: Path) -> _Catalogue:
     try:
-        catalogue = _Catalogue.model_validate(tomllib.loads(read_text(path, MAX_MANIFEST_BYTES)))
+        document = tomllib.loads(read_text(path, MAX_LISTING_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"is not TOML: {error}.", path) from error
-    except ValidationError as error:
-        raise InputError(f"is not a list of programs and designs: {first_fault(error)}.", path) from error
+    catalogue = validated(_Catalogue, document, "a list of programs and designs", path)
     for design in catalogue.designs.values():
         _require_known(design.programs or (), catalogue.programs, "such program", path)
     return catalogue

@@ -8,13 +8,15 @@ from gcl_sampler.traces import Launch, Workload, read_launch
 
 
 class Fingerprint(BaseModel, frozen=True):
+    """The size of a program's traces, and a digest of all in them that a simulator's timing depends on."""
+
     launches: int
     warp_instructions: int
     digest: str
 
 
 def fingerprint(workload: Workload) -> Fingerprint:
-    """The digest is an XXH3-128 of everything that a simulator's timing depends on, launch by launch."""
+    """Read every launch, and combine their XXH3-128 digests in order."""
     by_number = dict(workload.map(_digest_launch, jobs=1))
     digests, counts = zip(*(by_number[number] for number in sorted(by_number)), strict=True)
     digest = xxhash.xxh3_128_hexdigest(b"".join(digests))

@@ -6,18 +6,20 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from gcl_sampler.corpus.manifest import Truth, read_document, write_document
+from gcl_sampler.corpus.manifest import TruthOrigin, load_manifest, save_manifest
 from gcl_sampler.corpus.suite.fingerprint import Fingerprint
 
-MANIFEST_FILE = "manifest.json"
+_MANIFEST_FILE = "manifest.json"
 
 
-class Record(BaseModel, frozen=True):
+class SuiteEntry(BaseModel, frozen=True):
+    """One program on one design, with its compiler's version and the CPU seconds that its truth took."""
+
     design: str
     program: str
     nvcc: str
     traces: Fingerprint
-    truth: Truth
+    truth: TruthOrigin
     simulation_cpu_s: int
 
     @property
@@ -26,15 +28,17 @@ class Record(BaseModel, frozen=True):
 
 
 class SuiteManifest(BaseModel, frozen=True):
+    """The contents of suite/manifest.json."""
+
     format_version: Literal[1]
-    workloads: list[Record]
+    workloads: list[SuiteEntry]
 
 
-def read_records(root: Path) -> dict[str, Record]:
-    """The manifest's records, by the name of their case."""
-    manifest = read_document(root / MANIFEST_FILE, SuiteManifest, "a suite manifest")
-    return {record.name: record for record in manifest.workloads} if manifest else {}
+def read_suite_manifest(root: Path) -> dict[str, SuiteEntry]:
+    """The manifest's entries, by the name of their case."""
+    manifest = load_manifest(root / _MANIFEST_FILE, SuiteManifest, "a suite manifest")
+    return {entry.name: entry for entry in manifest.workloads} if manifest else {}
 
 
-def write_records(root: Path, records: Iterable[Record]) -> None:
-    write_document(root / MANIFEST_FILE, SuiteManifest(format_version=1, workloads=list(records)))
+def write_suite_manifest(root: Path, entries: Iterable[SuiteEntry]) -> None:
+    save_manifest(root / _MANIFEST_FILE, SuiteManifest(format_version=1, workloads=list(entries)))

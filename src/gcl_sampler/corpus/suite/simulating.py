@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from gcl_sampler.corpus.suite.catalogue import Case, read_cases
-from gcl_sampler.corpus.suite.manifest import Record, read_records, write_records
+from gcl_sampler.corpus.suite.manifest import SuiteEntry, read_suite_manifest, write_suite_manifest
 from gcl_sampler.corpus.suite.tracing import trace_program
 from gcl_sampler.corpus.truth import TruthSimulator
 from gcl_sampler.corpus.updating import update_entries
@@ -16,24 +16,24 @@ from gcl_sampler.simulation.process import find_binary
 
 
 def make_truth(root: Path, binary: Path, programs: Collection[str] = (), jobs: int | None = None) -> None:
-    binary, old = find_binary(binary), read_records(root)
+    binary, old = find_binary(binary), read_suite_manifest(root)
     tasks = [
         partial(_make, case, TruthSimulator.open(binary, case.generation, case.config), old.get(case.name))
         for case in read_cases(root, programs)
     ]
-    update_entries(old, tasks, partial(write_records, root), jobs)
+    update_entries(old, tasks, partial(write_suite_manifest, root), jobs)
 
 
-def _make(case: Case, simulator: TruthSimulator, old: Record | None) -> Record:
+def _make(case: Case, simulator: TruthSimulator, old: SuiteEntry | None) -> SuiteEntry:
     # Tracing again costs little beside simulating, and is the only way to see that nothing has changed.
     with tempfile.TemporaryDirectory() as scratch:
         traces = trace_program(case, Path(scratch))
         if old and old.traces == traces and simulator.made(case.truth, old.truth):
             return old
-        started = _children_cpu_s()
+        started = children_cpu_s()
         version = simulator.simulate(Path(scratch), case.truth)
-        simulation_cpu_s = round(_children_cpu_s() - started)
-    return Record(
+        simulation_cpu_s = round(children_cpu_s() - started)
+    return SuiteEntry(
         design=case.design,
         program=case.program,
         nvcc=compiler_version(),
@@ -43,6 +43,6 @@ def _make(case: Case, simulator: TruthSimulator, old: Record | None) -> Record:
     )
 
 
-def _children_cpu_s() -> float:
+def children_cpu_s() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gcl_sampler.corpus.suite.catalogue import Case
 from gcl_sampler.corpus.suite.fingerprint import Fingerprint, fingerprint
-from gcl_sampler.corpus.suite.manifest import Record
+from gcl_sampler.corpus.suite.manifest import SuiteEntry
 from gcl_sampler.emulator.toolchain import compiler_version
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.support.console import notice
@@ -40,24 +40,24 @@ def _prepare_inputs(source: Path, directory: str, arguments: Sequence[str]) -> l
     return [f"data={directory}"]
 
 
-def make_traces(case: Case, record: Record | None) -> None:
+def make_traces(case: Case, entry: SuiteEntry | None) -> None:
     """The traces appear at `case.traces` only if they are the ones that the recorded truth was made from."""
     with atomic_directory(case.traces) as directory:
         found = trace_program(case, directory)
-        if record and found != record.traces:
-            raise _mismatch(case, record, found)
-    verdict = "as in the manifest" if record else "with no truth yet"
+        if entry and found != entry.traces:
+            raise _mismatch(case, entry, found)
+    verdict = "as in the manifest" if entry else "with no truth yet"
     notice(f"{case.traces}: {_size(found)}, {verdict}.")
 
 
-def _mismatch(case: Case, record: Record, found: Fingerprint) -> InputError:
+def _mismatch(case: Case, entry: SuiteEntry, found: Fingerprint) -> InputError:
     cause = (
         f"gives other traces than its truth on {case.design} was made from: {_size(found)}, digest "
-        f"{found.digest}, against {_size(record.traces)}, digest {record.traces.digest}."
+        f"{found.digest}, against {_size(entry.traces)}, digest {entry.traces.digest}."
     )
     hint = "If the program or the emulator was changed on purpose, run `make suite-truth`."
-    if (nvcc := compiler_version()) != record.nvcc:
-        hint = f"Use nvcc {record.nvcc} in place of {nvcc}. The `emulate` extra installs it."
+    if (nvcc := compiler_version()) != entry.nvcc:
+        hint = f"Use nvcc {entry.nvcc} in place of {nvcc}. The `emulate` extra installs it."
     return InputError(cause, case.source, hint=hint)
 
 

@@ -24,7 +24,7 @@ struct Allocation {
   size_t size;
   MemoryKind kind;
   unsigned flags;
-  char* original = nullptr;  // of a mirror
+  char* original = nullptr;  // for a mirror: the registered memory that it stands for
 
   bool holds(uint64_t start, size_t bytes) const { return bytes <= size && start - address <= size - bytes; }
 };
@@ -54,14 +54,14 @@ class AddressSpace {
 
   explicit AddressSpace(Channel& channel);
   int file() const { return file_; }
-  // Of device memory, and of host-visible memory alike.
+  // The size of device memory, and also that of host-visible memory.
   size_t capacity() const { return capacity_; }
   size_t free_device_bytes() const { return device_.free_bytes(); }
 
   // New memory holds zeros.
   cudaError_t allocate(void** pointer, size_t size, MemoryKind kind, unsigned flags = 0);
   void release(Allocation allocation);
-  // All but managed variables, whose addresses the program asks for only once.
+  // Frees all but managed variables, whose addresses the program asks for only once.
   void release_all();
   void add_variable(uint64_t address, size_t size);
 

@@ -95,7 +95,7 @@ cudaError_t remember(cudaError_t status);
 [[noreturn]] void lacks(const char* what);
 [[noreturn]] void refuse_driver_call(const void* return_address);
 
-// The frame of a call that works after a kernel's fault too. `body` takes the context and returns a status.
+// Runs `body` on the context under the lock, even after a kernel's fault, and remembers the status that it returns.
 template <typename Body>
 cudaError_t query(Body body) {
   const Lock lock;
@@ -103,7 +103,7 @@ cudaError_t query(Body body) {
   return remember(current.is_forked ? cudaErrorInitializationError : body(current));
 }
 
-// The frame of every other call.
+// The same, but after a kernel's fault it returns that fault instead.
 template <typename Body>
 cudaError_t call(Body body) {
   return query([&](Context& current) { return current.fault ? current.fault : body(current); });

@@ -17,7 +17,7 @@ namespace gcl::cudart {
 
 class Context;
 
-// It is told the id of the stream that it runs on.
+// A launch, a copy or the like. It is given the id of the stream that it runs on.
 using Work = std::function<cudaError_t(Context&, uint64_t stream)>;
 using Graph = std::vector<Work>;
 
@@ -64,10 +64,10 @@ struct PerThreadDefault {
   ~PerThreadDefault();
 };
 
-// The frame of a call that takes a stream.
+// As call(), for a body that needs a stream.
 cudaError_t with_stream(cudaStream_t handle, const std::function<cudaError_t(Context&, Stream&)>& body);
 
-// Does the work, or captures it. The first needs the lock, and the second is a whole call.
+// Both do the work, or capture it. enqueue() needs the lock to be held, and submit() takes it.
 cudaError_t enqueue(Context& context, Stream& stream, const Work& work);
 cudaError_t submit(cudaStream_t handle, const Work& work);
 

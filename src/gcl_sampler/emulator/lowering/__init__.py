@@ -1,16 +1,16 @@
-"""What each SASS instruction means, as steps of the native lane machine."""
+"""What each SASS instruction means, as steps of the lane machine in _native/emulator/program.hpp."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gcl_sampler._native._emulator import Op, Program
 from gcl_sampler.emulator.lowering import control, floats, halves, integers, matrices, memory
-from gcl_sampler.emulator.lowering.assembler import Assembler, Value
-from gcl_sampler.emulator.lowering.decoder import Decoder, Layout, Lowering, Unsupported
+from gcl_sampler.emulator.lowering.assembler import StepAssembler, Value
+from gcl_sampler.emulator.lowering.decoder import AddressLayout, Decoder, Lowering, Unsupported
 from gcl_sampler.emulator.sass import Operand, Sass
 from gcl_sampler.traces.records import ZERO_REGISTER
 
-__all__ = ["LOWERINGS", "Layout", "Lowered", "lower"]
+__all__ = ["LOWERINGS", "AddressLayout", "Lowered", "lower"]
 
 _FAMILIES = (control, floats, halves, integers, matrices, memory)
 LOWERINGS: dict[str, Lowering] = {
@@ -27,10 +27,10 @@ class Lowered:
     unsupported: dict[int, str]
 
 
-def lower(listing: Sequence[Sass], layout: Layout) -> Lowered:
+def lower(listing: Sequence[Sass], layout: AddressLayout) -> Lowered:
     named = (operand.register for sass in listing for operand in sass.operands)
     highest = max((number for number in named if number != ZERO_REGISTER), default=0)
-    assembler, unsupported = Assembler(highest + _LONGEST_REGISTER_RUN), {}
+    assembler, unsupported = StepAssembler(highest + _LONGEST_REGISTER_RUN), {}
     for index, sass in enumerate(listing):
         decoder = Decoder(sass, assembler, layout)
         try:
@@ -48,7 +48,7 @@ def lower(listing: Sequence[Sass], layout: Layout) -> Lowered:
     return Lowered(assembler.program(), unsupported)
 
 
-def _guard(assembler: Assembler, guard: Operand | None) -> tuple[Value | None, bool]:
+def _guard(assembler: StepAssembler, guard: Operand | None) -> tuple[Value | None, bool]:
     if guard is None:
         return None, False
     # PT's row is never written and so holds zeros, the opposite of its meaning.

@@ -48,7 +48,7 @@ class Product(NamedTuple):
 class Value:
     """A row of the machine. Its operators emit steps and wrap at 64 bits; `>>` is unsigned."""
 
-    assembler: "Assembler"
+    assembler: "StepAssembler"
     row: int
 
     def apply(self, op: Op, b: Term = 0, c: Term = 0, mode: int = 0, variant: int = 0) -> "Value":
@@ -62,7 +62,7 @@ class Value:
         return self if self.assembler.value(other).is_zero else self.apply(op, other)
 
     def __add__(self, other: Term) -> "Value":
-        """Extends the sum or product that this value is, where one step can do both."""
+        """Where this value is itself a sum or a product, the addition joins its step."""
         assembler, addend = self.assembler, self.assembler.value(other)
         if self.is_zero or addend.is_zero:
             return addend if self.is_zero else self
@@ -111,6 +111,7 @@ class Value:
         return self.apply(Op.EQUAL, other)
 
     def choose(self, if_set: Term, if_zero: Term) -> "Value":
+        """`if_set` in the lanes where this value is not zero, and `if_zero` in the others."""
         return self.apply(Op.SELECT, if_set, if_zero)
 
     def minimum(self, other: Term) -> "Value":
@@ -123,10 +124,11 @@ class Value:
         return (self >> start).apply(Op.EXTEND, mode=bits) if signed else self >> start & (1 << bits) - 1
 
     def of_lane(self, lane: Term) -> "Value":
+        """In each lane, the value that the lane numbered `lane` holds."""
         return self.apply(Op.GATHER, lane)
 
 
-class Assembler:
+class StepAssembler:
     """Collects steps, and numbers the rows: a warp's own from 0 up, the common ones from -1 down."""
 
     def __init__(self, register_count: int) -> None:
@@ -151,7 +153,7 @@ class Assembler:
         return term if isinstance(term, Value) else self._common(term & _ALL_BITS, term & _ALL_BITS)
 
     def constant(self, address: int, size: int) -> Value:
-        """Memory that is read once, when a launch starts."""
+        """A value from a constant bank, which is read once when a launch starts."""
         if (address, size) not in self._common_rows:
             self._constants.append((self._common((address, size)).row, address, size))
         return self._common((address, size))
@@ -218,7 +220,7 @@ def _without_dead_steps(steps: list[Step]) -> list[Step]:
 
 
 def _without_moves(steps: list[Step]) -> list[Step]:
-    """A step whose result is only moved to a register writes it there, if no later step uses either."""
+    """Drop a move by letting the step before it write the register, if no later step uses either row."""
     for move in [step for step in steps if step.op == Op.MOVE and step.a < 0]:
         others = [step for step in steps if step is not move]
         place = next((place for place, step in enumerate(others) if step.result == move.a), None)

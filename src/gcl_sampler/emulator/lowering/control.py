@@ -17,7 +17,7 @@ _INPUTS = {
     **{f"SR_TID.{axis}": Input[f"THREAD_{axis}"] for axis in "XYZ"},
     **{f"SR_CTAID.{axis}": Input[f"BLOCK_{axis}"] for axis in "XYZ"},
 }
-# Both count the warp instructions executed so far. The value is the first bit that each register shows.
+# The clock and the timer both count warp instructions. Each register shows the count from this bit up.
 _CLOCKS = {"SR_CLOCKLO": 0, "SR_CLOCKHI": 32, "SR_GLOBALTIMERLO": 0, "SR_GLOBALTIMERHI": 32}
 _LANE_MASKS: dict[str, Callable[[Value], Value]] = {
     "SR_EQMASK": lambda bit: bit,
@@ -173,26 +173,16 @@ def _vote(d: Decoder) -> None:
 
 def _shuffle(d: Decoder) -> None:
     """As PTX defines `shfl`: the last operand holds a segment mask and a clamp."""
-    form, output, destination = (
-        d.option(("IDX", "UP", "DOWN", "BFLY")),
-        d.operand("predicate"),
-        d.destination(),
-    )
+    form = d.option(("IDX", "UP", "DOWN", "BFLY"))
+    output, destination = d.operand("predicate"), d.destination()
     value, step, bounds, lane = d.integer(), d.integer() & 31, d.integer(), d.input(Input.LANE)
     segment = bounds.field(8, 5)
     limit = lane & segment | bounds & 31 & ~segment
-    if form == "UP":
-        origin = lane - step
-        outside = origin.less(limit)
+    if form == "IDX":
+        origin = lane & segment | step & ~segment
     else:
-        origin = (
-            lane + step
-            if form == "DOWN"
-            else lane ^ step
-            if form == "BFLY"
-            else lane & segment | step & ~segment
-        )
-        outside = limit.less(origin)
+        origin = lane - step if form == "UP" else lane + step if form == "DOWN" else lane ^ step
+    outside = origin.less(limit) if form == "UP" else limit.less(origin)
     d.write(destination, value.of_lane(outside.choose(lane, origin)))
     d.write(output, outside ^ 1)
 
@@ -224,7 +214,7 @@ def _profiler_trigger(d: Decoder) -> None:
 
 
 def _to_uniform(d: Decoder) -> None:
-    """The predicate tells the lanes whose value is not the one that was taken."""
+    """Copy one lane's value. The predicate marks the lanes whose own value differs from it."""
     outputs, destination, value = d.output_predicates(), d.destination(), d.integer()
     d.write(destination, value)
     for output in outputs:

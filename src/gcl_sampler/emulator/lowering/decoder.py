@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from gcl_sampler._native._emulator import Input, Op
-from gcl_sampler.emulator.lowering.assembler import WORD, Assembler, Term, Value
-from gcl_sampler.emulator.sass import Kind, Operand, Sass
+from gcl_sampler.emulator.lowering.assembler import WORD, StepAssembler, Term, Value
+from gcl_sampler.emulator.sass import Operand, OperandKind, Sass
 
 _CONSTANT_REGISTERS = {"RZ": 0, "URZ": 0, "PT": 1, "UPT": 1}
 
@@ -16,7 +16,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Layout:
+class AddressLayout:
     """Where a kernel's address spaces lie within generic addresses."""
 
     shared_base: int
@@ -27,7 +27,7 @@ class Layout:
 
 
 class Decoder:
-    def __init__(self, sass: Sass, assembler: Assembler, layout: Layout) -> None:
+    def __init__(self, sass: Sass, assembler: StepAssembler, layout: AddressLayout) -> None:
         self.sass = sass
         self.assembler = assembler
         self.layout = layout
@@ -52,10 +52,10 @@ class Decoder:
             raise Unsupported(f"none of its modifiers is one of {', '.join(names)}")
         return default
 
-    def next_is(self, *kinds: Kind) -> bool:
+    def next_is(self, *kinds: OperandKind) -> bool:
         return bool(self._operands) and self._operands[0].kind in kinds
 
-    def operand(self, *kinds: Kind) -> Operand:
+    def operand(self, *kinds: OperandKind) -> Operand:
         if not self._operands or (kinds and not self.next_is(*kinds)):
             raise Unsupported("its operands have an unknown form")
         return self._operands.pop(0)
@@ -142,6 +142,7 @@ class Decoder:
         return self.operand("register", "uniform")
 
     def write(self, operand: Operand, value: Term, bits: int = 32, index: int = 0) -> None:
+        """Write a destination, or the register `index` places after it, once the instruction is done."""
         if operand.prefix or operand.suffix:
             raise Unsupported(f"the destination {operand.name} has an unknown modifier")
         if operand.name not in _CONSTANT_REGISTERS:

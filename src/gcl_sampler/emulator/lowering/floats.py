@@ -141,12 +141,8 @@ def _pack_as_integers(d: Decoder) -> None:
     rounding, lowest = reals.rounding_of(d), 0 if d.flag("RELU") else -(1 << 31)
 
     def read() -> Value:
-        return (
-            source(d, Format.F32)
-            .apply(Op.ROUND, variant=rounding)
-            .apply(Op.TO_SIGNED, mode=32)
-            .maximum(lowest)
-        )
+        rounded = source(d, Format.F32).apply(Op.ROUND, variant=rounding)
+        return rounded.apply(Op.TO_SIGNED, mode=32).maximum(lowest)
 
     pack_small_integers(d, read)
 

@@ -15,7 +15,7 @@ _SWIZZLES = {"": (0, 16), "H1_H0": (0, 16), "H0_H0": (0, 0), "H1_H1": (16, 16), 
 
 
 def _sources(d: Decoder, count: int) -> tuple[Format, list[list[Value]]]:
-    """The format, and the operands of the low and of the high result."""
+    """The format, and the operands of the low half of the result and of the high half."""
     form, flush = Format.BF16 if d.flag("BF16_V2") else Format.F16, d.flag("FTZ")
     low, high = [], []
     for _ in range(count):

@@ -33,7 +33,7 @@ _PERMUTATIONS = {
 
 
 def set_predicates(d: Decoder, outputs: list[Operand], result: Value, other: Value) -> None:
-    """The end of every SETP: the result and its opposite, each combined with another predicate."""
+    """Write a SETP's outputs: the result and its opposite, each combined with the predicate `other`."""
     logic = d.option(LOGIC)
     is_neutral = logic == "AND" and other == d.value(1)
     for negated, output in enumerate(outputs):
@@ -184,7 +184,7 @@ def _bit_mask(d: Decoder) -> None:
 
 
 def _dot_product(d: Decoder) -> None:
-    """Of four bytes with four bytes, or of two halves with the lower or upper two bytes."""
+    """Multiply four bytes by four bytes, or two halves by the lower or upper two bytes, and add up."""
     count = 4 if d.option(("4A", "2A")) == "4A" else 2
     skipped = 2 if count == 2 and d.option(("LO", "HI")) == "HI" else 0
     (bits, a_signed), (_, b_signed) = (INTEGER_TYPES[d.option(("S8", "U8", "S16", "U16"))] for _ in range(2))

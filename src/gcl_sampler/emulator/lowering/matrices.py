@@ -24,11 +24,9 @@ def _real_product(d: Decoder) -> None:
     _multiply(d, Product(rows, depth, factor, factor, total))
 
 
-def _quarter_product(d: Decoder) -> None:
-    total, (left, right) = (
-        Element[d.option(("F16", "F32"))],
-        (Element[d.option(("E4M3", "E5M2"))] for _ in range(2)),
-    )
+def _eight_bit_product(d: Decoder) -> None:
+    total = Element[d.option(("F16", "F32"))]
+    left, right = (Element[d.option(("E4M3", "E5M2"))] for _ in range(2))
     _multiply(d, Product(*_SHAPES[d.option(("16816", "16832"))], left, right, total))
 
 
@@ -67,5 +65,5 @@ LOWERINGS: dict[str, Lowering] = {
     "HMMA": _real_product,
     "IMMA": _integer_product,
     "MOVM": _transpose,
-    "QMMA": _quarter_product,
+    "QMMA": _eight_bit_product,
 }

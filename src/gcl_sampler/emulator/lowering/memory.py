@@ -48,6 +48,7 @@ def _address(d: Decoder, size: int, window: int | None, recorded: bool = True) -
 
 
 def _window(d: Decoder) -> int | None:
+    """The base of the address space that the opcode names, or None for global and generic addresses."""
     return {"S": d.layout.shared_base, "L": d.layout.local_base}.get(d.name[-1])
 
 
@@ -128,7 +129,7 @@ def _copy_to_shared(d: Decoder) -> None:
 
 
 def _arrive(d: Decoder) -> None:
-    """At a barrier in shared memory, as `cuda::barrier` does. Copies are never outstanding here."""
+    """Arrive at a barrier in shared memory, as `cuda::barrier` does. No copy is ever outstanding here."""
     d.option(("ARRIVE", "LDGSTSBAR"))
     d.option(("64",))
     destination = d.destination() if d.next_is("register") else None

@@ -1,4 +1,4 @@
-"""Floating-point values on the lane machine, where every format is computed with as a double."""
+"""Floating-point values on the lane machine, which computes with every format as a double."""
 
 import struct
 

@@ -26,23 +26,20 @@ def statuses_of_run(output: Path, run: str) -> list[Status]:
     for directory in (output, *sorted(output.glob("rank-*"))):
         # Only the first line is looked at in another command's file, which may be half written.
         path = directory / STATUS_FILE
-        if (
-            path.is_file()
-            and f" {run}\n".encode() in path.read_bytes()[:64]
-            and (status := read_status(directory))
-        ):
+        is_own = path.is_file() and f" {run}\n".encode() in path.read_bytes()[:64]
+        if is_own and (status := read_status(directory)):
             own.append(status)
     return own
 
 
-def report(directory: Path, kind: Literal["warning", "error"], text: str) -> None:
-    """Add to the status of a process that has ended."""
+def add_to_status(directory: Path, kind: Literal["warning", "error"], text: str) -> None:
+    """Add a line to the status file of a process that has ended."""
     with (directory / STATUS_FILE).open("a") as file:
         file.write(f"{kind} {text}\n")
 
 
-def tidy(directory: Path) -> int:
-    """Once the process has ended, list all its finished traces, drop the unfinished, and return the count.
+def complete_kernel_list(directory: Path) -> int:
+    """List an ended process's finished traces, delete its unfinished ones, and return the count.
 
     The tracer lists in launch order, so a launch that overtook one that never finished is not listed yet.
     """
@@ -61,7 +58,7 @@ def tidy(directory: Path) -> int:
 
 
 def vacate(directory: Path) -> None:
-    """Remove what the tracer left in a directory that has no trace, and a rank's directory with it."""
+    """Remove the tracer's files from a directory without traces, and the directory too if it is a rank's."""
     for path in (directory / STATUS_FILE, directory / KERNEL_LIST, *directory.glob("kernel-*.touched.xz")):
         path.unlink(missing_ok=True)
     if rank_of_directory(directory) is not None and not any(directory.iterdir()):
