@@ -5,6 +5,8 @@ import json
 import pytest
 
 from gcl_sampler.plans import Plan
+from gcl_sampler.simulation import journal
+from gcl_sampler.simulation.process import GrowingFile
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
@@ -43,3 +45,28 @@ def test_a_plan_that_would_save_nothing_runs_in_order_and_says_so_and_what_it_re
     assert (stand_in.processes, simulation.baseline.speedup) == ([[1, 2, 3]], 1)
     in_order, repaired = estimate(tmp_path / "plan").notes
     assert "every launch was simulated in order" in in_order and "3 of 3 traces were repaired" in repaired
+
+
+@pytest.mark.parametrize(("least_seconds", "run_again"), [(0, ALL[5:]), (600, ALL)])
+def test_a_long_full_run_goes_on_where_it_stopped_and_a_short_one_starts_again(
+    plan, stand_in, monkeypatch, least_seconds, run_again
+):
+    monkeypatch.setattr(journal, "MIN_RESUMED_SECONDS", least_seconds)
+    options = stand_in.options | {"full": True, "launch_latency": 50}
+    stand_in.behave({6: "abort"}, CYCLES)
+    with pytest.raises(SimulationError):
+        simulate(plan, **options)
+    for expected in (run_again, []):
+        stand_in.behave(cycles=CYCLES)
+        simulate(plan, **options)
+        assert stand_in.simulated == expected
+        assert cycles_of(plan / "results.csv") == {launch: 50 + CYCLES[launch] for launch in ALL}
+        assert any("was interrupted" in note for note in estimate(plan).notes) == (run_again != ALL)
+
+
+def test_only_the_whole_lines_of_a_growing_file_are_read_and_each_once(tmp_path):
+    growing = GrowingFile(tmp_path / "log")
+    assert growing.new_lines() == []
+    for text, lines in (("one\ntw", ["one"]), ("one\ntwo\n", ["two"])):
+        (tmp_path / "log").write_text(text)
+        assert growing.new_lines() == lines

@@ -21,6 +21,8 @@ CONFIG = """\
 -gpgpu_n_sub_partition_per_mchannel 2
 -gpgpu_cache:dl2 S:64:128:16,L:B:m:L:P,A:192:4,32:0,32
 -gpgpu_shader_core_pipeline 1024:32
+-gpgpu_dram_timing_opt nbk=16:CCD=4:RRD=12:RCD=24:RAS=55:RP=24:RC=78:CL=24:WL=8:CDLR=10:WR=24
+-gpgpu_mem_addr_mapping dramid@8;00000000.00000000.00000000.00000000.0000RRRR.RRRRRRRR.RBBBCCCC.BCCSSSSS
 -trace_opcode_latency_initiation_int 2,2
 """
 KINDS = 3

@@ -8,7 +8,7 @@ import pytest
 import gcl_sampler
 from gcl_sampler.studies.result import StudyResult
 from tests.cli.program import refusal, run
-from tests.simulation.workloads import stand_in_cycles, write_script
+from tests.simulation.workloads import CONFIG, stand_in_cycles, write_script
 
 STUDY = """
 binary: sim/accel-sim.out
@@ -127,3 +127,19 @@ def test_a_study_is_one_mlflow_run_however_often_it_is_repeated(write, home, sta
     (logged,) = client(uri).search_runs([client(uri).get_experiment_by_name("studies").experiment_id])
     assert logged.data.metrics["ratio/half"] == pytest.approx(2)
     assert "study.csv" in [file.path for file in client(uri).list_artifacts(logged.info.run_id)]
+
+
+def test_a_config_that_sets_every_size_changes_the_named_gpu_and_a_whole_one_says_that_it_replaces_it(
+    write, home
+):
+    sizes = "".join(CONFIG.splitlines(keepends=True)[:5])
+    (home / "sizes.config").write_text(sizes)
+    (home / "whole.config").write_text(CONFIG)
+    text = """
+    workloads: traces/two
+    designs: {stock: ampere, resized: sizes.config, other: {gpu: ampere, configs: whole.config}}
+    """
+    result = gcl_sampler.study(write(text), home / "out", jobs=1)
+    assert result.designs[1].setup.startswith("builtin on ampere + sizes.config,")
+    assert result.designs[1].clock_mhz == result.baseline.clock_mhz
+    assert "Note: whole.config describes a whole GPU, which takes the place of ampere." in result.notes

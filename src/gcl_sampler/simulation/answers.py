@@ -11,7 +11,7 @@ from gcl_sampler.plans.provenance import OwnSamples, Provenance
 from gcl_sampler.plans.question import Question
 from gcl_sampler.plans.ratios import ratios_named
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.simulation.counters import rows_with
+from gcl_sampler.simulation.counters import margins_with, rows_with
 from gcl_sampler.simulation.design_run import DesignRun
 from gcl_sampler.simulation.simulator import Outcome
 
@@ -32,7 +32,7 @@ def answer(run: DesignRun, plan: Plan, counters: Sequence[str], baseline: Questi
         notices=tuple(_notices(run, outcomes)),
         uncovered=tuple(sample.launch for sample in run.uncovered),
         uncovered_share=run.uncovered_share,
-        margins={launch: dict(one.margins) for launch, one in outcomes.items() if one.margins},
+        margins={launch: margins_with(one, counters) for launch, one in outcomes.items() if one.margins},
         shrunk_cycles=shrunk,
         primer_cycles={launch: one.primer_cycles for launch, one in outcomes.items() if one.primer_cycles},
         unused_cycles=sum(outcome.simulated_cycles for outcome in others if outcome),

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from gcl_sampler._native import _timing
 from gcl_sampler.simulation.simulator import Identity, Outcome
@@ -35,6 +36,11 @@ def write_outcomes(outcomes: Sequence[Outcome], output: Path) -> None:
     (output / OUTCOME_FILE).write_text(json.dumps(document), encoding="utf-8")
 
 
+def outcome_from(fields: dict[str, Any]) -> Outcome:
+    """The reverse of `asdict`, after a trip through JSON."""
+    return Outcome(**fields | {"notices": tuple(fields["notices"])})
+
+
 def _checksum(fields: Mapping[str, object], directory: Path) -> str:
     logs = sorted(
         path for path in directory.rglob("*") if path.is_file() and path != directory / OUTCOME_FILE
@@ -56,6 +62,11 @@ class CacheEntry:
         key = text_digest(CACHE_VERSION, identity.digest, *inputs)
         return cls(cache_directory("results") / key)
 
+    @property
+    def journal(self) -> Path:
+        """Where a run in order keeps the launches that it has finished, until the entry is whole."""
+        return self.directory.with_suffix(".journal")
+
     def load(self) -> list[Outcome] | None:
         """None if the launches have not run, or their entry is damaged."""
         try:
@@ -63,7 +74,7 @@ class CacheEntry:
             del fields["format_version"]
             if fields.pop("checksum") != _checksum(fields, self.directory):
                 return None
-            return [Outcome(**one | {"notices": tuple(one["notices"])}) for one in fields["outcomes"]]
+            return list(map(outcome_from, fields["outcomes"]))
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
 

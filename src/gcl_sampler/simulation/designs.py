@@ -10,7 +10,7 @@ from gcl_sampler.gpu import PRESETS, read_config, resolve_gpu
 from gcl_sampler.plans.plan import Hardware, Plan
 from gcl_sampler.plans.question import BASELINE, Question
 from gcl_sampler.simulation.config_files import LAUNCH_LATENCY
-from gcl_sampler.simulation.hardware import changed_by, config_files, describes_gpu, hardware_of
+from gcl_sampler.simulation.hardware import changed_by, config_files, hardware_of, split_whole_gpu
 from gcl_sampler.simulation.process import find_binary
 from gcl_sampler.simulation.registry import SimulatorKind, choose_simulator
 from gcl_sampler.simulation.settings import SimulationSettings
@@ -55,7 +55,7 @@ def open_designs(settings: SimulationSettings, planned: Hardware, traces: Path |
 
     `traces` are the whole program's, numbered as the plan is, or None if there are only some.
     """
-    baseline = open_design(settings, planned, traces)
+    baseline = open_design(settings, planned, traces, is_default=not settings.gpu)
     designs = {BASELINE: baseline}
     for name, configs in (settings.sweeps or {}).items():
         if not _SWEEP_NAME.fullmatch(name):
@@ -66,14 +66,24 @@ def open_designs(settings: SimulationSettings, planned: Hardware, traces: Path |
     return designs
 
 
-def open_design(settings: SimulationSettings, planned: Hardware, traces: Path | None) -> Design:
-    """The design that the settings ask for, apart from their sweeps. `planned` is the default GPU."""
+def open_design(
+    settings: SimulationSettings, planned: Hardware, traces: Path | None, *, is_default: bool = False
+) -> Design:
+    """The design that the settings ask for, apart from their sweeps.
+
+    `planned` is the GPU to use if they name none, and `is_default` is as for `changed_by`.
+    """
     kind = choose_simulator(settings.simulator, settings.binary)
     if settings.gpu:
         planned = hardware_of(resolve_gpu(settings.gpu))
     elif kind.own_gpu:
         planned = hardware_of(PRESETS[kind.own_gpu])
-    return _open(settings, changed_by(planned, settings.configs), traces)
+    design = _open(settings, changed_by(planned, settings.configs, is_default=is_default), traces)
+    named, opened = planned.preset if settings.gpu else None, design.simulator.identity.gpu
+    if named and not design.hardware.preset and replace(opened, name=named.name) != named:
+        notice = f"{design.hardware.label} describes a whole GPU, which takes the place of {named.name}."
+        return replace(design, notices=(notice,))
+    return design
 
 
 def _open(settings: SimulationSettings, hardware: Hardware, traces: Path | None) -> Design:
@@ -120,7 +130,7 @@ def _with_same_latency(
         f"not its own {own or 0:,}, so that only the GPUs differ."
     )
     reopened = _open(replace(design.settings, launch_latency=wanted), design.hardware, traces)
-    return replace(reopened, notices=(notice,))
+    return replace(reopened, notices=(*design.notices, notice))
 
 
 def _asks_for_latency(sweep: Design, files: Sequence[Path], baseline: Design) -> bool:
@@ -129,8 +139,7 @@ def _asks_for_latency(sweep: Design, files: Sequence[Path], baseline: Design) ->
     It is if a file sets it as a change, or if both designs' configs name one. It is not if it comes from
     setting a stock config, which has 5,000 cycles, against a preset of the built-in model, which has none.
     """
-    whole = next((count for count in range(len(files) + 1) if describes_gpu(files[:count])), 0)
-    changes = [file for file in files[whole:] if not whole or file.name != "trace.config"]
+    _, changes = split_whole_gpu(files)
     both = (read_config(design.simulator.identity.configs) for design in (sweep, baseline))
     return LAUNCH_LATENCY in read_config(changes) or all(LAUNCH_LATENCY in options for options in both)
 

@@ -10,9 +10,11 @@ from gcl_sampler.plans.plan import Hardware, Plan
 from gcl_sampler.simulation.accel_sim.configs import configs_of_described_gpu
 from gcl_sampler.support.errors import InputError
 
-# A config without all the options of one of these sets changes a GPU rather than describing one.
+_SIZES = {"gpgpu_n_clusters", "gpgpu_n_mem", "gpgpu_cache:dl2", "gpgpu_shader_core_pipeline"}
+# Configs describe a whole GPU if they have all the options of one of these sets, which are Accel-Sim's and
+# HyFiSS's. The sizes alone are not enough, because a design that scales a GPU up sets them all.
 _WHOLE_GPU = (
-    {"gpgpu_n_clusters", "gpgpu_n_mem", "gpgpu_cache:dl2", "gpgpu_shader_core_pipeline"},
+    _SIZES | {"gpgpu_dram_timing_opt", "gpgpu_mem_addr_mapping"},
     {"gpgpu_num_clusters", "gpgpu_num_memory_controllers", "gpgpu_max_threads_per_sm"},
 )
 
@@ -42,10 +44,13 @@ def planned_hardware(plan: Plan) -> Hardware:
     return Hardware(preset=nearest_preset(plan.gpu), configs=_absolute(files))
 
 
-def changed_by(hardware: Hardware, paths: Sequence[Path | str]) -> Hardware:
-    """The GPU with these files on top, or in its place if they describe a whole one."""
+def changed_by(hardware: Hardware, paths: Sequence[Path | str], *, is_default: bool = False) -> Hardware:
+    """The GPU with these files on top, or in its place if they describe a whole one.
+
+    A GPU that `is_default`, because nobody named it, also gives way to files that only set all the sizes.
+    """
     files = config_files(paths)
-    if describes_gpu(files):
+    if describes_gpu(files) or (is_default and read_config(files).keys() >= _SIZES):
         return Hardware(preset=None, configs=_absolute(files))
     added = _absolute(files)
     kept = (config for config in hardware.configs if config not in added)
@@ -64,6 +69,14 @@ def config_files(paths: Sequence[Path | str]) -> list[Path]:
 def describes_gpu(configs: Sequence[Path]) -> bool:
     options = read_config(configs).keys()
     return any(required <= options for required in _WHOLE_GPU)
+
+
+def split_whole_gpu(files: Sequence[Path]) -> tuple[Sequence[Path], Sequence[Path]]:
+    """The first files, if they describe a whole GPU, and the others, which change it."""
+    whole = next((count for count in range(1, len(files) + 1) if describes_gpu(files[:count])), 0)
+    if 0 < whole < len(files) and files[whole].name == "trace.config":
+        whole += 1
+    return files[:whole], files[whole:]
 
 
 def _absolute(files: Sequence[Path]) -> tuple[str, ...]:

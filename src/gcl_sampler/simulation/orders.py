@@ -46,6 +46,11 @@ class Order:
     def needs_states(self) -> bool:
         return self.design.primed and not self.in_order
 
+    @property
+    def is_one_process(self) -> bool:
+        """A simulator that starts every launch cold gains nothing by running the program in one."""
+        return self.in_order and self.design.simulator.identity.keeps_l2
+
     @cached_property
     def _shared_cycles(self) -> float:
         return max(2 * max(self.costs.values()), sum(self.costs.values()) / _BUSY_CORES)
@@ -106,6 +111,13 @@ class Stretch:
         traces = [(launch, digest(launch)) for launch in self.launches]
         return CacheEntry.of(design.simulator.identity, start, traces, shortening, model)
 
+    @property
+    def journal(self) -> Path | None:
+        """The file in the cache that a run in order resumes from. All its stretches have the same."""
+        if not (self.order.is_one_process and self.order.design.simulator.identity.cacheable):
+            return None
+        return Stretch(self.order, list(self.order.costs), None).entry.journal
+
     def cached(self) -> list[Outcome] | None:
         return self.entry.load() if self.order.design.simulator.identity.cacheable else None
 
@@ -117,7 +129,7 @@ def stretches_of(order: Order, starts: Mapping[int, Start]) -> Iterator[tuple[St
     simulated over several rounds, although it would have put the launches together differently.
     """
     launches = list(order.costs)
-    if order.in_order and order.design.simulator.identity.keeps_l2:
+    if order.is_one_process:
         whole = Stretch(order, launches, None)
         yield whole, whole.cached()
         return

@@ -5,24 +5,27 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, as_completed
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 from gcl_sampler.gpu.l2 import Traffic
 from gcl_sampler.simulation.cache import write_outcomes
+from gcl_sampler.simulation.journal import JournalReader, discard_journal, resumable_outcomes
 from gcl_sampler.simulation.orders import Order, Stretch, stretches_of
 from gcl_sampler.simulation.priming_error import with_priming_margins
 from gcl_sampler.simulation.simulator import Identity, Outcome
-from gcl_sampler.simulation.starts import StartFinder
+from gcl_sampler.simulation.starts import Start, StartFinder
 from gcl_sampler.simulation.tasks import SimulationTask, TaskResult, perform
 from gcl_sampler.support.console import notice, progress
 from gcl_sampler.support.errors import InputError
 
 _PROGRESS_LINE_INTERVAL_S = 30
+_JOURNAL_INTERVAL_S = 2
 
 
 @dataclass(frozen=True)
@@ -104,20 +107,36 @@ def _with_same_states(orders: Collection[Order]) -> list[list[Order]]:
 
 def _take_cached(alike: Sequence[Order], deliveries: Deliveries) -> list[Stretch]:
     """Deliver what the cache has for these orders, and return the rest."""
-    first, starts, missing = alike[0], {}, []
-    identity = first.design.simulator.identity
-    if first.needs_states and identity.l2_layout:
-        finder = StartFinder(first.source, first.table, identity, identity.l2_layout, first.scratch)
-        starts = finder.starts({launch: cost for order in alike for launch, cost in order.costs.items()})
+    costs = {launch: cost for order in alike for launch, cost in order.costs.items()}
+    starts, missing = _find_starts(alike[0], costs) if alike[0].needs_states else {}, []
     for order in alike:
         deliveries[order].doubts = {launch: start.doubt for launch, start in starts.items()}
         for stretch, outcomes in stretches_of(order, starts):
             if outcomes is None:
-                missing.append(stretch)
+                missing += _resume(stretch, deliveries[order])
             else:
                 deliveries[order].add(stretch.launches, TaskResult(outcomes, None), stretch.entry.directory)
                 deliveries[order].cached += len(outcomes)
     return missing
+
+
+def _find_starts(order: Order, costs: Mapping[int, float]) -> dict[int, Start]:
+    identity = order.design.simulator.identity
+    assert identity.l2_layout, "only a simulator that keeps its L2 is primed"
+    return StartFinder(order.source, order.table, identity, identity.l2_layout, order.scratch).starts(costs)
+
+
+def _resume(stretch: Stretch, delivery: Delivery) -> list[Stretch]:
+    """Deliver what an interrupted run in order has finished of the stretch, and return what is left."""
+    journal = stretch.journal
+    if journal is None or not (outcomes := resumable_outcomes(journal, stretch.launches)):
+        return [stretch]
+    delivery.add(stretch.launches, TaskResult(outcomes, None), stretch.entry.directory)
+    delivery.cached += len(outcomes)
+    if not (rest := stretch.launches[len(outcomes) :]):
+        return []
+    start = _find_starts(stretch.order, {rest[0]: stretch.order.costs[rest[0]]}).get(rest[0])
+    return [Stretch(stretch.order, rest, start)]
 
 
 def _stage(stretches: Sequence[Stretch], deliveries: Deliveries) -> list[tuple[Stretch, SimulationTask]]:
@@ -144,6 +163,7 @@ def _task(stretch: Stretch, traces: Mapping[int, Path]) -> SimulationTask:
         Path(tempfile.mkdtemp(prefix="job-", dir=stretch.order.scratch)),
         stretch.allowed_error,
         frozenset(stretch.detailed),
+        stretch.order.is_one_process,
     )
 
 
@@ -151,17 +171,32 @@ def _simulate(
     tasks: Sequence[tuple[Stretch, SimulationTask]], executor: Executor, deliveries: Deliveries
 ) -> None:
     running: dict[Future[TaskResult], tuple[Stretch, SimulationTask]] = {}
+    ended: SimpleQueue[Future[TaskResult]] = SimpleQueue()
     # Longest first, so that no long task is left to run alone at the end.
     for stretch, task in sorted(tasks, key=lambda pair: -pair[0].cost):
-        running[executor.submit(perform, task)] = stretch, task
-    with _progress([stretch.cost for stretch, _ in tasks]) as advance:
-        for future in as_completed(running):
-            stretch, task = running[future]
+        running[future := executor.submit(perform, task)] = stretch, task
+        future.add_done_callback(ended.put)
+    journals = {
+        stretch.order: JournalReader(task.journal, stretch.journal)
+        for stretch, task in tasks
+        if task.is_journalled
+    }
+    with _progress([stretch for stretch, _ in tasks]) as finish:
+        while running:
+            try:
+                future = ended.get(timeout=_JOURNAL_INTERVAL_S if journals else None)
+            except Empty:
+                for order, journal in journals.items():
+                    finish(order, journal.new_launches())
+                continue
+            stretch, task = running.pop(future)
+            if task.is_journalled:
+                journals.pop(stretch.order).new_launches()
             with _refusing([stretch.order], deliveries):
                 result, delivery = future.result(), deliveries[stretch.order]
                 delivery.add(stretch.launches, result, _keep(result, stretch, task))
                 delivery.simulated += len(result.outcomes) + (result.failure is not None)
-            advance(stretch.cost)
+            finish(stretch.order, stretch.launches)
 
 
 def _keep(result: TaskResult, stretch: Stretch, task: SimulationTask) -> Path:
@@ -172,24 +207,29 @@ def _keep(result: TaskResult, stretch: Stretch, task: SimulationTask) -> Path:
     entry = replace(stretch, launches=stretch.launches[: len(result.outcomes)]).entry
     if not entry.save(task.output) or result.failure is not None:
         return task.output
+    # The journal of a run that was resumed stays, because nothing else has its first launches.
+    if stretch.journal == entry.journal:
+        discard_journal(entry.journal)
     shutil.rmtree(task.directory, ignore_errors=True)
     return entry.directory
 
 
 @contextmanager
-def _progress(costs: list[float]) -> Iterator[Callable[[float], None]]:
-    """A terminal gets a bar; a batch job's log gets a line now and then."""
-    total, done, finished = sum(costs), 0.0, 0
+def _progress(stretches: Sequence[Stretch]) -> Iterator[Callable[[Order, Iterable[int]], None]]:
+    """Yield a function to call with launches that have finished. A terminal gets a bar, and a log lines."""
+    left = {(one.order, launch): one.order.costs[launch] for one in stretches for launch in one.launches}
+    count, total, done = len(left), sum(left.values()), 0.0
     started = last_line = time.monotonic()
 
-    def advance(cost: float) -> None:
-        nonlocal done, finished, last_line
-        done, finished, now = done + cost, finished + 1, time.monotonic()
+    def finish(order: Order, launches: Iterable[int]) -> None:
+        nonlocal done, last_line
+        cost, now = sum(left.pop((order, launch), 0) for launch in launches), time.monotonic()
+        done += cost
         advance_bar(cost)
-        if not sys.stderr.isatty() and now - last_line >= _PROGRESS_LINE_INTERVAL_S:
+        if cost and left and not sys.stderr.isatty() and now - last_line >= _PROGRESS_LINE_INTERVAL_S:
             last_line = now
-            left = timedelta(seconds=round((now - started) * max(0, total - done) / done))
-            notice(f"Simulated {finished:,} of {len(costs):,}; about {left} left.")
+            remaining = timedelta(seconds=round((now - started) * max(0, total - done) / done))
+            notice(f"Simulated {count - len(left):,} of {count:,}; about {remaining} left.")
 
     with progress("Simulating", total) as advance_bar:
-        yield advance
+        yield finish

@@ -10,7 +10,7 @@ Counters use the column names of results.csv:
   not overlap, so their shares can be compared.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -96,6 +96,8 @@ class Job:
     """False for a launch of which only the counters are wanted."""
     stop_after: int | None = None
     """The simulator may stop once this many thread instructions are complete, and count up to there."""
+    on_finish: "Callable[[Outcome], None] | None" = None
+    """In a run of the whole program, a simulator that yields its outcomes late tells this of each at once."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.simulation.cache import OUTCOME_FILE
 from gcl_sampler.simulation.designs import Design
+from gcl_sampler.simulation.journal import JournalWriter
 from gcl_sampler.simulation.simulator import Job, Outcome
 from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.traces import Launch, read_launch
@@ -22,7 +24,8 @@ from gcl_sampler.traces import Launch, read_launch
 class SimulationTask:
     """`traces` are by launch, in the order to run them. `l2` is a file with the state before `lead_in`.
 
-    With `allowed_error` there is one launch, and the design's shortener runs it.
+    With `allowed_error` there is one launch, and the design's shortener runs it. A task that `is_journalled`
+    writes down each launch as it finishes.
     """
 
     design: Design
@@ -32,6 +35,11 @@ class SimulationTask:
     directory: Path
     allowed_error: float | None
     detailed: Collection[int]
+    is_journalled: bool = False
+
+    @property
+    def journal(self) -> Path:
+        return self.directory / "journal"
 
     @property
     def output(self) -> Path:
@@ -55,6 +63,8 @@ def perform(task: SimulationTask) -> TaskResult:
     jobs, outcomes, failure = _lay_out(task, scratch), [], None
     try:
         for job, outcome in zip(jobs, _simulate(task, jobs), strict=True):
+            if job.on_finish:
+                job.on_finish(outcome)
             # A full run has hundreds of extras for each of thousands of launches, and most are zero.
             extras = {name: count for name, count in outcome.extras.items() if count or job.detailed}
             outcomes.append(replace(outcome, extras=extras))
@@ -80,12 +90,14 @@ def _lay_out(task: SimulationTask, scratch: Path) -> list[Job]:
     for directory in (scratch, task.output):
         shutil.rmtree(directory, ignore_errors=True)
     l2, jobs = _starting_l2(task), list[Job]()
+    write_down = JournalWriter(task.journal) if task.is_journalled else None
     for launch, trace in task.traces.items():
         own = [directory / str(launch) for directory in (scratch, task.output)]
         for directory in own:
             directory.mkdir(parents=True)
         timeout_s, detailed = task.design.settings.timeout, launch in task.detailed
-        jobs.append(Job(launch, trace, None if jobs else l2, own[0], own[1], timeout_s, detailed))
+        job = Job(launch, trace, None if jobs else l2, own[0], own[1], timeout_s, detailed)
+        jobs.append(replace(job, on_finish=partial(write_down, launch)) if write_down else job)
     return jobs
 
 

@@ -19,7 +19,7 @@ from gcl_sampler.simulation.accel_sim.adapter import NAME as ACCEL_SIM
 from gcl_sampler.simulation.accel_sim.config_names import ConfigNames, find_config_names, preset_named
 from gcl_sampler.simulation.accel_sim.configs import stock_configs
 from gcl_sampler.simulation.designs import Design, open_beside, open_design
-from gcl_sampler.simulation.hardware import config_files, describes_gpu
+from gcl_sampler.simulation.hardware import config_files, describes_gpu, split_whole_gpu
 from gcl_sampler.simulation.process import find_binary
 from gcl_sampler.simulation.registry import BINARY_VARIABLES, choose_simulator
 from gcl_sampler.simulation.settings import SimulationSettings
@@ -80,10 +80,10 @@ class StudyDesigns:
     ) -> tuple[str | None, Sequence[Path], Sequence[Path]]:
         """A GPU as `--gpu` takes it, or else the files that describe one; and the files that change it."""
         gpu, files = options.get("gpu"), config_files(options.get("configs", ()))
-        whole = next((count for count in range(1, len(files) + 1) if describes_gpu(files[:count])), 0)
+        whole, changes = split_whole_gpu(files)
         if whole:
-            whole += [file.name for file in files[whole : whole + 1]] == ["trace.config"]
-            return None, files[:whole], files[whole:]
+            # The preset is kept only so that the user hears that the files replace it.
+            return gpu if gpu and gpu.lower() in PRESETS else None, whole, changes
         if gpu is None or gpu.lower() in PRESETS or os.path.exists(gpu):  # noqa: PTH110
             return gpu, (), files
         return *self._named_gpu(gpu, binary), files

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from gcl_sampler.simulation.accel_sim.configs import (
     start_up_fix,
     stock_configs,
 )
-from gcl_sampler.simulation.accel_sim.log import Log, read_log
+from gcl_sampler.simulation.accel_sim.log import Log, LogFollower, read_log
 from gcl_sampler.simulation.accel_sim.preparation import Samples, WriteBacks
 from gcl_sampler.simulation.accel_sim.recipe import recipe_with_copies, recipe_without_copies
 from gcl_sampler.simulation.config_files import LAUNCH_LATENCY, config_text, core_clock_mhz
@@ -94,8 +94,9 @@ class AccelSim:
         return next(self.run_in_order([job]))
 
     def run_in_order(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
-        """A Hopper trace that 2.0 cannot take is tried all the same, because other builds ask for less."""
-        outcomes, failure = self._simulate(jobs)
+        """A Hopper trace that lacks what Accel-Sim 2.0 needs is still tried, as other builds need less."""
+        # Copies need every trace rewritten, which is too much for the rest of a whole program.
+        outcomes, failure = self._simulate(jobs, copying=jobs[0].on_finish is None)
         for job, outcome in zip(jobs, outcomes, strict=False):
             if lack := first_lack(job.trace):
                 notice = f"a sample has {lack}, so its cycles may be wrong. {_STOCK_TRACER}"
@@ -111,7 +112,7 @@ class AccelSim:
             raise InputError(cause, hint=_STOCK_TRACER)
         raise SimulationError(failure)
 
-    def _simulate(self, jobs: Sequence[Job], *, copying: bool = True) -> tuple[list[Outcome], str | None]:
+    def _simulate(self, jobs: Sequence[Job], *, copying: bool) -> tuple[list[Outcome], str | None]:
         """The outcomes of the jobs that finished, and why the next one did not.
 
         The process runs in the first job's scratch directory, and its log goes to that job's output.
@@ -204,9 +205,22 @@ class AccelSim:
         command += ["-config", (home.output / CONFIG).absolute(), *options]
         log, errors = home.output / LOG, home.output / _ERRORS
         timeout_s = home.timeout_s and home.timeout_s * len(jobs)
-        status = run_binary(command, home.scratch, log, errors, timeout_s, self.environment)
+        watch = self._reporter(jobs, log, f"-{LAUNCH_LATENCY}" in options) if home.on_finish else None
+        status = run_binary(command, home.scratch, log, errors, timeout_s, self.environment, watch)
         parsed = read_log(log, extras=True, may_stop=home.stop_after is not None)
         return _Ending(status, describe_exit(status, errors), parsed)
+
+    def _reporter(self, jobs: Sequence[Job], log: Path, lacks_latency: bool) -> Callable[[], None]:
+        """A function that calls `on_finish` for the launches that have appeared in the log."""
+        follower, reports = LogFollower(log), {sample_name(job.launch): job.on_finish for job in jobs}
+        left_out = (self.identity.launch_latency or 0) if lacks_latency else 0
+
+        def report() -> None:
+            for launch in follower.new_launches():
+                if on_finish := reports.get(launch.trace_name):
+                    on_finish(_with_latency(launch.outcome, left_out, ()))
+
+        return report
 
     def _check_set_up(self, last_words: str) -> None:
         """These failures are the user's to mend, and would be the same for every launch."""

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gcl_sampler.simulation.process import GrowingFile
 from gcl_sampler.simulation.simulator import Outcome
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces.header import Dim3
@@ -176,7 +177,7 @@ class _RunFailedError(Exception):
     """The log shows that the run went wrong. What finished before that still counts."""
 
 
-class _Run:
+class _LogState:
     """Follows a run line by line. The simulator numbers launches from 1 as it reads them: their uids."""
 
     def __init__(self, differences: _Differences) -> None:
@@ -193,6 +194,8 @@ class _Run:
         return tuple(self._finished[uid] for uid in sorted(self._finished))
 
     def read(self, line: str) -> None:
+        if not line or line.startswith("thread block"):
+            return
         if line.startswith((_TRACE_ANNOUNCEMENT, _START, _STATISTICS)):
             self._close_block()
             self._read_event(line)
@@ -263,7 +266,7 @@ def read_log(path: Path, extras: bool | Iterable[str] = False, *, may_stop: bool
 
     With `may_stop`, a launch that ends at the simulator's limit of instructions counts as finished.
     """
-    run = _Run(_Differences(extras if isinstance(extras, bool) else frozenset(extras)))
+    run = _LogState(_Differences(extras if isinstance(extras, bool) else frozenset(extras)))
     number, exited = 0, False
     try:
         for number, line in enumerate(_lines(path), 1):  # noqa: B007  The handlers below report the number.
@@ -273,13 +276,32 @@ def read_log(path: Path, extras: bool | Iterable[str] = False, *, may_stop: bool
             elif line == _EXIT:
                 run.end()
                 exited = True
-            elif line and not line.startswith("thread block") and not (may_stop and _LIMIT_REACHED in line):
+            elif not (may_stop and _LIMIT_REACHED in line):
                 run.read(line)
     except _RunFailedError as fault:
         return Log(run.launches, str(fault), number, run.latency)
     except InputError as error:
         raise (error if error.path else InputError(error.cause, path, number, error.hint)) from None
     return Log(run.launches, None if exited else _CUT_SHORT, None if exited else number, run.latency)
+
+
+class LogFollower:
+    """Reads the log of a simulator that is still running. Faults are left for `read_log` to report."""
+
+    def __init__(self, path: Path) -> None:
+        self._file, self._state, self._reported = GrowingFile(path), _LogState(_Differences(True)), 0
+        self._has_failed = False
+
+    def new_launches(self) -> tuple[LoggedLaunch, ...]:
+        """Those whose statistics have been printed in full since the last call."""
+        try:
+            for line in () if self._has_failed else self._file.new_lines():
+                self._state.read(line)
+        except (_RunFailedError, InputError):
+            self._has_failed = True
+        launches = self._state.launches[self._reported :]
+        self._reported += len(launches)
+        return launches
 
 
 def is_log(path: Path) -> bool:
