@@ -8,6 +8,7 @@ import inspect
 import re
 import typing
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import typer.main
@@ -66,11 +67,11 @@ def _record_sections(record: type, shown: set[type]) -> Iterator[str]:
         return
     shown.add(record)
     bases = [base for base in reversed(record.__mro__) if _is_ours(base)]
-    comments = {name: comment for base in bases for name, comment in _field_comments(base)}
+    notes = {name: note for base in bases for name, note in _field_notes(base)}
     types, annotated = typing.get_type_hints(record), typing.get_type_hints(record, include_extras=True)
     rows = [
-        [_code(name), _type_text(types[name]), comment or _flag_text(annotated[name])]
-        for name, comment in comments.items()
+        [_code(name), _type_text(types[name]), note or _flag_text(annotated[name])]
+        for name, note in notes.items()
     ]
     docstrings = filter(None, (ast.get_docstring(_definition(base)[0]) for base in bases))
     yield f"**{record.__name__}.** {html.escape(' '.join(docstrings), quote=False)}"
@@ -78,7 +79,7 @@ def _record_sections(record: type, shown: set[type]) -> Iterator[str]:
         yield _table(["Field", "Type", "Note"], rows)
     else:
         yield _table(["Field", "Type"], (row[:2] for row in rows))
-    for name in comments:
+    for name in notes:
         for inner in _records_in(types[name]):
             yield from _record_sections(inner, shown)
 
@@ -99,14 +100,15 @@ def _definition(record: type) -> tuple[ast.ClassDef, list[str]]:
     return ast.parse(source).body[0], source.splitlines()
 
 
-def _field_comments(record: type) -> Iterator[tuple[str, str]]:
-    """Each field's name, with the comment at the end of its line or else on the line above."""
+def _field_notes(record: type) -> Iterator[tuple[str, str]]:
+    """Each field's name, with its docstring, or else the comment beside it or on the line above."""
     definition, lines = _definition(record)
-    for field in definition.body:
+    for field, following in pairwise([*definition.body, None]):
         if isinstance(field, ast.AnnAssign):
-            above = lines[field.lineno - 2].strip()
+            docstring = following.value.value if isinstance(following, ast.Expr) else ""
             beside = lines[field.end_lineno - 1].partition("  # ")[2]
-            yield field.target.id, beside or (above[2:] if above.startswith("# ") else "")
+            above = lines[field.lineno - 2].strip()
+            yield field.target.id, docstring or beside or (above[2:] if above.startswith("# ") else "")
 
 
 def _flag_text(hint: object) -> str:
@@ -118,6 +120,7 @@ def _type_text(hint: object) -> str:
     if isinstance(hint, enum.EnumType):
         return _code(*(member.value for member in hint))
     text = hint.__name__ if isinstance(hint, type) else re.sub(r"\b(?:\w+\.)+", "", str(hint))
+    text = re.sub(r"^Optional\[(.*)\]$", r"\1 | None", text)
     return _code(re.sub(r"ndarray\[.*dtype\[(\w+?)_?\]\]", r"array[\1]", text))
 
 
