@@ -28,13 +28,13 @@ speed is Accel-Sim's CPU time for the whole program over the model's, with trace
 
 
 @dataclass(frozen=True)
-class Case:
+class WorkloadWithTruth:
     name: str
     traces: Path
     truth: Path
 
     @classmethod
-    def parse(cls, argument: str) -> "Case":
+    def parse(cls, argument: str) -> "WorkloadWithTruth":
         traces, _, truth = argument.partition("=")
         name = Path(traces).name.removesuffix(".tar.xz")
         return cls(name, Path(traces), Path(truth) if truth else Path(traces).with_name(f"{name}.truth.csv"))
@@ -52,7 +52,7 @@ def accel_sim_cpu_seconds(program: str, gpu: str) -> float:
     return {(one["program"], one["design"]): one["simulation_cpu_s"] for one in workloads}[program, gpu]
 
 
-def compare(case: Case, gpu: str, long: bool) -> list[object]:
+def compare(case: WorkloadWithTruth, gpu: str, long: bool) -> list[object]:
     results, seconds = full_run(case.traces, PRESETS[gpu])
     scored = results.launches[results.counters["warp_instructions"] >= (LONG_LAUNCH if long else 0)]
     model, truth = results.take(scored)[CYCLES], Results.load(case.truth).take(scored)[CYCLES]
@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
         "cases",
-        type=Case.parse,
+        type=WorkloadWithTruth.parse,
         nargs="+",
         metavar="TRACES[=TRUTH]",
         help="default: NAME.truth.csv beside it",

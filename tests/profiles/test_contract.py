@@ -6,7 +6,7 @@ import pytest
 
 from gcl_sampler.profiles import is_profile, read_profile
 from gcl_sampler.profiles.formats import FORMATS
-from gcl_sampler.profiles.formats.containers import Candidate
+from gcl_sampler.profiles.formats.containers import PossibleProfile
 from gcl_sampler.support.errors import InputError
 from tests.profiles.examples import EXAMPLES, TEXTS, write_example
 
@@ -21,7 +21,7 @@ def example(request, tmp_path):
 
 
 def formats_of(path):
-    return [known.name for known in FORMATS if known.recognises(Candidate(path))]
+    return [known.name for known in FORMATS if known.recognises(PossibleProfile(path))]
 
 
 def assert_is_the_program(profile):

@@ -55,7 +55,7 @@ def test_each_objection_keeps_the_champion_and_is_named(candidate, objection):
 def test_beating_the_champion_is_not_enough_if_a_baseline_is_better_still():
     found = verdict(scores(7, 15, 7, 15, 7), baseline=(8,) * 5)
     assert not found.promoted
-    assert "worse than a guess (8.0%), which learns nothing" in found.reason
+    assert "worse than a guess (8.0%), an untrained baseline" in found.reason
 
 
 def test_two_programs_are_too_few_to_resample():

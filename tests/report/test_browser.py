@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from gcl_sampler.plans import Plan
-from gcl_sampler.report.tradeoff import Point, write_tradeoff
+from gcl_sampler.report.tradeoff import TradeoffPoint, write_tradeoff
 from gcl_sampler.sampling import Score
 from gcl_sampler.workflows.report import write_report
 from gcl_sampler.workflows.sample import sample
@@ -280,9 +280,9 @@ def test_a_plan_of_another_method_without_results_still_has_a_page(open_tab, tra
 
 def test_the_evaluation_page_labels_each_method_once_and_exports_figures_with_units(open_tab, tmp_path):
     points = [
-        Point("gcl", "a", 10, 0),
-        Point("gcl", "b", 1000, 0.01),
-        Point("pka", MARKUP, 5, 1.295, 1.5, True, (4, 12)),
+        TradeoffPoint("gcl", "a", 10, 0),
+        TradeoffPoint("gcl", "b", 1000, 0.01),
+        TradeoffPoint("pka", MARKUP, 5, 1.295, 1.5, True, (4, 12)),
     ]
     write_tradeoff(tmp_path / "page.html", points)
     tab = open_tab(tmp_path / "page.html")

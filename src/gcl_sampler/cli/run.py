@@ -8,7 +8,7 @@ from gcl_sampler.support import defaults
 from gcl_sampler.support.console import print_json, printable
 
 if TYPE_CHECKING:
-    from gcl_sampler.workflows.run import Run
+    from gcl_sampler.workflows.run import FinishedRun
 
 
 @with_simulation_options
@@ -48,7 +48,7 @@ def command(
     _show(finished, json)
 
 
-def _show(finished: "Run", json: bool) -> None:
+def _show(finished: "FinishedRun", json: bool) -> None:
     if json:
         simulation = simulation_summary(finished.simulation)
         print_json(finished.estimates.as_json() | {"simulation": simulation, "report": str(finished.report)})

@@ -19,7 +19,7 @@ _FIELDS = dataclasses.fields(SimulationSettings)
 def with_simulation_options(
     command: Callable[..., None], without: Collection[str] = ()
 ) -> Callable[..., None]:
-    """The command takes them as `**simulation_options`, in the form that the Python functions take."""
+    """Add a flag for each setting. The command gets `**simulation_options`, ready for the Python API."""
     offered = [field for field in _FIELDS if field.name not in without]
 
     @functools.wraps(command)

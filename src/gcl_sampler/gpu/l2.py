@@ -92,6 +92,8 @@ class Traffic(NamedTuple):
 
 
 class L2Model:
+    """A fully associative L2, which stands for any design of its capacity."""
+
     def __init__(self, capacity_bytes: int) -> None:
         self._cache = _cache.Cache(max(1, capacity_bytes // LINE_BYTES))
 
@@ -122,7 +124,7 @@ class L2Layout(NamedTuple):
 
     @classmethod
     def of_size(cls, capacity_bytes: int) -> "L2Layout":
-        """For an L2 of which nothing else is known."""
+        """A usual layout for an L2 of which only the capacity is known."""
         lines = max(1, capacity_bytes // LINE_BYTES)
         ways = min(lines, _USUAL_WAYS)
         return cls(1, lines // ways, ways, hashed_sets=False)
@@ -137,7 +139,7 @@ class L2Layout(NamedTuple):
 
 
 class L2Sets:
-    """It starts as the touches of `state` leave it, or else empty."""
+    """The set-associative L2 of one design. It starts empty, and then runs `state` if that is given."""
 
     def __init__(self, layout: L2Layout, state: Footprint | None = None) -> None:
         self._cache = _cache.SetCache(layout)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gcl_sampler.profiles.formats import FORMATS, named_results
-from gcl_sampler.profiles.formats.containers import Candidate, ProfileFormat
+from gcl_sampler.profiles.formats.containers import PossibleProfile, ProfileFormat
 from gcl_sampler.profiles.profile import TIME_NS, Profile, time_metric
 from gcl_sampler.support.errors import InputError
 
@@ -27,7 +27,7 @@ _RUNTIME_KERNEL_PREFIX = "__amd_rocclr_"
 
 def is_profile(path: Path, *, allow_results: bool = False) -> bool:
     """Whether this comes from a profiler, or with `allow_results` is a results file that names kernels."""
-    candidate = Candidate(path)
+    candidate = PossibleProfile(path)
     try:
         if path.suffix in _EXPORT_COMMANDS and path.is_file():
             return True
@@ -53,7 +53,7 @@ def read_profile(path: Path, *, allow_summary: bool = False, allow_results: bool
     return _with_checked_times(profile.take(np.flatnonzero(~is_copy)) if is_copy.any() else profile)
 
 
-def _format_of(candidate: Candidate, allow_results: bool) -> ProfileFormat | None:
+def _format_of(candidate: PossibleProfile, allow_results: bool) -> ProfileFormat | None:
     formats = (*FORMATS, named_results.FORMAT) if allow_results else FORMATS
     return next((known for known in formats if known.recognises(candidate)), None)
 
@@ -63,7 +63,7 @@ def _recognise(path: Path, allow_results: bool) -> ProfileFormat:
         raise InputError("is a pipe or a device, and a profile must be a file.", path)
     if path.is_file() and (command := _EXPORT_COMMANDS.get(path.suffix)):
         raise InputError("is the profiler's own report, not an export.", path, hint=f"Run: {command}")
-    candidate = Candidate(path)
+    candidate = PossibleProfile(path)
     if found := _format_of(candidate, allow_results):
         return found
     hint = f"These are read: {'; '.join(known.name for known in FORMATS)}."

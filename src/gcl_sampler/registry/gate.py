@@ -86,7 +86,7 @@ def judge_candidate(
         objections += _against_champion(candidate, held, name, settings)
     for name, scores in baselines.items():
         if (theirs := overall(scores).prediction_error_percent) < error:
-            objections.append(f"It predicts worse than {name} ({theirs:.1f}%), which learns nothing.")
+            objections.append(f"It predicts worse than {name} ({theirs:.1f}%), an untrained baseline.")
         elif objection := _sampling_objection(candidate, scores, name, settings):
             objections.append(objection)
     if not math.isfinite(error):

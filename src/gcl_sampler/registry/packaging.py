@@ -62,7 +62,7 @@ def save_model(encoder: Path, folder: Path) -> None:
         onnx_execution_providers=["CPUExecutionProvider"],
         pip_requirements=_requirements(),
     )
-    # A version's digest is of these very bytes, whatever MLflow would write.
+    # MLflow may serialise the network differently, and a version's digest must match the original file.
     (folder / MODEL_FILE).write_bytes(encoder.read_bytes())
     model.flavors["python_function"]["loader_module"] = LOADER_MODULE
     model.flavors["onnx"] |= {

@@ -11,7 +11,7 @@ from gcl_sampler.report.page import Json, render_page
 from gcl_sampler.report.stalls import describe_stalls
 from gcl_sampler.report.subject import Subject
 from gcl_sampler.report.sweeps import describe_sweeps
-from gcl_sampler.report.tradeoff import Point, describe_tradeoff
+from gcl_sampler.report.tradeoff import TradeoffPoint, describe_tradeoff
 from gcl_sampler.report.wording import counted, workload_name
 from gcl_sampler.simulation.builtin.milestones import Reason
 from gcl_sampler.support.console import clipped
@@ -25,7 +25,7 @@ _SCRIPTS = (
 def render_plan_page(
     subject: Subject,
     milestones: Sequence[MilestoneFiles],
-    points: Sequence[Point] = (),
+    points: Sequence[TradeoffPoint] = (),
     caveats: Sequence[str] = (),
 ) -> bytes:
     """The page's bytes. `points` are this plan and its rivals, scored against the truth."""

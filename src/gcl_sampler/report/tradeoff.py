@@ -11,7 +11,7 @@ from gcl_sampler.sampling.scoring import SPEEDUP_NOTE, partial_warning
 
 
 @dataclass(frozen=True)
-class Point:
+class TradeoffPoint:
     """One method on one workload. `error` is a fraction; with several seeds, it and `speedup` are means."""
 
     method: str
@@ -23,13 +23,13 @@ class Point:
     partial: tuple[int, int] | None = None  # if launches were left out: how many were scored, and of how many
 
     @classmethod
-    def of(cls, method: str, workload: str, score: Score, sees_times: bool = False) -> "Point":
+    def of(cls, method: str, workload: str, score: Score, sees_times: bool = False) -> "TradeoffPoint":
         errors = score.error_percent / 100, score.worst_error_percent / 100
         partial = (score.scored_launches, score.launch_count) if score.partial else None
         return cls(method, workload, score.speedup, *errors, sees_times, partial)
 
 
-def write_tradeoff(path: Path, points: Sequence[Point], note: str = "") -> None:
+def write_tradeoff(path: Path, points: Sequence[TradeoffPoint], note: str = "") -> None:
     """A page with the plot and its table. `note` says where the truth comes from."""
     workloads = list(dict.fromkeys(point.workload for point in points))
     partial = {point.workload: point.partial for point in points if point.partial}
@@ -43,7 +43,7 @@ def write_tradeoff(path: Path, points: Sequence[Point], note: str = "") -> None:
     write_page(path, "tradeoff", ["chart", "tradeoff"], data)
 
 
-def describe_tradeoff(points: Sequence[Point]) -> Json:
+def describe_tradeoff(points: Sequence[TradeoffPoint]) -> Json:
     several = len({point.workload for point in points}) > 1
     note = "Sampling error alone: samples take their results from the truth. Lower right is better."
     if several:

@@ -25,7 +25,7 @@ def parse_name(name: str) -> tuple[str, int] | None:
 
 
 def starts_with_staged_trace(text: str) -> bool:
-    """Whether a kernel list comes from a plan, even if someone has edited it since. It is not the program."""
+    """Whether a kernel list holds a plan's samples instead of a program, even if it was edited since."""
     first = _TRACE_NAME.search(text)
     return first is not None and parse_name(first[0]) is not None
 

@@ -74,7 +74,7 @@ def _read(
     try:
         return facts.to_bytes(), derive(summary, facts) if derive else {}
     except InputError as error:
-        # An error without a place is about the header that was handed over; any other is not the trace's.
+        # `derive` blames the trace by naming no file. An error that names one, such as the encoder, is fatal.
         if error.path is not None:
             raise
         return InputError(error.cause, launch.file.name)

@@ -47,10 +47,10 @@ def choose_gpu(choice: GpuChoice, workload: Workload, cache: bool = True) -> Gpu
 
 
 @dataclass
-class _Embed:
+class _BehaviourEmbedder:
     """Embeds a behaviour the first time that it is met.
 
-    An encoder that cannot predict is joined by the released one, whose embedding follows its own.
+    If the encoder cannot predict cycles, the released one does, and both embeddings are stored end to end.
     """
 
     encoder: Embedder
@@ -67,7 +67,7 @@ class _Embed:
 
     @property
     def embeds_twice(self) -> bool:
-        """A predictor is never shown register values."""
+        """Whether the predictor needs its own embedding: it is another network, or must not see values."""
         return self.use_values or self.predictor is not self.encoder
 
     @cached_property
@@ -92,7 +92,7 @@ class _Embed:
         return {key: np.concatenate(embeddings, dtype=np.float32).tobytes()}
 
 
-def _unfinished(survey: Survey, embed: _Embed) -> list[int]:
+def _unfinished(survey: Survey, embed: _BehaviourEmbedder) -> list[int]:
     """The unread launches, and one launch for each behaviour that this encoder has not embedded."""
     numbers, checked = [], set()
     for number, facts in survey:
@@ -126,14 +126,14 @@ def analyse(
     if cache and is_second_pass(workload.path):
         hint = "Sample the first pass, and give this one to `gcl-sampler simulate PLAN --traces`."
         raise InputError("is a second pass: it holds only a plan's samples.", workload.path, hint=hint)
-    embed = _Embed(choose_encoder(encoder), use_values)
+    embed = _BehaviourEmbedder(choose_encoder(encoder), use_values)
     gpu = choose_gpu(gpu, workload, cache)
     with open_survey(workload, gpu.sm_count, cache) as survey:
         survey.read(_unfinished(survey, embed), embed, jobs, executor)
         return _tabulate(survey, embed, gpu, survey.report_damage(skip_damaged))
 
 
-def _tabulate(survey: Survey, embed: _Embed, gpu: Gpu, skipped: dict[int, str]) -> LaunchTable:
+def _tabulate(survey: Survey, embed: _BehaviourEmbedder, gpu: Gpu, skipped: dict[int, str]) -> LaunchTable:
     count = len(survey.workload) - len(survey.damage)
     rows = bytearray(count * FACTS.itemsize)
     indices = np.zeros((count, 4), np.int64)
@@ -187,7 +187,7 @@ def _tabulate(survey: Survey, embed: _Embed, gpu: Gpu, skipped: dict[int, str]) 
 
 
 class _OpcodeTotals:
-    """Most launches repeat another's counts, so each distinct list is parsed once."""
+    """Sums the launches' opcode counts. Most repeat another's, so each distinct list is parsed once."""
 
     def __init__(self) -> None:
         self._pending: Counter[str] = Counter()

@@ -11,8 +11,8 @@ from gcl_sampler.sampling.gcl.error_model import ErrorModel
 from gcl_sampler.sampling.methods import sample_identity
 from gcl_sampler.support.errors import InputError
 
-# How much further the weighted samples may miss the instruction total than they did at home.
-MAX_DRIFT = 0.05
+# How much the weighted samples' share of all instructions may change between the two GPUs.
+MAX_EXTRA_MISS = 0.05
 _NAME_LENGTH = 80
 
 
@@ -21,7 +21,7 @@ class Mismatch(InputError):
 
 
 def carry(plan: Plan, origin: LaunchTable, target: LaunchTable, traces: Path) -> Plan:
-    """`origin` is the plan's own table, and `target` that of `traces`.
+    """The plan for `traces`, whose launches are `target`. `origin` has those that it was made from.
 
     The samples keep the predicted cycles of their origin, which the weights rest on. Their spreads grow by
     the encoder's `carried_widening`, and the intervals by how far they miss the new GPU's predicted totals.
@@ -97,7 +97,7 @@ def _describe(table: LaunchTable, row: int) -> str:
 
 
 def _other_work(plan: Plan, origin: LaunchTable, target: LaunchTable) -> str | None:
-    """Equal names and shapes can hide other input, or other code behind a dispatching kernel."""
+    """Say how the work differs, if it does. Equal names and shapes can hide other input or other code."""
     weights = np.array([sample.weight for sample in plan.samples])
 
     def reproduced(table: LaunchTable) -> float:
@@ -105,7 +105,7 @@ def _other_work(plan: Plan, origin: LaunchTable, target: LaunchTable) -> str | N
         return float(weights @ instructions[table.rows(plan.launches)] / max(instructions.sum(), 1))
 
     before, after = reproduced(origin), reproduced(target)
-    if abs(after - before) <= MAX_DRIFT:
+    if abs(after - before) <= MAX_EXTRA_MISS:
         return None
     return (
         f"they do other work, so that the weighted samples give {after:.0%} of the instructions, "

@@ -24,7 +24,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.support.files import OneOrMorePaths, path_list
 from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
-from gcl_sampler.workflows.runs import load_run, open_plan, state_differences
+from gcl_sampler.workflows.sample_runs import load_run, open_plan, state_differences
 
 _UNITS = {CYCLES: "cycle", TIME_NS: "ns"}
 _SHARED_OUT = (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gcl_sampler.plans import Results
 from gcl_sampler.plans.results import CYCLES
-from gcl_sampler.workflows.run import Run, run
+from gcl_sampler.workflows.run import FinishedRun, run
 
 _PACKAGE = Path(__file__).parents[1]
 _PROGRAM = "transformer"
@@ -14,7 +14,7 @@ _PROGRAM = "transformer"
 @dataclass(frozen=True)
 class Demo:
     traces: Path
-    finished: Run
+    finished: FinishedRun
     true_cycles: float  # Accel-Sim's, from a simulation of every launch
 
 

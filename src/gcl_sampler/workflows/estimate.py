@@ -101,7 +101,7 @@ def _no_results(directory: PlanDirectory) -> InputError:
 
 
 def _check_samples(record: Provenance, plan: Plan, path: Path) -> list[str]:
-    """Another plan's results will do if they have every sample of this one."""
+    """Refuse another plan's results unless they have every sample of this one, and return any note."""
     if record.is_for(plan):
         return []
     if missing := set(plan.launches) - record.cycles.keys():

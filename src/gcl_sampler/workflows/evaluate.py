@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from gcl_sampler.plans.estimates import IPC
-from gcl_sampler.report.tradeoff import Point, write_tradeoff
+from gcl_sampler.report.tradeoff import TradeoffPoint, write_tradeoff
 from gcl_sampler.sampling import METHODS, SamplingSettings, Score
 from gcl_sampler.sampling.methods import find_method
 from gcl_sampler.support import defaults
@@ -97,7 +97,9 @@ def write_evaluation(directory: Path, scores: Mapping[str, Mapping[str, Score]],
     metrics = list(dict.fromkeys(name for _, _, one in flat for name in one.metric_errors))
     rows = [_table_row(workload, method, one, metrics) for workload, method, one in flat]
     write_table(directory / TABLE_FILE, list(rows[0]), (list(row.values()) for row in rows))
-    points = [Point.of(method, workload, one, METHODS[method].needs_times) for workload, method, one in flat]
+    points = [
+        TradeoffPoint.of(method, workload, one, METHODS[method].needs_times) for workload, method, one in flat
+    ]
     write_tradeoff(directory / PLOT_FILE, points, note)
 
 

@@ -13,7 +13,7 @@ from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.report.milestones import MilestoneFiles
 from gcl_sampler.report.plan import render_plan_page
 from gcl_sampler.report.subject import SampleRun, Subject
-from gcl_sampler.report.tradeoff import Point
+from gcl_sampler.report.tradeoff import TradeoffPoint
 from gcl_sampler.report.wording import workload_name
 from gcl_sampler.sampling import METHODS, Score
 from gcl_sampler.simulation.builtin.daisen import export_daisen, is_export
@@ -28,7 +28,7 @@ from gcl_sampler.support.files import atomic_write
 from gcl_sampler.support.outputs import check_output, is_page, output_path
 from gcl_sampler.support.threads import one_library_thread
 from gcl_sampler.workflows.measurements import Measurements, load_measurements
-from gcl_sampler.workflows.runs import load_run, state_differences
+from gcl_sampler.workflows.sample_runs import load_run, state_differences
 from gcl_sampler.workflows.study_page import write_study_page
 from gcl_sampler.workflows.truth import check_truth, score_method
 
@@ -95,13 +95,14 @@ def write_report(
             )
         else:
             own = sampling.score(loaded, measurements.results)
-            points.append(Point(_THIS_PLAN, name, own.speedup, own.error_percent / 100))
+            points.append(TradeoffPoint(_THIS_PLAN, name, own.speedup, own.error_percent / 100))
             _add_truth(found, measurements)
         # The other methods need traces.
         if scores is None and seeds and not table.profiled:
             scores = _score_methods(subject, measurements, unmeasured, seeds)
     points += [
-        Point.of(method, name, one, METHODS[method].needs_times) for method, one in (scores or {}).items()
+        TradeoffPoint.of(method, name, one, METHODS[method].needs_times)
+        for method, one in (scores or {}).items()
     ]
 
     page = render_plan_page(found.subject, found.milestones, points, found.caveats)

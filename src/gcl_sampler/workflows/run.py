@@ -29,7 +29,7 @@ from gcl_sampler.workflows.spending import check_budget, simulate_within
 
 
 @dataclass(frozen=True)
-class Run:
+class FinishedRun:
     simulation: Simulation
     estimates: Estimates
     report: Path
@@ -48,7 +48,7 @@ def run(
     skip_damaged: bool = False,
     budget: str | None = None,
     **simulation_options: Any,
-) -> Run:
+) -> FinishedRun:
     """Sample, simulate until `target_error` is met, estimate and report. Takes `simulate`'s options too.
 
     A `budget`, such as "30min" or "5%", replaces the target error: the interval is the narrowest for it.
@@ -76,6 +76,6 @@ def run(
     estimates = estimate(directory.path)
     if not limit and (reached := 100 * (estimates[CYCLES].relative_half_width or 0)) > target_error:
         notice(f"note: the interval is ±{reached:.2g}%, which misses the target of ±{target_error:g}%.")
-    finished = Run(simulation, estimates, write_report(directory.path))
+    finished = FinishedRun(simulation, estimates, write_report(directory.path))
     raise_failed_sweeps(simulation, directory, finished)
     return finished

@@ -141,7 +141,7 @@ def plan_workload(
 
 
 def noting_unfinished(plan: Plan, workload: Workload) -> Plan:
-    """So that every later total can say that it is not the whole program's."""
+    """Record in the plan whether tracing stopped early, so that estimates can say they are partial."""
     return plan.model_copy(update={"unfinished": workload.unfinished.cause if workload.unfinished else None})
 
 

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, Protocol
+from typing import Protocol
 
 from gcl_sampler._native import _tracer
 from gcl_sampler.plans.plan import Plan
@@ -165,8 +165,9 @@ def _collect(program: str, failure: ProgramFailure | None, settings: TracerSetti
         if not launches and len(status.errors) <= 1:
             vacate(status.directory)
         elif failure:
-            kind: Final = "error" if failure.was_killed else "warning"
-            add_to_status(status.directory, kind, f"the program {failure}")
+            add_to_status(
+                status.directory, "error" if failure.was_killed else "warning", f"the program {failure}"
+            )
     return _FinishedPass(program, failure, statuses, Traced(settings.output, launches, size))
 
 

@@ -34,7 +34,7 @@ class _Catalogue(BaseModel, frozen=True, extra="forbid"):
 
 
 @dataclass(frozen=True)
-class Case:
+class SuiteCase:
     """One program on one design. The designs of a generation share its traces."""
 
     root: Path
@@ -62,13 +62,13 @@ class Case:
         return self.root / "truth" / self.design / f"{self.program}.csv"
 
 
-def read_cases(root: Path, programs: Collection[str] = (), design: str | None = None) -> list[Case]:
+def read_cases(root: Path, programs: Collection[str] = (), design: str | None = None) -> list[SuiteCase]:
     """The cases of these programs on this design, or of all. They come by design, and then by split."""
     path = root / CATALOGUE_FILE
     catalogue = _read_catalogue(path)
     by_split = sorted(catalogue.programs.items(), key=lambda item: SPLITS.index(item[1].split))
     cases = [
-        Case(
+        SuiteCase(
             root,
             name,
             program.split,

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from gcl_sampler.corpus.suite.catalogue import Case, read_cases
+from gcl_sampler.corpus.suite.catalogue import SuiteCase, read_cases
 from gcl_sampler.corpus.suite.manifest import SuiteEntry, read_suite_manifest, write_suite_manifest
 from gcl_sampler.corpus.suite.tracing import trace_program
 from gcl_sampler.corpus.truth import TruthSimulator
@@ -24,7 +24,7 @@ def make_truth(root: Path, binary: Path, programs: Collection[str] = (), jobs: i
     update_entries(old, tasks, partial(write_suite_manifest, root), jobs)
 
 
-def _make(case: Case, simulator: TruthSimulator, old: SuiteEntry | None) -> SuiteEntry:
+def _make(case: SuiteCase, simulator: TruthSimulator, old: SuiteEntry | None) -> SuiteEntry:
     # Tracing again costs little beside simulating, and is the only way to see that nothing has changed.
     with tempfile.TemporaryDirectory() as scratch:
         traces = trace_program(case, Path(scratch))

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from gcl_sampler.corpus.suite.catalogue import Case
+from gcl_sampler.corpus.suite.catalogue import SuiteCase
 from gcl_sampler.corpus.suite.fingerprint import Fingerprint, fingerprint
 from gcl_sampler.corpus.suite.manifest import SuiteEntry
 from gcl_sampler.emulator.toolchain import compiler_version
@@ -19,7 +19,7 @@ from gcl_sampler.tracing.emulated import Emulation
 from gcl_sampler.tracing.settings import TracerSettings, TraceScope
 
 
-def trace_program(case: Case, output: Path, arguments: Sequence[str] = ()) -> Fingerprint:
+def trace_program(case: SuiteCase, output: Path, arguments: Sequence[str] = ()) -> Fingerprint:
     """Record every launch whole, as `gcl-sampler trace --emulate` does. The program checks its own result."""
     gpu = PRESETS[case.generation]
     with tempfile.TemporaryDirectory() as inputs:
@@ -40,7 +40,7 @@ def _prepare_inputs(source: Path, directory: str, arguments: Sequence[str]) -> l
     return [f"data={directory}"]
 
 
-def make_traces(case: Case, entry: SuiteEntry | None) -> None:
+def make_traces(case: SuiteCase, entry: SuiteEntry | None) -> None:
     """The traces appear at `case.traces` only if they are the ones that the recorded truth was made from."""
     with atomic_directory(case.traces) as directory:
         found = trace_program(case, directory)
@@ -50,7 +50,7 @@ def make_traces(case: Case, entry: SuiteEntry | None) -> None:
     notice(f"{case.traces}: {_size(found)}, {verdict}.")
 
 
-def _mismatch(case: Case, entry: SuiteEntry, found: Fingerprint) -> InputError:
+def _mismatch(case: SuiteCase, entry: SuiteEntry, found: Fingerprint) -> InputError:
     cause = (
         f"gives other traces than its truth on {case.design} was made from: {_size(found)}, digest "
         f"{found.digest}, against {_size(entry.traces)}, digest {entry.traces.digest}."

@@ -24,7 +24,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _LONGEST_TITLE = 200
 
 
-class Candidate:
+class PossibleProfile:
     """A file that may be a profile. What the formats ask about it is read once, and only when they ask."""
 
     def __init__(self, path: Path) -> None:
@@ -74,7 +74,7 @@ class ProfileFormat(Protocol):
     def name(self) -> str:
         """What users call files of this format."""
 
-    def recognises(self, candidate: Candidate) -> bool: ...
+    def recognises(self, candidate: PossibleProfile) -> bool: ...
 
     def read(self, path: Path) -> Profile: ...
 
@@ -87,7 +87,7 @@ class TableFormat:
     is_header: Callable[[list[str]], bool]
     from_table: Callable[[Table], Profile]
 
-    def recognises(self, candidate: Candidate) -> bool:
+    def recognises(self, candidate: PossibleProfile) -> bool:
         return any(map(self.is_header, candidate.possible_headers))
 
     def read(self, path: Path) -> Profile:
@@ -119,7 +119,7 @@ class DatabaseFormat:
     is_schema: Callable[[set[str]], bool]
     from_database: Callable[[Database], Profile]
 
-    def recognises(self, candidate: Candidate) -> bool:
+    def recognises(self, candidate: PossibleProfile) -> bool:
         return self.is_schema(candidate.relations)
 
     def read(self, path: Path) -> Profile:
@@ -139,7 +139,7 @@ class JsonFormat:
     condense: Callable[[dict[str, Any]], object]
     from_document: Callable[[Path, Any], Profile]
 
-    def recognises(self, candidate: Candidate) -> bool:
+    def recognises(self, candidate: PossibleProfile) -> bool:
         return candidate.is_json and bool(re.search(self.pattern, candidate.text))
 
     def read(self, path: Path) -> Profile:

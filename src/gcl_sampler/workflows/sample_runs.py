@@ -47,7 +47,7 @@ def state_differences(runs: Sequence[SampleRun]) -> list[str]:
 
 
 def _check_sweep(run: SampleRun, baseline: SampleRun) -> bool:
-    """Whether the run is a sweep in the directory whose baseline the other one is."""
+    """Whether `run` is a sweep of `baseline`'s plan. It is refused if it ran beside an earlier baseline."""
     path, beside = (Path(one.results.source).resolve() for one in (run, baseline))
     if path.parent != beside.parent or beside.name != RESULTS_FILE or path == beside:
         return False
