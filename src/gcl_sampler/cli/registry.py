@@ -9,9 +9,7 @@ from gcl_sampler.support.console import print_json, print_table, printable
 if TYPE_CHECKING:
     from gcl_sampler.registry.models import EncoderVersion, VersionDetails
 
-command = typer.Typer(
-    help="List the registered encoders, and choose the champion, the one to use.", no_args_is_help=True
-)
+command = typer.Typer(help="List the registered encoders, and choose which one to use.", no_args_is_help=True)
 
 Reference = Annotated[
     str, typer.Argument(metavar="VERSION", help="A version's number, an alias, `latest`, or a models:/ URI.")
