@@ -1,57 +1,52 @@
-"""Check the paired intervals of studies against the ratios of full runs, or fit their constants.
+"""Check the paired intervals of studies against the ratios of full runs.
 
-    python -m benchmarks paired_intervals fit TRUTH
-    python -m benchmarks paired_intervals check TRUTH --builtin TRACES... --accel-sim TRACES... --binary PATH
+    python -m benchmarks paired_intervals TRUTH --builtin TRACES... --accel-sim TRACES[:N]... --binary PATH
 
-TRUTH is a directory that keeps each full run as WORKLOAD.DESIGN.csv. Those that are missing are simulated.
-`fit` uses the corpus's training programs on the built-in model, with designs that `check` does not use.
+TRUTH is a directory that keeps each full run as SIMULATOR/WORKLOAD.DESIGN.csv. Those that are missing are
+simulated. `TRACES:N` takes only a workload's first N launches, which makes Accel-Sim's full runs affordable.
+The intervals' constants come from `paired_fit`, which uses none of these designs.
 """
 
 import argparse
-import itertools
 import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 
 import gcl_sampler
-from benchmarks.tables import ROOT, publish_table
-from gcl_sampler.gpu.random_designs import Variant, evaluation_designs, random_designs
-from gcl_sampler.gpu.timings import preset_options
-from gcl_sampler.plans import Results, paired
-from gcl_sampler.plans.paired import Ratio, SampleResults, paired_ratio
-from gcl_sampler.sampling import SamplingSettings
-from gcl_sampler.sampling.methods import make_plans
+from benchmarks.tables import publish_table
+from gcl_sampler.gpu import PRESETS
+from gcl_sampler.gpu.random_designs import Variant, random_designs, stock_design
+from gcl_sampler.plans import Results
+from gcl_sampler.plans.paired import Ratio
+from gcl_sampler.simulation.accel_sim.files import write_kernel_list
+from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.simulation.config_files import config_text
 from gcl_sampler.studies.result import StudyResult
 from gcl_sampler.studies.suites import find_workloads
 from gcl_sampler.support.console import print_table
-from gcl_sampler.traces import open_workload
-from gcl_sampler.workflows.analyse import analyse
+from gcl_sampler.traces import open_workload, read_launch, write_grouped
 
-STOCK = "turing"
+STOCK = stock_design("turing")
+RANDOM_DESIGNS = random_designs(16, "paired-check", STOCK.name)
 # These leave L2 and DRAM alone.
-CORE_CHANGES = {
-    "slow-l1": "-gpgpu_l1_latency 36",
-    "gto": "-gpgpu_scheduler gto",
-    "fast-shared": "-gpgpu_smem_latency 24",
-    "slow-fp32": "-trace_opcode_latency_initiation_sp 4,2",
-}
-ACCEL_SIM_CHANGES = {name: CORE_CHANGES[name] for name in ("slow-l1", "gto")} | {
-    "half": "-gpgpu_n_clusters 16\n-gpgpu_clock_domains 1365:1365:1365:1750.25"
-}
-TRAINING_ON_ALL_CHANGES = ("bfs", "gaussian", "sort", "tensor_mlp", "wavefront")
-TRAINING = (*TRAINING_ON_ALL_CHANGES, "matmul", "multigrid")
+CORE_CHANGES = [
+    Variant(name, PRESETS[STOCK.name], changes)
+    for name, changes in {
+        "fast-l1": {"gpgpu_l1_latency": "27"},
+        "slow-int": {"trace_opcode_latency_initiation_int": "3,2"},
+        "slow-shared": {"gpgpu_smem_latency": "36"},
+        "few-banks": {"gpgpu_l1_banks": "2"},
+    }.items()
+]
+# Accel-Sim aborts on another number of schedulers, unless its pipelines are resized too.
+_RUNNABLE = [design for design in RANDOM_DESIGNS if "gpgpu_num_sched_per_core" not in design.changes]
+ACCEL_SIM_DESIGNS = [*_RUNNABLE[:2], *CORE_CHANGES[:2]]
 SMALL_CHANGE = 0.03
-FIT_SEEDS = 8
-FIT_COVERAGE = 0.95
-SAMPLING_GRID = {"VARIANCE_PER_CHANGE": (0.5, 1, 2, 4), "VARIANCE_PER_DISAGREEMENT": (2, 4, 6, 8, 12)}
-ALONE_GRID = {"WIDENING": (1, 1.5, 2), "CHAOTIC_SHARE": (0, 0.3, 0.6)}
 
 
 class Case(NamedTuple):
@@ -59,6 +54,7 @@ class Case(NamedTuple):
     design: str
     found: Ratio
     true: float
+    changes_only_cores: bool
 
     @property
     def holds(self) -> bool:
@@ -66,58 +62,90 @@ class Case(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        return self.design in CORE_CHANGES and abs(self.true - 1) < SMALL_CHANGE
+        """A change that does nothing to a workload has an interval of no width, and is not counted."""
+        return self.changes_only_cores and 0 < abs(self.true - 1) < SMALL_CHANGE
 
 
-def whole_config(design: Variant) -> str:
-    """All of its options, because a file with only its changes may be taken for a whole GPU."""
-    return config_text(preset_options(design.preset) | dict(design.changes))
+def open_traces(argument: str, home: Path) -> dict[str, Path]:
+    """The workloads of a TRACES argument, by name. Those of `TRACES:N` are cut short, into `home`."""
+    place, _, count = argument.partition(":")
+    workloads = find_workloads(Path(place))
+    if not count:
+        return workloads
+    shortened = {}
+    for name, traces in workloads.items():
+        directory = shortened[f"{name}-{count}"] = home / f"{name}-{count}"
+        directory.mkdir()
+        workload, files = open_workload(traces), [f"kernel-{one + 1}.traceg" for one in range(int(count))]
+        for number, file in enumerate(files, 1):
+            write_grouped(workload.launch(number), directory / file)
+        write_kernel_list(directory, files)
+    return shortened
 
 
 def run_study(
-    workloads: Mapping[str, Path], changes: Mapping[str, str], home: Path, **options: Any
+    workloads: Mapping[str, Path], designs: Sequence[Variant], home: Path, **options: Any
 ) -> StudyResult:
-    designs: dict[str, Any] = {STOCK: STOCK}
-    for name, text in changes.items():
-        (home / f"{name}.config").write_text(f"{text}\n")
-        designs[name] = [f"{name}.config"]
+    for design in designs:
+        (home / f"{design.name}.config").write_text(config_text(design.changes))
     described = {
+        "gpu": STOCK.name,
         "workloads": {name: str(path.absolute()) for name, path in workloads.items()},
-        "designs": designs,
+        "designs": {one.name: [f"{one.name}.config"] if one.changes else STOCK.name for one in designs},
     }
     (home / "study.yaml").write_text(json.dumps(described))
     return gcl_sampler.study(home / "study.yaml", home / "out", launch_latency=0, mlflow=False, **options)
 
 
-def full_runs(
-    truth: Path, name: str, traces: Path, changes: Mapping[str, str], **options: Any
-) -> dict[str, Results]:
-    paths = {design: truth / f"{name}.{design}.csv" for design in (STOCK, *changes)}
-    if not all(path.exists() for path in paths.values()):
-        missing = {design: text for design, text in changes.items() if not paths[design].exists()}
-        truth.mkdir(parents=True, exist_ok=True)
+def full_cycles(
+    truth: Path, name: str, traces: Path, designs: Sequence[Variant], **options: Any
+) -> dict[str, np.ndarray]:
+    """Each launch's cycles in the full run of each design. The options choose the simulator."""
+    folder = truth / options["simulator"]
+    paths = {design.name: folder / f"{name}.{design.name}.csv" for design in designs}
+    missing = [design for design in designs if not paths[design.name].exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    if missing and options["simulator"] == "builtin":
+        for design, results in zip(missing, run_builtin(traces, missing), strict=True):
+            results.save(paths[design.name])
+    elif missing:
         with tempfile.TemporaryDirectory() as home:
             for pair in run_study({name: traces}, missing, Path(home), full=True, **options).pairs:
                 shutil.copyfile(Path(home, "out", pair.results), paths[pair.design])
-    return {design: Results.load(path) for design, path in paths.items()}
+    return {design: Results.load(path).counters["cycles"] for design, path in paths.items()}
 
 
-def true_ratio(runs: Mapping[str, Results], design: str) -> float:
-    return float(runs[design].counters["cycles"].sum() / runs[STOCK].counters["cycles"].sum())
+def run_builtin(traces: Path, designs: Sequence[Variant]) -> list[Results]:
+    """The same results as `--full` gives, in less time, because all designs share one reading of a trace."""
+    workload, models = open_workload(traces), [TimingModel(design.machine) for design in designs]
+    rows: list[dict[int, dict[str, float]]] = [{} for _ in designs]
+    for number in range(1, len(workload) + 1):
+        header, batches = read_launch(workload.launch(number))
+        records = list(batches)
+        for model, own in zip(models, rows, strict=True):
+            own[number] = model.run(header, records).counters
+    return list(map(Results.from_rows, rows))
 
 
 def study_cases(
-    truth: Path, traces: Sequence[Path], changes: Mapping[str, str], **options: Any
+    arguments: argparse.Namespace, traces: Sequence[str], designs: Sequence[Variant], **options: Any
 ) -> Iterator[Case]:
-    workloads = {name: path for place in traces for name, path in find_workloads(place).items()}
+    compared, options = [STOCK, *designs], options | {"jobs": arguments.jobs}
     with tempfile.TemporaryDirectory() as home:
-        result = run_study(workloads, changes, Path(home), shrink=False, **options)
-    for name, path in workloads.items():
-        runs = full_runs(truth, name, path, changes, **options)
-        for design in changes:
-            cycles = result[name, design].metrics["cycles"]
-            found = Ratio(cycles.ratio or 0, cycles.ratio_low, cycles.ratio_high)
-            yield Case(name, design, found, true_ratio(runs, design))
+        workloads = {name: path for one in traces for name, path in open_traces(one, Path(home)).items()}
+        runs = {
+            name: full_cycles(arguments.truth, name, path, compared, **options)
+            for name, path in workloads.items()
+        }
+        if arguments.truth_only or not workloads:
+            return
+        result = run_study(workloads, compared, Path(home), shrink=False, **options)
+    for name, cycles in runs.items():
+        for design in designs:
+            metric = result[name, design.name].metrics["cycles"]
+            found = Ratio(metric.ratio or 0, metric.ratio_low, metric.ratio_high)
+            true = cycles[design.name].sum() / cycles[STOCK.name].sum()
+            yield Case(name, design.name, found, true, design in CORE_CHANGES)
 
 
 def summary(cases: Sequence[Case]) -> list[str]:
@@ -131,27 +159,7 @@ def summary(cases: Sequence[Case]) -> list[str]:
     ]
 
 
-def check(arguments: argparse.Namespace) -> None:
-    random = {design.name: whole_config(design) for design in evaluation_designs(STOCK)}
-    builtin = list(
-        study_cases(
-            arguments.truth / "builtin",
-            arguments.builtin,
-            random | CORE_CHANGES,
-            simulator="builtin",
-            milestones=False,
-            jobs=arguments.jobs,
-        )
-    )
-    accel_sim = list(
-        study_cases(
-            arguments.truth / "accel-sim",
-            arguments.accel_sim,
-            ACCEL_SIM_CHANGES,
-            binary=arguments.binary,
-            jobs=arguments.jobs,
-        )
-    )
+def publish(builtin: Sequence[Case], accel_sim: Sequence[Case]) -> None:
     shown = [*accel_sim, *(case for case in builtin if not case.holds)]
     print_table(
         ["workload", "design", "full runs", "study", "low", "high"],
@@ -159,84 +167,37 @@ def check(arguments: argparse.Namespace) -> None:
         text_columns=2,
     )
     groups = {
-        ("built-in", f"{len(random)} random designs"): [case for case in builtin if case.design in random],
+        ("built-in", "16 random designs"): [case for case in builtin if not case.changes_only_cores],
         ("built-in", "small changes to the cores"): [case for case in builtin if case.is_small],
-        ("Accel-Sim", f"{len(ACCEL_SIM_CHANGES)} designs"): accel_sim,
-        ("Accel-Sim", "small changes to the cores"): [case for case in accel_sim if case.is_small],
+        ("Accel-Sim", "2 random designs and 2 changes to the cores"): accel_sim,
+        ("Accel-Sim", "of those, small changes to the cores"): [case for case in accel_sim if case.is_small],
     }
     names = [", ".join(dict.fromkeys(case.workload for case in cases)) for cases in (builtin, accel_sim)]
     caption = f"""Ratios of cycles to the stock Turing GPU from one study with whole samples, against the same
-        simulator's full runs at launch latency 0. Small changes are under 3% and leave L2 and DRAM alone. The
-        workloads are {names[0]} on the built-in model, and {names[1]} on Accel-Sim; opacus-387
-        was traced on a GPU and the others were emulated. The margin for the start state was set on the
-        built-in model's cases, and the other constants on training programs."""
+        simulator's full runs at launch latency 0. Small changes are above 0 and under 3%, and leave L2 and
+        DRAM alone. The workloads are {names[0]} on the built-in model, and {names[1]} on Accel-Sim, where a
+        number is how many of the program's first launches were taken. opacus-387 is whole and was traced on a
+        GPU; the others were emulated. No constant was set on these designs."""
     columns = ["Simulator", "Designs", "Intervals that hold", "Median half-width", "Median error"]
     rows = [[*group, *summary(cases)] for group, cases in groups.items() if cases]
     publish_table("paired_intervals", caption, columns, rows, text_columns=2)
 
 
-def fit(arguments: argparse.Namespace) -> None:
-    """α and β come from many plans with samples read off the full runs, and the rest from real studies."""
-    read_off, simulated = [], []
-    for name in TRAINING:
-        traces = ROOT / "data" / STOCK / f"{name}.tar.xz"
-        changes = {one.name: whole_config(one) for one in random_designs(4, f"teach-{name}", STOCK)}
-        changes |= CORE_CHANGES if name in TRAINING_ON_ALL_CHANGES else {}
-        runs = full_runs(arguments.truth / "builtin", name, traces, changes, simulator="builtin")
-        table = analyse(open_workload(traces), gpu=STOCK, jobs=arguments.jobs)
-        for plan in make_plans(table, traces, "gcl", SamplingSettings(), range(FIT_SEEDS)):
-            read_off.append((name, {one: SampleResults.of(plan, runs[one], {}) for one in runs}, runs))
-        simulated.append((name, simulated_samples(name, traces, changes, arguments.jobs), runs))
-    with patch.multiple(paired, WIDENING=1, START_STATE_MARGIN=0, CHAOTIC_SHARE=0):
-        print_narrowest(read_off, SAMPLING_GRID)
-    print_narrowest(simulated, ALONE_GRID)
-
-
-def simulated_samples(
-    name: str, traces: Path, changes: Mapping[str, str], jobs: int | None
-) -> dict[str, SampleResults]:
-    samples = {}
-    with tempfile.TemporaryDirectory() as home:
-        options = {"simulator": "builtin", "milestones": False, "shrink": False, "jobs": jobs}
-        for pair in run_study({name: traces}, changes, Path(home), **options).pairs:
-            results = Path(home, "out", pair.results)
-            found = gcl_sampler.estimate(results.parent, results)
-            margins = found.provenance.margins if found.provenance else {}
-            samples[pair.design] = SampleResults.of(found.plan, found.measurements.results, margins)
-    return samples
-
-
-def print_narrowest(
-    studies: Sequence[tuple[str, Mapping[str, SampleResults], Mapping[str, Results]]],
-    grid: Mapping[str, Sequence[float]],
-) -> None:
-    """The constants with the narrowest intervals that hold often enough, for large and for small changes."""
-    fits = []
-    for values in itertools.product(*grid.values()):
-        with patch.multiple(paired, **dict(zip(grid, values, strict=True))):
-            cases = [
-                Case(name, design, paired_ratio(samples[design], samples[STOCK]), true_ratio(runs, design))
-                for name, samples, runs in studies
-                for design in samples.keys() - {STOCK}
-            ]
-        groups = [[case for case in cases if case.is_small == is_small] for is_small in (False, True)]
-        if all(np.mean([case.holds for case in group]) >= FIT_COVERAGE for group in groups):
-            width = np.prod([np.median([case.found.log_margin for case in group]) for group in groups])
-            fits.append((width, [*map(str, values), *summary(groups[0]), *summary(groups[1])]))
-    columns = [f"{group}: {one}" for group in ("large", "small") for one in ("hold", "half-width", "error")]
-    print_table([*grid, *columns], [row for _, row in sorted(fits)[:5]], text_columns=0)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("step", choices=["fit", "check"])
     parser.add_argument("truth", type=Path)
-    parser.add_argument("--builtin", type=Path, nargs="+")
-    parser.add_argument("--accel-sim", type=Path, nargs="+")
+    parser.add_argument("--builtin", nargs="+", default=[])
+    parser.add_argument("--accel-sim", nargs="+", default=[])
     parser.add_argument("--binary", type=Path)
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--truth-only", action="store_true", help="Make the full runs, and score nothing.")
     arguments = parser.parse_args()
-    (fit if arguments.step == "fit" else check)(arguments)
+    designs = [*RANDOM_DESIGNS, *CORE_CHANGES]
+    builtin = list(study_cases(arguments, arguments.builtin, designs, simulator="builtin", milestones=False))
+    options = {"simulator": "accel-sim", "binary": arguments.binary}
+    accel_sim = list(study_cases(arguments, arguments.accel_sim, ACCEL_SIM_DESIGNS, **options))
+    if not arguments.truth_only:
+        publish(builtin, accel_sim)
 
 
 if __name__ == "__main__":

@@ -90,3 +90,25 @@ def test_one_sample_that_responds_unlike_all_others_is_doubted_unless_they_do_no
     chaotic = paired_ratio(results_of(plan, table, 1.01 * before + jump), baseline)
     aimed = paired_ratio(results_of(plan, table, before + jump), baseline)
     assert chaotic.low < 1.01 and 1 < aimed.low < 1 + shift
+
+
+def test_noise_grows_with_l2_accesses_and_primers_but_not_beyond_what_the_changes_show(table):
+    plan, before = plan_of(table), table.prediction.cycles
+
+    def margin(factor, accesses, after_primers=False):
+        counts = np.full(len(table), accesses)
+        sides = (truth_of(table, cycles, l2_accesses=counts) for cycles in (factor * before, before))
+        results = (SampleResults.of(plan, side, {}, after_primers=after_primers) for side in sides)
+        return paired_ratio(*results).log_margin
+
+    assert margin(1.5, 0) < margin(1.5, 1e4) < margin(1.5, 1e4, after_primers=True)
+    assert margin(1.001, 1e7) == pytest.approx(margin(1.001, 1e9))
+    assert margin(1.001, 1e9) < 0.001
+
+
+def test_a_full_run_has_no_noise(table):
+    before = table.prediction.cycles
+    after = before * np.random.default_rng(2).normal(1.2, 0.1, len(table))
+    plan = plan_of(table, max_cycles=1e30)
+    found = paired_ratio(results_of(plan, table, after), results_of(plan, table, before))
+    assert found.low == found.high == pytest.approx(after.sum() / before.sum())

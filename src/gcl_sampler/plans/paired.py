@@ -1,26 +1,29 @@
 """The ratio of a metric between two designs that ran the same samples, with a 95% interval of its own.
 
 Most of the sampling error is common to both designs and cancels. Let sample i hold the share a_i of the
-baseline's total and b_i of the design's, and let s_i be its spread, the relative standard error of its part
-of a total. Let ρ_i be its relative change, m_i = (a_i + b_i) / 2, and ρ̄ = Σ m ρ. The variance of the ratio's
-logarithm is the sum over the samples of three terms:
+baseline's total and b_i of the design's, with m_i = (a_i + b_i) / 2. Let ρ_i be its relative change, and
+ρ̄ = Σ m ρ. Its spread s_i is the relative standard error that the plan expects of its part of a total, and
+S_i is that spread as `interval` widens it once the results are in.
+The variance of the ratio's logarithm is the sum over the samples of
 
-    mix:       the cluster is larger or smaller than estimated  (w s_i)² (b_i − a_i)²
-    response:  the sample responds unlike its cluster           (w s_i)² m_i² (α size_i(ρ) + β size_i(ρ − ρ̄))
-    chaos:     a few launches run very differently when alone   (κ m_i)² min_j (ρ_i − ρ_j)²
+    mix:       its cluster holds more or less of what responds than it shows   (w S_i)² (b_i − a_i)²
+    response:  it responds unlike the rest of its cluster                      α s_i² m_i² size_i(ρ)
+    chaos:     its time jumps, as where its accesses crowd one cache set       (κ m_i)² min_j (ρ_i − ρ_j)²
 
-One sample says little about its cluster, so size_i(x) = √((x_i² + Σ m x²) / 2) blends it with all the others.
-The response grows in proportion to the change, and not to its square, which fits full runs much better. A
-chaotic launch is known by a change that no other sample shares. `benchmarks/paired_intervals.py` fits these
-constants on training programs.
+where size_i(x) = √((x_i² + Σ m x²) / 2) blends one sample with all the others. More samples reduce these.
 
-Added to that are the errors of the results themselves, which more samples do not reduce. The interval has no
-width if no sample changes, or if all launches ran in order.
+They do not reduce the errors of running a launch alone: the margins of priming and shortening, and noise.
+Alone, a launch finds the GPU's arbiters in another state than in the program, so each L2 access queues for
+another time. Similar designs share these errors, so they count only as far as the designs are unrelated.
+
+The interval has no width if no sample changes, or if all launches ran in order.
+`benchmarks/paired_fit.py` measures the noise and fits the other constants.
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,22 +31,28 @@ import numpy as np
 from gcl_sampler.plans.estimates import HIT_RATES, IPC
 from gcl_sampler.plans.interval import Z_95, sample_variances
 from gcl_sampler.plans.plan import Plan
+from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.ratios import CounterRatio
 from gcl_sampler.plans.results import CYCLES, OCCUPANCY, Results
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.support.tables import column_key
 
+WIDENING = 7.0  # w
 VARIANCE_PER_CHANGE = 1.0  # α
-VARIANCE_PER_DISAGREEMENT = 4.0  # β
-WIDENING = 1.5  # w
 CHAOTIC_SHARE = 0.6  # κ
-# A launch that runs alone finds the GPU's arbiters in another state than in the program. That moves all
-# launches of a kernel alike, and differently on each design. This half-width was set on validation programs.
-START_STATE_MARGIN = 0.0085
-# Designs whose samples differ by this much no longer share the errors of running a launch alone.
+# The variance of a launch's cycles alone around its cycles in the program, on the built-in model.
+NOISE_PER_LAUNCH = 9.0
+NOISE_PER_L2_ACCESS = 0.15
+# Accel-Sim, which needs primers, keeps more state between launches. Its variance is this many times that.
+NOISE_AFTER_PRIMERS = 4.0
+# The noise that two designs do not share is at most the larger of these parts of what their samples show.
+NOISE_PER_DISAGREEMENT = 1.0
+NOISE_PER_CHANGE = 0.2
+# Designs whose samples differ by this much no longer share the errors of priming.
 UNRELATED_CHANGE = 0.04
 # Each design shortens a sample in its own way, so all of the change that it shows may be error.
 _SHORTENED_DOUBT = 1.5
+_L2_ACCESSES = "l2_accesses"
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,7 @@ class SampleResults:
     counters: Mapping[str, Floats]
     margins: Mapping[str, Floats] = field(default_factory=dict)
     shortened: frozenset[int] = frozenset()  # launches
+    after_primers: bool = False
 
     @classmethod
     def of(
@@ -89,20 +99,49 @@ class SampleResults:
         results: Results,
         margins: Mapping[int, Mapping[str, float]],
         shortened: Iterable[int] = (),
+        *,
+        after_primers: bool = False,
     ) -> "SampleResults":
         """`margins` are by launch, and then by counter."""
         rows = [margins.get(launch, {}) for launch in plan.launches]
         names = {name for row in rows for name in row}
         columns = {column_key(name): np.array([row.get(name, 0.0) for row in rows]) for name in names}
-        return cls(plan, results.take(plan.launches), columns, frozenset(shortened))
+        return cls(plan, results.take(plan.launches), columns, frozenset(shortened), after_primers)
+
+    @classmethod
+    def recorded(cls, plan: Plan, results: Results, record: Provenance | None) -> "SampleResults":
+        """Results without a record are taken to be from Accel-Sim, run by hand on the plan's list."""
+        if record is None:
+            return cls.of(plan, results, {}, after_primers=True)
+        primers = bool(record.primer_cycles)
+        return cls.of(plan, results, record.margins, record.shrunk_cycles, after_primers=primers)
 
     @property
     def ran_in_order(self) -> bool:
         return self.plan.takes_every_launch and not self.margins
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         return np.array([sample.weight for sample in self.plan.samples])
+
+    @cached_property
+    def squared_spreads(self) -> Floats:
+        """The plan's, widened where these results show that launches vary more than it expected."""
+        cycles = self.counters[CYCLES]
+        parts = np.maximum(self.weights * cycles, 1)
+        squared: Floats = sample_variances(self.plan.samples, cycles) / np.square(parts)
+        return squared
+
+    @cached_property
+    def squared_noise(self) -> Floats:
+        """The relative variance of each sample's cycles alone around its cycles in the program."""
+        if self.ran_in_order:
+            return np.zeros(len(self.weights))
+        predicted = [sample.predicted_counts.get(_L2_ACCESSES, 0) for sample in self.plan.samples]
+        accesses = np.nan_to_num(self.counters.get(_L2_ACCESSES, np.array(predicted)))
+        variances = NOISE_PER_LAUNCH + NOISE_PER_L2_ACCESS * accesses
+        squared: Floats = variances / np.square(np.maximum(self.counters[CYCLES], 1))
+        return NOISE_AFTER_PRIMERS * squared if self.after_primers else squared
 
 
 class _Series(NamedTuple):
@@ -132,14 +171,14 @@ def paired_ratio(
         return Ratio(ratio)
     if design.plan.samples != baseline.plan.samples:
         return Ratio.within(ratio, math.hypot(_own_margin(design, ours), _own_margin(baseline, theirs)))
-    sampling = Z_95 * math.sqrt(_variances(design, ours, theirs).sum())
+    sampling = Z_95 * math.sqrt(_variances(design, baseline, ours, theirs).sum())
     results = (_result_margin(design, baseline, *pair) for pair in zip(ours, theirs, strict=True))
     return Ratio.within(ratio, math.hypot(sampling, *results))
 
 
 def paired_variances(design: SampleResults, baseline: SampleResults) -> Floats:
     """What each sample adds to the variance of the logarithm of the ratio of cycles."""
-    return _variances(design, [_series(design, [CYCLES])], [_series(baseline, [CYCLES])])
+    return _variances(design, baseline, [_series(design, [CYCLES])], [_series(baseline, [CYCLES])])
 
 
 def lasting_margin(design: SampleResults, baseline: SampleResults) -> float:
@@ -214,20 +253,24 @@ def _size(changes: Floats, shares: Floats) -> Floats:
     return sizes
 
 
-def _variances(design: SampleResults, ours: Sequence[_Series], theirs: Sequence[_Series]) -> Floats:
-    weights, spreads = design.weights, np.array([sample.spread or 0 for sample in design.plan.samples])
+def _variances(
+    design: SampleResults, baseline: SampleResults, ours: Sequence[_Series], theirs: Sequence[_Series]
+) -> Floats:
+    """Each sample's mix, response and chaos terms."""
+    weights = design.weights
     shift, response, chaos = np.zeros((3, len(weights)))
+    if design.ran_in_order:
+        return chaos
     for sign, own, other in zip((1, -1), ours, theirs, strict=False):
         own_shares, other_shares = _shares(weights, own), _shares(weights, other)
         shares, changes = (own_shares + other_shares) / 2, _changes(own, other)
         shift += sign * (own_shares - other_shares)
-        response += np.square(shares) * (
-            VARIANCE_PER_CHANGE * _size(changes, shares)
-            + VARIANCE_PER_DISAGREEMENT * _size(changes - shares @ changes, shares)
-        )
+        response += VARIANCE_PER_CHANGE * np.square(shares) * _size(changes, shares)
         chaos += np.square(CHAOTIC_SHARE * shares * _lone_parts(changes))
-    variances: Floats = np.square(WIDENING * spreads) * (np.square(shift) + response)
-    return variances if design.ran_in_order else variances + chaos
+    planned = np.square([sample.spread or 0 for sample in design.plan.samples])
+    seen = (design.squared_spreads + baseline.squared_spreads) / 2
+    variances: Floats = seen * np.square(WIDENING * shift) + planned * response + chaos
+    return variances
 
 
 def _lone_parts(changes: Floats) -> Floats:
@@ -242,17 +285,34 @@ def _lone_parts(changes: Floats) -> Floats:
 
 
 def _result_margin(design: SampleResults, baseline: SampleResults, ours: _Series, theirs: _Series) -> float:
-    """What running alone and shortening leave in the ratio. Such errors may lean one way, so they add."""
+    """The half-width that priming, shortening and noise leave in the ratio."""
+    pair = design, baseline, ours, theirs
+    return math.hypot(_leaning_margin(*pair), _noise_margin(*pair))
+
+
+def _leaning_margin(design: SampleResults, baseline: SampleResults, ours: _Series, theirs: _Series) -> float:
+    """The errors of priming and shortening may all lean one way, so they add."""
     weights, changes = design.weights, np.abs(_changes(ours, theirs))
     shares = _shares(weights, theirs)
     margins = [weights * one.margins / (weights @ one.values) for one in (ours, theirs)]
     smaller, larger = np.minimum(*margins), np.maximum(*margins)
-    start_state = 0 if design.ran_in_order else START_STATE_MARGIN * np.abs(shares) * (changes > 0)
     unrelated = np.minimum(1, _size(changes, shares) / UNRELATED_CHANGE)
-    alone = larger - smaller + unrelated * np.hypot(smaller, start_state)
+    primed = larger - smaller + unrelated * smaller
     shortened = np.minimum(larger, _SHORTENED_DOUBT * changes * shares)
     is_shortened = np.isin(design.plan.launches, list(design.shortened | baseline.shortened))
-    return float(np.where(is_shortened, np.maximum(alone, shortened), alone).sum())
+    return float(np.where(is_shortened, np.maximum(primed, shortened), primed).sum())
+
+
+def _noise_margin(design: SampleResults, baseline: SampleResults, ours: _Series, theirs: _Series) -> float:
+    """Like launches have the same noise, so it adds within a cluster and partly cancels between clusters."""
+    changes, shares = _changes(ours, theirs), np.abs(_shares(design.weights, theirs))
+    # Noise that the designs do not share makes the samples' changes disagree. A plan with few samples cannot
+    # show that, so part of the change itself is in doubt too.
+    disagreement = _size(changes - shares @ changes, shares)
+    most = np.maximum(NOISE_PER_DISAGREEMENT * disagreement, NOISE_PER_CHANGE * _size(changes, shares))
+    noise = np.minimum(np.sqrt(design.squared_noise + baseline.squared_noise), most) * (changes != 0)
+    by_cluster = np.bincount([sample.cluster for sample in design.plan.samples], shares * noise)
+    return Z_95 * float(np.linalg.norm(by_cluster))
 
 
 def _own_margin(results: SampleResults, parts: Sequence[_Series]) -> float:

@@ -22,18 +22,12 @@ def describe_sweeps(subject: Subject) -> Json:
     if len(subject.runs) < 2:
         return {"configs": None, "changes": None}
     runs = subject.runs
-    samples = [_sample_results(run) for run in runs]
+    samples = [SampleResults.recorded(run.plan, run.results, run.provenance) for run in runs]
     cycle_ns = _nanoseconds_per_cycle(subject)
     return {
         "configs": _describe_configs(subject, samples, cycle_ns),
         "changes": _describe_kernels(subject, samples, cycle_ns),
     }
-
-
-def _sample_results(run: SampleRun) -> SampleResults:
-    if record := run.provenance:
-        return SampleResults.of(run.plan, run.results, record.margins, record.shrunk_cycles)
-    return SampleResults.of(run.plan, run.results, {})
 
 
 def _nanoseconds_per_cycle(subject: Subject) -> Floats | None:

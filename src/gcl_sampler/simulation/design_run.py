@@ -27,7 +27,7 @@ from gcl_sampler.support.errors import InputError
 # What stops one launch usually stops its whole cluster, which may have thousands.
 MAX_SUBSTITUTES = 3
 _SHOWN_FAILURES = 20
-# Of the full run's cycles. They are only an estimate, and so is the cost of the samples to come.
+# Samples may cost this share of the full run. It is under 1 because both costs are only estimates.
 _MOST_SHARE = 0.95
 
 
@@ -62,7 +62,7 @@ class DesignRun:
 
     @cached_property
     def _every_launch(self) -> Plan:
-        """Each launch is predicted to take the mean cycles of its cluster."""
+        """The plan with every launch as a sample, predicted to take the mean cycles of its cluster."""
         plan, sizes, cycles = self.sampled, Counter(self.sampled.clusters), Counter[int]()
         for sample in plan.samples:
             cycles.update({sample.cluster: sample.weight * sample.predicted_cycles})
@@ -79,27 +79,28 @@ class DesignRun:
 
     @property
     def outcomes(self) -> dict[int, Outcome]:
-        """Of the present samples that worked."""
+        """The outcomes of the plan's present samples, leaving out those that failed or have not run."""
         attempts = ((launch, self.attempts.get(launch)) for launch in self.plan.launches)
         return {launch: attempt.outcome for launch, attempt in attempts if attempt and attempt.outcome}
 
     @property
     def sample_results(self) -> SampleResults:
-        """For comparing with another design. Every sample must have worked."""
+        """The results in the form that `paired_ratio` takes. Every sample must have worked."""
         outcomes = self.outcomes
         results = Results.from_rows({launch: outcome.counters for launch, outcome in outcomes.items()})
         margins = {launch: one.margins for launch, one in outcomes.items()}
         shortened = (launch for launch, one in outcomes.items() if one.shrunk_cycles is not None)
-        return SampleResults.of(self.plan, results, margins, shortened)
+        primers = any(one.primer_cycles for one in outcomes.values())
+        return SampleResults.of(self.plan, results, margins, shortened, after_primers=primers)
 
     @property
     def simulated_cycles(self) -> float:
-        """All that has been simulated so far."""
+        """The cycles simulated so far, with primers and with launches that are no longer samples."""
         return sum(one.outcome.simulated_cycles for one in self.attempts.values() if one.outcome)
 
     @property
     def estimated_cycles(self) -> float:
-        """Of the part of the workload whose samples have results."""
+        """The estimate for the part of the workload whose samples have results."""
         weights = {sample.launch: sample.weight for sample in self.plan.samples}
         return sum(weights[launch] * one.counters[CYCLES] for launch, one in self.outcomes.items())
 
@@ -110,11 +111,11 @@ class DesignRun:
 
     @property
     def uncovered_share(self) -> float:
-        """Of the workload's predicted cycles."""
+        """The share of the workload's predicted cycles whose samples have no result."""
         return predicted_total(self.uncovered) / predicted_total(self.plan.samples)
 
     def allowances(self, plan: Plan) -> Mapping[int, Allowance]:
-        """For the samples that this design would shorten."""
+        """How far this design would shorten each sample. Samples that stay whole are left out."""
         design = self.design
         if design.shortener is None or self.in_order:
             return {}
@@ -140,13 +141,13 @@ class DesignRun:
     def headroom(self) -> float:
         """The predicted cycles that may still be spent before the run costs as much as a full one."""
         if not any(outcome.primer_cycles for outcome in self.outcomes.values()):
-            # Even every launch would then cost no more.
+            # Without primers, no set of samples can cost more than the full run.
             return math.inf
         left = _MOST_SHARE - self.simulated_cycles / max(self.estimated_cycles, 1)
         return max(0, left) * predicted_total(self.plan.samples)
 
     def next_order(self) -> Order | None:
-        """For the samples that have yet to run. A run in order gets one try."""
+        """An order for the samples that have yet to run, if any. A run in order is tried only once."""
         untried = set(self.plan.launches) - self.attempts.keys()
         if not untried or self.refusal or (self.in_order and self.attempts):
             return None
@@ -197,7 +198,7 @@ class DesignRun:
                 self.sampled = self.sampled.with_samples_of(dropped)
 
     def _replace(self, sample: Sample) -> int | None:
-        """The launch that takes the sample's place, if there is one."""
+        """Replace the sample in the plan, and return its substitute, or None if there is none."""
         replaced = replace_sample(self.sampled, self.table, sample.launch, self.failures.keys())
         if replaced is None:
             return None

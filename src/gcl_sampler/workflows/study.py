@@ -155,9 +155,7 @@ def _findings(
         if configuration := simulation.baseline if key == BASELINE else simulation.sweeps.get(key):
             estimates, record = estimate(plan, configuration.results), configuration.provenance
             found[design] = DesignFindings(
-                SampleResults.of(
-                    estimates.plan, estimates.measurements.results, record.margins, record.shrunk_cycles
-                ),
+                SampleResults.recorded(estimates.plan, estimates.measurements.results, record),
                 estimates.metrics,
                 record,
                 configuration.results.relative_to(directory.path).as_posix(),
