@@ -58,7 +58,7 @@ class PlanDirectory:
 
     @classmethod
     def open(cls, path: Path | str) -> tuple["PlanDirectory", Plan]:
-        """Given the directory or its plan.json."""
+        """The directory and its plan. `path` is the directory or its plan.json."""
         path = Path(path)
         return cls(path.parent if path.is_file() else path), Plan.load(path)
 
@@ -89,7 +89,7 @@ class PlanDirectory:
 
     @property
     def has_results(self) -> bool:
-        """Whether a simulation of ours has left any."""
+        """Whether one of our simulations has left results here."""
         return any(record.cycles for record in self._records().values())
 
     def holds(self, plan: Plan) -> bool:
@@ -125,7 +125,7 @@ class PlanDirectory:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """Room for a while, beside the plan, where a cluster's workers can see it."""
+        """A temporary directory beside the plan, where a cluster's workers can see it."""
         self.path.mkdir(parents=True, exist_ok=True)
         with scratch_directory(self.path) as directory:
             yield directory
@@ -208,7 +208,7 @@ class PlanDirectory:
         return all(one.is_file() and two.is_file() and filecmp.cmp(one, two, False) for one, two in pairs)
 
     def _make_way_for_plan(self) -> None:
-        """plan.json goes before another plan's files come, and returns after them."""
+        """Clear the old plan away. The caller writes plan.json last, so a crash never mixes two plans."""
         check_output(self.path / PLAN_FILE, _is_plan)
         self._remove(REPORT_FILE, is_page)
         self._put_away({BASELINE, *self._records()})
@@ -251,7 +251,7 @@ class PlanDirectory:
             path.unlink()
 
     def _put_away(self, designs: Collection[str]) -> None:
-        """Clear these designs' places. A run in which nothing worked has left nothing worth keeping."""
+        """Move these designs' results and logs to `earlier/`. Those of a run that all failed are deleted."""
         records = {design: record for design, record in self._records().items() if design in designs}
         if kept := {design: record for design, record in records.items() if record.cycles}:
             target = PlanDirectory(self.earlier_path / self._earlier_name(kept))
@@ -291,7 +291,7 @@ class PlanDirectory:
 
 
 def _is_plan(path: Path) -> bool:
-    """Its start is enough, so that a plan that was cut short can be made again."""
+    """A plan is known by its first lines, so that one that was cut short can still be replaced."""
     as_written = re.match(rb'\{\n "format_version": \d+,\n "method": "[^"]*",\n "seed"', head(path))
     return bool(as_written) or document_with("format_version", "traces_digest", "samples")(path)
 

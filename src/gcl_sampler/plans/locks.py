@@ -22,7 +22,7 @@ def exclusive(directory: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch_directory(parent: Path) -> Iterator[Path]:
-    """An empty directory that is removed afterwards. A killed run's, which nobody holds, is cleared away."""
+    """An empty directory that is removed afterwards. Those that killed runs left behind are removed first."""
     _clear_abandoned(parent)
     directory = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent)).absolute()
     try:

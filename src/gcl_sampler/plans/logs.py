@@ -34,7 +34,7 @@ class Logs(NamedTuple):
 
 
 def write_logs(directory: Path, logs: Mapping[int, Logs]) -> None:
-    """Show these logs in place of ours that are there. The results do not wait on them."""
+    """Replace our earlier logs by these. A failure is only a warning, so that the results are still kept."""
     remove_logs(directory)
     troubles = []
     for launch, own in logs.items():

@@ -182,7 +182,7 @@ class Plan(_Record):
 
     @property
     def gpu_name(self) -> str:
-        """Without the user's directories."""
+        """The GPU's name for reports, with config files named without their directories."""
         if self.profile and not self.profile.gpu_chosen:
             return "the traced GPU"
         return self.hardware.label if self.hardware else config_label(self.gpu.name)

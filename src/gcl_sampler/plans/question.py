@@ -48,7 +48,7 @@ class Question(BaseModel):
         return ", ".join(details + ["shrunk"] * self.shrink)
 
     def as_question(self) -> "Question":
-        """Without the fields of a subclass."""
+        """A plain `Question`, without the fields of a subclass."""
         return Question(**{name: getattr(self, name) for name in Question.model_fields})
 
     def as_json(self) -> dict[str, object]:
@@ -56,7 +56,7 @@ class Question(BaseModel):
 
 
 def config_label(path: Path | str) -> str:
-    """A config without the user's directories. Every stock one has the same name, so it keeps one."""
+    """A config's file name. Stock configs are all called gpgpusim.config, so they keep their directory."""
     parts = Path(path).parts
     return "/".join(parts[-2:] if parts[-1:] == ("gpgpusim.config",) else parts[-1:])
 
@@ -88,7 +88,7 @@ def listed(found: Sequence[Difference]) -> str:
 
 
 def differences(question: Question, reference: Question) -> list[Difference]:
-    """All that is known to differ. What only one of the two recorded is passed over."""
+    """Every aspect in which the two differ. An aspect that only one of them recorded is left out."""
     return [
         Difference(aspect, value, other)
         for aspect, value, other in _aspects(question, reference)
@@ -115,7 +115,7 @@ def _aspects(one: Question, other: Question) -> Iterator[tuple[Aspect, str | Non
 
 
 def _gpus(one: Question, other: Question) -> tuple[str | None, str | None]:
-    """The options decide where they compare, as one GPU may have two names and a file may be edited."""
+    """Compare the options where possible, since one GPU may have two names and a file may be edited."""
     if one.simulator != other.simulator or None in (one.options_digest, other.options_digest):
         return one.gpu_name, other.gpu_name
     if one.options_digest == other.options_digest:

@@ -5,7 +5,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from gcl_sampler.plans.paired import Ratio
-from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.results import CYCLES, TIME
 from gcl_sampler.plans.verdicts import Verdict
 from gcl_sampler.report.bar_chart import BarGroup, render_bar_chart
 from gcl_sampler.report.changes import clock_note, describe_changes
@@ -19,7 +19,7 @@ from gcl_sampler.report.wording import (
     ratio_bounds,
     times,
 )
-from gcl_sampler.studies.result import TIME, DesignSummary, MetricFigures, StudyResult
+from gcl_sampler.studies.result import DesignSummary, MetricFigures, StudyResult
 from gcl_sampler.support.budget import cpu_time_text
 from gcl_sampler.support.console import clipped
 from gcl_sampler.support.outputs import head

@@ -1,4 +1,4 @@
-"""From what a design's run found to what the plan's directory keeps: results, their record and the logs."""
+"""Turn a design's run into what the plan's directory keeps: results, their record and the logs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -49,7 +49,7 @@ def answer(run: DesignRun, plan: Plan, counters: Sequence[str], baseline: Questi
 
 
 def question_of(run: DesignRun) -> Question:
-    """The design's question, as it turned out to be answered."""
+    """What was really simulated: a run may have gone in order, or shortened samples, unasked."""
     question = run.design.question(run.plan)
     if run.in_order:
         return question.model_copy(update={"full": True, "primed": run.design.simulator.identity.keeps_l2})

@@ -1,12 +1,12 @@
 """Finished jobs: a directory for each, with its counters and its logs, that appears whole or not at all.
 
-The cache only saves time. An entry that is damaged is simulated again, and one that cannot be written is not.
+The cache only saves time: a damaged entry is simulated again, and a failure to write one stops nothing.
 """
 
 import json
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ OUTCOME_FILE = "outcome.json"
 
 @cache
 def model_digest() -> str:
-    """Of the built-in model's build."""
+    """The digest of the built-in model's compiled module."""
     return file_digest(Path(_timing.__file__))
 
 
@@ -38,7 +38,7 @@ def write_outcomes(outcomes: Sequence[Outcome], output: Path) -> None:
 
 def outcome_from(fields: dict[str, Any]) -> Outcome:
     """The reverse of `asdict`, after a trip through JSON."""
-    return Outcome(**fields | {"notices": tuple(fields["notices"])})
+    return replace(Outcome(**fields), notices=tuple(fields["notices"]))
 
 
 def _checksum(fields: Mapping[str, object], directory: Path) -> str:
@@ -92,7 +92,7 @@ class CacheEntry:
 
 
 def _cause(error: BaseException) -> str:
-    """The system's words for it. `copytree` reports a list of (source, target, message)."""
+    """The system's message for the error. `copytree` reports a list of (source, target, message)."""
     while error.__cause__ is not None:
         error = error.__cause__
     if isinstance(error, shutil.Error) and isinstance(error.args[0], list):

@@ -32,7 +32,7 @@ Grow = Callable[[Workloads], Mapping[str, Plan]]
 
 
 def run_campaign(workloads: Workloads, executor: Callable[[], Executor], grow: Grow | None = None) -> None:
-    """Afterwards, each run has results for its samples, but for clusters in which nothing worked."""
+    """Give each run results for all its samples, except in clusters where no launch can be simulated."""
     first_plans = {name: runs[BASELINE].sampled for name, runs in workloads.items()}
     for runs in workloads.values():
         _choose_in_order(runs)
@@ -93,7 +93,7 @@ def _choose_in_order(runs: Mapping[str, DesignRun]) -> None:
 
 
 def _run_round(workloads: Workloads, executor: Callable[[], Executor]) -> None:
-    """The other designs' launches join the queue too, but their failures wait until the plan is settled."""
+    """Simulate all new samples. Only the baselines replace failed ones, since the plans may still change."""
     baselines = [runs[BASELINE] for runs in workloads.values()]
     _run_untried([*baselines, *_follow_baselines(workloads)], executor)
     _cover(baselines, executor)
@@ -121,6 +121,7 @@ def _run_untried(runs: Collection[DesignRun], executor: Callable[[], Executor]) 
 
 
 def _cover(runs: Collection[DesignRun], executor: Callable[[], Executor]) -> None:
+    """Replace failed samples until none is left to try, and then drop those that still have no result."""
     while True:
         for run in runs:
             run.replace_failed()

@@ -133,7 +133,11 @@ class ChosenTraces:
         return max(work) - min(work) <= _OTHER_WORK * max(work)
 
     def _without_known_past(self, gpu: Gpu) -> Iterator[int]:
-        """The unbroken traces before a sample settle its L2 if they start the program, fill L2 or feed it."""
+        """The samples whose L2 state is a guess.
+
+        The state is known if the consecutive traces just before the sample go back to the program's start,
+        fill all of L2, or touch every line that the sample reads.
+        """
         samples, previous, from_start = set(self.plan.launches), -1, True
         recent = L2Model(gpu.l2_bytes)
         with open_survey(self.workload, self.table.gpu.sm_count) as survey:
@@ -184,7 +188,7 @@ def _facts(survey: Survey, launch: int) -> Facts:
 
 
 def _other_work_notes(plan: Plan, table: LaunchTable, records: Mapping[int, np.void]) -> list[str]:
-    """A plan from traces knows each sample's instructions, which show other input where shapes do not."""
+    """A note if samples have other instruction counts than planned, as when the input was different."""
     if table.profiled:
         return []
     planned = table.facts["warp_instructions"][table.rows(plan.launches)]

@@ -67,6 +67,7 @@ def config_files(paths: Sequence[Path | str]) -> list[Path]:
 
 
 def describes_gpu(configs: Sequence[Path]) -> bool:
+    """Whether the files are a whole GPU, and not only changes to one."""
     options = read_config(configs).keys()
     return any(required <= options for required in _WHOLE_GPU)
 

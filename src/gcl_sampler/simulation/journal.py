@@ -46,7 +46,7 @@ class JournalReader:
         self._written, self._kept = GrowingFile(written), kept
 
     def new_launches(self) -> list[int]:
-        """Those that finished since the last call."""
+        """The launches that finished since the last call."""
         lines = self._written.new_lines()
         if lines and self._kept:
             try:
@@ -60,7 +60,7 @@ class JournalReader:
 
 
 def resumable_outcomes(kept: Path, launches: Sequence[int]) -> list[Outcome]:
-    """Those of the first launches, if an interrupted run got far enough for them to be worth keeping."""
+    """The outcomes that an interrupted run has finished, or none if it was too short to be worth resuming."""
     found: dict[int, Outcome] = {}
     for line in GrowingFile(kept).new_lines():
         with suppress(ValueError, KeyError, TypeError, RecursionError):

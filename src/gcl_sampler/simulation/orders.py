@@ -48,7 +48,7 @@ class Order:
 
     @property
     def is_one_process(self) -> bool:
-        """A simulator that starts every launch cold gains nothing by running the program in one."""
+        """Whether the whole program runs in one process, which is pointless if L2 does not carry over."""
         return self.in_order and self.design.simulator.identity.keeps_l2
 
     @cached_property
@@ -64,12 +64,12 @@ class Order:
         )
 
     def can_share(self, launches: Sequence[int], starts: Mapping[int, Start]) -> bool:
-        """Whether it is also wise to run them in one process."""
+        """Whether they can follow one another, and one process for them would not hold up the queue."""
         return (
             self.can_follow(launches, starts)
             and len(launches) <= MAX_SHARING
             and sum(self.costs[launch] for launch in launches) <= self._shared_cycles
-            # A process has one clock, which could not time each sample.
+            # A timeout is for each sample, and can only be set on a whole process.
             and self.design.settings.timeout is None
         )
 

@@ -37,7 +37,7 @@ class Pace(NamedTuple):
 
 
 def expected_pace(simulator: str, table: LaunchTable) -> Pace:
-    """In predicted cycles."""
+    """The CPU time for each of the workload's predicted cycles, and for starting a job."""
     rates = _RATES.get(simulator, _ACCEL_SIM)
     instructions_per_cycle = table.facts["warp_instructions"].sum() / table.prediction.cycles.sum()
     seconds_per_cycle = float(rates.cycle_s + rates.warp_instruction_s * instructions_per_cycle) or 1e-9

@@ -72,7 +72,7 @@ def _layout_of(gpu: Gpu) -> L2Layout:
 
 
 def _may_find_leftovers(samples: Samples) -> bool:
-    """Whether the program may have evicted, or the samples may evict, a line that earlier samples left."""
+    """Whether lines that earlier samples left in L2 could change these samples' hits or evictions."""
     stakes = samples.stakes
     return bool(stakes.at_risk.any() or (stakes.ages >= stakes.layout.ways // 2).any())
 

@@ -33,7 +33,7 @@ class SimulatorRequest:
     configs: tuple[Path, ...] = ()
     given_binary: Path | None = None
     launch_latency: int | None = None
-    """In place of the configs' own."""
+    """Replaces the launch latency that the configs set."""
     milestones: bool = False
     whole_traces: Path | None = None
     """The workload, for a simulator that reads its own format. None if jobs are not its whole launches."""
@@ -68,9 +68,9 @@ class Identity:
     """A caveat that every output made from these results must carry."""
     clock_mhz: float | None = None
     build_digest: str | None = None
-    """Of the simulator's program alone."""
+    """The digest of the simulator's program, without its options."""
     options_digest: str | None = None
-    """Of the modelled GPU alone, without the launch latency."""
+    """The digest of the modelled GPU's options, without the launch latency."""
     cacheable: bool = True
     """False if the simulator could change without `digest` changing."""
 
@@ -97,7 +97,7 @@ class Job:
     stop_after: int | None = None
     """The simulator may stop once this many thread instructions are complete, and count up to there."""
     on_finish: "Callable[[Outcome], None] | None" = None
-    """In a run of the whole program, a simulator that yields its outcomes late tells this of each at once."""
+    """Set in a full run. A simulator that yields outcomes only at its end calls it as the launch finishes."""
 
 
 @dataclass(frozen=True)

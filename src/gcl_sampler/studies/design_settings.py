@@ -30,7 +30,7 @@ from gcl_sampler.support.located_yaml import nearest_hint
 
 
 class StudyDesigns:
-    """`keys` gives each design's name in a plan's directory, where the baseline has none."""
+    """The designs' settings. `keys` maps their names to those in a plan's directory, "" for the baseline."""
 
     def __init__(self, study: StudyFile) -> None:
         self._study = study
@@ -78,7 +78,7 @@ class StudyDesigns:
     def _hardware(
         self, options: Mapping[str, Any], binary: Path | str | None
     ) -> tuple[str | None, Sequence[Path], Sequence[Path]]:
-        """A GPU as `--gpu` takes it, or else the files that describe one; and the files that change it."""
+        """The value for `--gpu`, the files that describe a whole GPU, and the files that change it."""
         gpu, files = options.get("gpu"), config_files(options.get("configs", ()))
         whole, changes = split_whole_gpu(files)
         if whole:
@@ -117,7 +117,7 @@ class StudyDesigns:
         return find_config_names(self._binaries)
 
     def _with_borrowed_configs(self, settings: SimulationSettings, traced: Hardware) -> SimulationSettings:
-        """A patched binary is often copied out of its source tree, and then takes another's stock configs."""
+        """A binary outside its source tree, as a patched one often is, gets another's stock configs."""
         preset = PRESETS.get(settings.gpu.lower()) if settings.gpu else traced.preset
         is_accel_sim = choose_simulator(settings.simulator, settings.binary).name == ACCEL_SIM
         if not (preset and is_accel_sim) or describes_gpu(config_files(settings.configs)):

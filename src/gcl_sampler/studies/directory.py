@@ -18,7 +18,7 @@ WORKLOADS_DIRECTORY = "workloads"
 
 
 def _is_our_stats_table(path: Path) -> bool:
-    """Accel-Sim's own starts with the simulator's build, and ours with the cycles."""
+    """Our table starts with the cycles, and one from Accel-Sim's script with the simulator's build."""
     first, _, rest = head(path).partition(b"\n")
     return first.startswith(STATS_DIVIDER.encode()) and rest.startswith(b"gpu_tot_sim_cycle")
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from gcl_sampler.plans.paired import Ratio
-from gcl_sampler.plans.results import TIME as TIME
 from gcl_sampler.plans.verdicts import Verdict
 from gcl_sampler.support.documents import read_document, validated
 from gcl_sampler.support.files import atomic_write

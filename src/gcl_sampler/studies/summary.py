@@ -9,13 +9,12 @@ from gcl_sampler.plans.paired import Ratio, SampleResults, geometric_mean, paire
 from gcl_sampler.plans.provenance import Provenance
 from gcl_sampler.plans.question import Aspect, differences, listed
 from gcl_sampler.plans.ratios import counters_named, parse_ratio, ratios_named
-from gcl_sampler.plans.results import CYCLES
+from gcl_sampler.plans.results import CYCLES, TIME
 from gcl_sampler.plans.verdicts import Verdict, describe, judge
 from gcl_sampler.profiles.labels import distinct_labels
 from gcl_sampler.profiles.names import short_name
 from gcl_sampler.studies.kernel_changes import KernelTotals, rank_changes
 from gcl_sampler.studies.result import (
-    TIME,
     DesignOnWorkload,
     DesignSummary,
     KernelChange,

@@ -81,7 +81,7 @@ def _larger_plan(runs: Mapping[str, DesignRun]) -> Plan | None:
 
 
 def _undecided(runs: Mapping[str, DesignRun], baseline: DesignRun) -> Iterable[tuple[str, Floats]]:
-    """Each design that more samples could decide, with its samples' variances over the one that would."""
+    """Each design that more samples could decide, with its samples' variances in units of the goal."""
     for name, run in runs.items():
         ours, theirs = run.sample_results, baseline.sample_results
         if (cycles := paired_ratio(ours, theirs)) is None or cycles.low is None:

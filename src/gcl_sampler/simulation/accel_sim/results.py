@@ -71,7 +71,7 @@ def results_from_log(
 def _require_same_kernels(
     path: Path, logged: Mapping[int, LoggedLaunch], traced: Mapping[int, KernelCall], agree: Agree
 ) -> None:
-    """Instruction counts cannot tell, since a simulator's differ from the trace's by up to 1%."""
+    """Compare names and sizes only. A simulator's instruction counts differ from the trace's by up to 1%."""
     different = [number for number in sorted(traced) if not agree(logged[number].call, traced[number])]
     if different:
         number = different[0]
