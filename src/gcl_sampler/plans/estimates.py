@@ -68,13 +68,24 @@ def estimate(
         totals[name] = _Quantity(float(weights @ values), margin)
     estimates = {}
     for name, quantity in _metrics(totals).items():
-        low, high = quantity.value - quantity.margin, quantity.value + quantity.margin
-        low = max(low, 0.0) if quantity.value >= 0 else low
-        high = min(high, 1.0) if name in FRACTIONS and quantity.value <= 1 else high
         # A profile's times say how cycles vary, but not how misses or instructions do.
         is_bounded = has_interval and (name == CYCLES or plan.profile is None)
-        estimates[name] = Estimate(quantity.value, low, high) if is_bounded else Estimate(quantity.value)
+        estimates[name] = _bounded(name, quantity) if is_bounded else Estimate(quantity.value)
     return estimates
+
+
+def estimate_launch(counters: Mapping[str, float], margins: Mapping[str, float]) -> dict[str, Estimate]:
+    """The same metrics for one launch, from its counters and their 95% half-widths."""
+    totals = {name: _Quantity(value, margins.get(name, 0)) for name, value in counters.items()}
+    totals.pop(OCCUPANCY, None)
+    return {name: _bounded(name, quantity) for name, quantity in _metrics(totals).items()}
+
+
+def _bounded(name: str, quantity: _Quantity) -> Estimate:
+    low, high = quantity.value - quantity.margin, quantity.value + quantity.margin
+    low = max(low, 0.0) if quantity.value >= 0 else low
+    high = min(high, 1.0) if name in FRACTIONS and quantity.value <= 1 else high
+    return Estimate(quantity.value, low, high)
 
 
 def combined_margin(margins: Floats) -> float:
