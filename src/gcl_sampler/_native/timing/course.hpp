@@ -19,6 +19,8 @@ struct Snapshot {
     bool has_l2 = false;
     std::vector<std::uint64_t> l2;  // as Memory::contents gives it
     std::int64_t in_flight = 0;     // thread instructions; a store no longer counts once it is issued
+    std::int64_t unanswered = 0;    // accesses to memory that are under way
+    Cycle unanswered_cycles = 0;    // how long they have been, in all
 
     // Returns where to write the positions of the block's warps.
     std::uint32_t* add_block(std::int64_t turn, int sm, int warps) {

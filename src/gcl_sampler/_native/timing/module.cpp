@@ -96,8 +96,10 @@ nb::list to_python(std::vector<Snapshot> course, int warps_per_block) {
     for (Snapshot& each : course) {
         each.counters.cycles = each.time;
         const nb::object l2 = each.has_l2 ? to_numpy(std::move(each.l2), 1) : nb::none();
+        // On average, an access that is under way is halfway through its trip.
+        const Cycle trip = 2 * each.unanswered_cycles / std::max<std::int64_t>(1, each.unanswered);
         snapshots.append(nb::make_tuple(to_python(each.counters), each.counters.thread_instructions - each.in_flight,
-                                        each.blocks_dealt, to_numpy(std::move(each.blocks), 2),
+                                        trip, each.blocks_dealt, to_numpy(std::move(each.blocks), 2),
                                         to_numpy(std::move(each.positions), warps_per_block), l2));
     }
     return snapshots;

@@ -103,7 +103,7 @@ void Run::simulate_until(Cycle limit) {
     while (has_work() && (now_ < limit || !has_blocks())) {
         if (course_.is_due(elapsed()) && has_blocks()) {
             Snapshot& snapshot = course_.take(elapsed(), dealer_.dealt(), context_.counters, context_.memory);
-            for (const auto& sm : sms_) sm->add_blocks_to(snapshot);
+            for (const auto& sm : sms_) sm->add_to(snapshot, now_);
         }
         const Cycle end = now_ + quantum_cycles(context_.machine);
         context_.memory.begin_quantum(now_);

@@ -103,9 +103,13 @@ void Sm::restart_measuring(Cycle now) {
     }
 }
 
-void Sm::add_blocks_to(Snapshot& snapshot) {
-    for (const int number : operations_.in_flight.numbers())
-        if (operations_[number].action != Action::store) snapshot.in_flight += operations_[number].step.lanes;
+void Sm::add_to(Snapshot& snapshot, Cycle now) {
+    for (const int number : operations_.in_flight.numbers()) {
+        const Operation& operation = operations_[number];
+        if (operation.action != Action::store) snapshot.in_flight += operation.step.lanes;
+        snapshot.unanswered += operation.unanswered;
+        snapshot.unanswered_cycles += operation.unanswered * (now - operation.started);
+    }
     for (const BlockSlot& slot : blocks_) {
         if (slot.free_at != never) continue;
         std::uint32_t* positions = snapshot.add_block(slot.block.turn, id_, context_.launch.warps_per_block);

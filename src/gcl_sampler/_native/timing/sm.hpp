@@ -53,7 +53,7 @@ public:
     void resume(std::vector<std::optional<Block>> blocks, Cycle now);
     // The gaps and waits that are under way count from `now`, as halves.
     void restart_measuring(Cycle now);
-    void add_blocks_to(Snapshot& snapshot);
+    void add_to(Snapshot& snapshot, Cycle now);
 
 private:
     struct BlockSlot {

@@ -22,6 +22,7 @@ class Snapshot:
 
     counters: dict[str, int]
     completed: int  # the thread instructions that are no longer in flight
+    trip_cycles: int  # how long the memory accesses that are under way take, with all their queueing
     blocks_dealt: int
     resident: NDArray[np.int64]
     positions: NDArray[np.uint32]

@@ -131,7 +131,7 @@ class TimingModel:
             return course
         end = outcome["counters"] | {"cycles": outcome["counters"]["cycles"] - self._machine.launch_latency}
         nothing = course[0].resident[:0], course[0].positions[:0]
-        return [*course, Snapshot(end, end["thread_instructions"], header.block_count, *nothing, None)]
+        return [*course, Snapshot(end, end["thread_instructions"], 0, header.block_count, *nothing, None)]
 
     def _counters(self, outcome: "_timing._Outcome", header: Header, skips: list[Skip]) -> dict[str, float]:
         totals = outcome["totals"]
