@@ -10,7 +10,6 @@ from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.miniatures import cutting
 from gcl_sampler.miniatures.cutting import IndexedTrace
 from gcl_sampler.miniatures.modelling import ModelledLaunch
-from gcl_sampler.miniatures.windows import choose_windows
 from gcl_sampler.traces import Launch, read_launch, summarise
 from tests.proxy import kernels
 from tests.traces.synthetic import GLOBAL_BASE, GROUPED, Form, Step, kernel_of, streaming, write_kernel
@@ -120,7 +119,7 @@ def test_a_launch_of_two_phases_gets_a_window_in_each(tmp_path):
         yield Step(0x20, "EXIT", mask=lanes)
 
     launch = modelled(tmp_path, kernel_of(steps, (2, 1, 1), (256, 1, 1)))
-    early, late = choose_windows(launch.whole.course, TWO_SMS, 2, 1000)
+    early, late = launch.timeline.choose_windows(2, 1000)
     loading = next(each for each in launch.whole.course if each.counters["dram_reads"] == 16 * 40 * 4)
     assert early.end.counters["cycles"] <= loading.counters["cycles"] <= late.start.counters["cycles"]
     assert early.share == pytest.approx(loading.counters["cycles"] / launch.cycles, abs=0.05)

@@ -76,7 +76,9 @@ class Manner:
     ) -> None: ...
 
 # The fields of simulation.builtin.course.Snapshot, and those of Skip.
-_Snapshot = tuple[dict[str, int], int, int, NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint64] | None]
+_Snapshot = tuple[
+    dict[str, int], int, int, int, NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint64] | None
+]
 _Skip = tuple[dict[str, int], float, dict[str, int], float, float]
 
 class _Outcome(TypedDict):

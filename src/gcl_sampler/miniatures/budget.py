@@ -4,33 +4,60 @@ Errors are 95% half-widths, relative to the launch's cycles.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
+from gcl_sampler.miniatures.errors import USUAL_LAUNCH_CYCLES, Character
 from gcl_sampler.plans.estimates import combined_margin
 from gcl_sampler.plans.table import Floats
 
-# A launch of this length takes this many cycles to estimate within this error.
-_USUAL_LAUNCH_CYCLES, _USUAL_COST_CYCLES, USUAL_ERROR = 100_000, 7_000, 0.05
-# A longer launch has more phases to cover, so its cost grows, but slowly.
-_LENGTH_EXPONENT = 1 / 3
-_ERROR_EXPONENT = 0.8
-# Below this, filling and draining the GPU outweigh the work.
-FEWEST_CYCLES = 4_000
+# A launch of the usual length gets at least this many cycles at this error, so that its phases are covered.
+_USUAL_COST_CYCLES, USUAL_ERROR = 6_000, 0.05
+# That cost grows with this power of the length, and falls with this power of the error.
+_COST_EXPONENT = 0.4
+_COST_STEP = 1.1
+# In a shorter window, filling the GPU's pipelines and queues would outweigh the work.
+_SHORTEST_WINDOW_CYCLES, _SHORTEST_WINDOW_TRIPS = 2_500, 4
+_MOST_WINDOWS = 8
 # A launch stays whole unless it would cost less than this share of itself.
 LARGEST_SHARE = 0.5
 SMALLEST_ERROR, LARGEST_ERROR = 0.004, 0.1
 # Errors are rounded down to such steps, so that plans which differ a little share their cached results.
-_STEPS_PER_DOUBLING = 4
+_STEPS_PER_DOUBLING = 8
+_TABULATED_CYCLES = np.geomspace(_SHORTEST_WINDOW_CYCLES, 1e13, 129)
+
+
+def window_count(launch: Character, cost: float) -> int:
+    """Into how many windows to divide `cost` cycles."""
+    shortest = max(_SHORTEST_WINDOW_CYCLES, _SHORTEST_WINDOW_TRIPS * launch.trip_cycles)
+    return min(max(1, int(cost / shortest)), _MOST_WINDOWS)
+
+
+def least_cost(launch: Character, error: float) -> float:
+    """The cycles to simulate for this error, if the simulator agrees with the model. It may be all."""
+    cost = _USUAL_COST_CYCLES * (launch.cycles / USUAL_LAUNCH_CYCLES * USUAL_ERROR / error) ** _COST_EXPONENT
+    cost = max(cost, _SHORTEST_WINDOW_CYCLES)
+    while cost <= LARGEST_SHARE * launch.cycles:
+        count = window_count(launch, cost)
+        if launch.total_error(launch.chance_error(cost / count) / math.sqrt(count), cost) <= error:
+            return cost
+        cost *= _COST_STEP
+    return launch.cycles
 
 
 def cost_of(cycles: Floats | float, error: float) -> Floats:
-    """The cycles to simulate of launches this long. It is all of them for a launch that stays whole."""
+    """`least_cost` for launches of which only the length is known."""
+    lengths = np.asarray(cycles, float)
     if error < SMALLEST_ERROR:
-        return np.asarray(cycles, float)
-    length = (np.asarray(cycles) / _USUAL_LAUNCH_CYCLES) ** _LENGTH_EXPONENT
-    cost = np.maximum(_USUAL_COST_CYCLES * length * (USUAL_ERROR / error) ** _ERROR_EXPONENT, FEWEST_CYCLES)
-    return np.where(cost <= LARGEST_SHARE * np.asarray(cycles), cost, cycles)
+        return lengths
+    shares = np.exp(np.interp(np.log(np.maximum(lengths, 1)), np.log(_TABULATED_CYCLES), _log_shares(error)))
+    return np.where(shares <= LARGEST_SHARE, shares * lengths, lengths)
+
+
+@lru_cache
+def _log_shares(error: float) -> Floats:
+    return np.log([least_cost(Character(cycles), error) / cycles for cycles in _TABULATED_CYCLES.tolist()])
 
 
 def error_of_each(cycles: Floats, weights: Floats, total_error: float) -> float:

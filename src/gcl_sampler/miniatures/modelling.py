@@ -1,12 +1,13 @@
 """Run a whole launch on the built-in model, and cut miniatures from its course."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.gpu.machine import Machine
 from gcl_sampler.miniatures.cutting import IndexedTrace
-from gcl_sampler.miniatures.windows import TimeWindow
+from gcl_sampler.miniatures.windows import Timeline, TimeWindow
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.simulation.builtin.model import LaunchResult, TimingModel
 from gcl_sampler.simulation.builtin.simulator import run_launch
@@ -18,17 +19,11 @@ _HANDOVERS = ("SYNCS", "BAR.ARV", "UCGABAR", "WARPGROUP", "ARRIVES")
 
 @dataclass(frozen=True)
 class ModelledWindow:
-    """A window's trace, the L2 that it starts from, and the built-in model's result for it."""
+    """The L2 that a window's miniature starts from, and the built-in model's result for it."""
 
-    window: TimeWindow
-    trace: Path
     l2: Footprint | None
     stop_after: int | None  # as in Job
     result: LaunchResult
-
-    @property
-    def cycles(self) -> float:
-        return self.result.counters_at(self.stop_after)[CYCLES]
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,10 @@ class ModelledLaunch:
     def cycles(self) -> float:
         return self.whole.counters[CYCLES]
 
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.whole.course, self.machine)
+
     @property
     def has_handovers(self) -> bool:
         return any(each.opcode.startswith(_HANDOVERS) for each in self.whole.instructions)
@@ -58,12 +57,11 @@ class ModelledLaunch:
     def miniature(self, window: TimeWindow, path: Path, *, warm: bool, overruns: bool) -> ModelledWindow:
         """Write the window's trace and run it. Without `warm`, L2 starts empty.
 
-        Which warps finish last is a matter of chance, and differs between simulators. So a trace that
-        `overruns` goes on past the window's end, and the simulator is stopped there while all are still busy.
+        A trace that `overruns` goes on past the window's end, where the simulator is to be stopped.
         """
         end = window.overrun if overruns else window.end
         self.trace.write_window(window.start, end, path, {})
         l2 = window.start.l2() if warm else None
         result = run_launch(TimingModel(self.machine, l2), Launch.from_file(path), keep_course=True)
         work = window.end.counters["thread_instructions"] - window.start.counters["thread_instructions"]
-        return ModelledWindow(window, path, l2, work if end is not window.end and work > 0 else None, result)
+        return ModelledWindow(l2, work if end is not window.end and work > 0 else None, result)

@@ -6,23 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gcl_sampler.miniatures.errors import Character
 from gcl_sampler.miniatures.windows import TimeWindow
 from gcl_sampler.plans.results import CYCLES, OCCUPANCY
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.simulation.simulator import Counters, Outcome
 
-# Two simulators that agree still differ by chance: by this much, at 95%, on a miniature of 10,000 cycles.
-_CHANCE_ERROR, _CHANCE_CYCLES = 0.013, 10_000
-# The disagreement that is assumed on whatever the miniatures do not show, beyond what they do show.
-_USUAL_DISAGREEMENT = 0.06
-_VARIETY_WEIGHT = 0.5
-# Blocks that fall into step make the whole GPU swing between phases. A window inherits the model's rhythm, so
-# it cannot show a simulator that finds another. This error, times the squared swing, allows for that.
-_RHYTHM_ERROR = 0.16
-# Counts of the memory system, against the cycles' margin.
+# The relative margin of a count of the memory system, over that of the cycles.
 _COUNT_MARGIN_RATIO = 1.5
-# A counter that is rare in a miniature is corrected less: as if this share of its mean rate had agreed.
+# A count that is rare in the miniatures says little, so this share of the launch's is added to both sides.
 _AGREEING_SHARE = 0.05
+# The further margin of a counter that the model does not have.
 _UNMODELLED_ERROR = 0.1
 _EXACT = ("warp_instructions", "thread_instructions")
 
@@ -39,33 +33,32 @@ class ComparedWindow:
     def ratio(self) -> float:
         return max(1, self.simulated.counters[CYCLES]) / self.modelled[CYCLES]
 
+    @property
+    def unlikeness(self) -> float:
+        """The window's own, and how far the cut has changed its length in the model. It is 1 at most."""
+        return min(1, self.window.unlikeness + abs(1 - self.window.cycles / self.modelled[CYCLES]))
 
-def cycles_error(windows: Sequence[TimeWindow], modelled_cycles: Floats, ratios: Floats) -> float:
-    """The relative 95% half-width of the scaled-back cycles.
 
-    A miniature's ratio is wrong for the launch to the extent that the miniature is unlike it, and the more so
-    the more the two simulators disagree.
+def windows_error(character: Character, comparisons: Sequence[ComparedWindow]) -> float:
+    """The relative 95% half-width of the windows' mean ratio.
+
+    Besides chance, a ratio is wrong for its cluster to the extent that the miniature is unlike the cluster,
+    and the more so the more the two simulators disagree. Half of that variance is common to all windows.
     """
-    shares, lengths = np.array([[window.share, window.cycles] for window in windows]).T
-    distortion = np.abs(1 - lengths / modelled_cycles)
-    unlikeness = distortion + [window.mismatch + _VARIETY_WEIGHT * window.variety for window in windows]
-    disagreement = np.log(ratios)
-    transfer = np.minimum(unlikeness, 1) * (_USUAL_DISAGREEMENT + np.abs(disagreement))
-    chance = _CHANCE_ERROR * np.sqrt(_CHANCE_CYCLES / modelled_cycles)
-    scatter = disagreement - shares @ disagreement
-    independent = np.linalg.norm(shares * np.sqrt(chance**2 + scatter**2 + transfer**2 / 2))
-    unseen = max(0.1, 1 - lengths.sum() / windows[0].launch_cycles)
-    # Few windows say little about their own scatter.
-    caution = 1 + 0.5 / len(windows)
-    rhythm = _RHYTHM_ERROR * min(windows[0].launch_swing, 1) ** 2
-    return math.hypot(caution * independent, caution * shares @ transfer / math.sqrt(2), rhythm) * unseen
+    shares = np.array([each.window.share for each in comparisons])
+    disagreement = np.log([each.ratio for each in comparisons])
+    chance = np.array([character.chance_error(each.modelled[CYCLES]) for each in comparisons])
+    scatter = np.abs(disagreement - shares @ disagreement)
+    transfer = np.array([each.unlikeness for each in comparisons]) * np.abs(disagreement) / math.sqrt(2)
+    separate = np.linalg.norm(shares * np.hypot(np.maximum(chance, scatter), transfer))
+    return math.hypot(separate, shares @ transfer)
 
 
-def scale_back(whole: Counters, comparisons: Sequence[ComparedWindow]) -> Outcome:
+def scale_back(whole: Counters, character: Character, comparisons: Sequence[ComparedWindow]) -> Outcome:
     """`whole` is the model's result for the launch. Each counter is multiplied by the miniatures' ratio."""
-    shares, ratios = np.array([[each.window.share, each.ratio] for each in comparisons]).T
-    modelled_cycles = np.array([each.modelled[CYCLES] for each in comparisons], float)
-    error = cycles_error([each.window for each in comparisons], modelled_cycles, ratios)
+    shares, modelled_cycles = np.array([[each.window.share, each.modelled[CYCLES]] for each in comparisons]).T
+    covered = sum(each.window.cycles for each in comparisons)
+    error = character.total_error(windows_error(character, comparisons), covered)
     # How many times each miniature fits into the part of the launch that it stands for.
     factors = shares * whole[CYCLES] / modelled_cycles
     outcomes = [each.simulated for each in comparisons]

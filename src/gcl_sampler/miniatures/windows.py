@@ -1,113 +1,146 @@
-"""Choose the stretches of a launch's course that stand for all of it."""
+"""Choose the periods of a launch's course that stand for all of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcl_sampler.gpu.machine import Machine
+from gcl_sampler.miniatures.errors import Character
 from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.plans.table import Floats
 from gcl_sampler.simulation.builtin.course import Snapshot
-from gcl_sampler.simulation.builtin.skips import dram_peak
+from gcl_sampler.simulation.builtin.skips import BUSY_DRAM, dram_peak
 
-# How much the place in the launch counts beside the behaviour, so that an even launch is split by time.
-_TIME_WEIGHT = 0.1
-_CLUSTERING_ROUNDS = 20
-# How far a miniature may go on past its window, as a share of the window.
-_OVERRUN = 0.3
-# The length of the stretches between which a launch's swing is measured.
+# How much a period's place in the launch counts beside its use of the GPU. An even launch is split by time.
+_PLACE_WEIGHT = 0.1
+# A miniature goes on past its window by this share of the window, and by this many cycles at least.
+_OVERRUN_SHARE, _LEAST_OVERRUN_CYCLES = 0.25, 1_000
+# The length of the periods between which a launch's swing is measured.
 _SWING_CYCLES = 4_000
 
 
 @dataclass(frozen=True, eq=False)
 class TimeWindow:
-    """A stretch of the course, which stands for `share` of the launch's cycles.
+    """A period of the course, which stands for a cluster of periods with `share` of the launch's cycles.
 
-    `mismatch` is how far its use of the GPU's resources is from the mean of that share, and `variety` is how
-    far a typical stretch of the share is. Both are relative to the launch's mean use, as is `launch_swing`,
-    which is how much the use typically changes from one short stretch of the launch to the next.
+    `unlikeness` says how far its use of the GPU is from theirs, relative to the launch's mean use. `overrun`
+    is where its miniature ends if the simulator can be stopped at `end`.
     """
 
     start: Snapshot
     end: Snapshot
-    overrun: Snapshot  # a little after the end, or the launch's end
+    overrun: Snapshot
     share: float
-    mismatch: float
-    variety: float
-    launch_cycles: float
-    launch_swing: float
+    unlikeness: float
 
     @property
     def cycles(self) -> int:
         return self.end.counters[CYCLES] - self.start.counters[CYCLES]
 
 
-def choose_windows(
-    course: list[Snapshot], machine: Machine, count: int, cycles: float, taken: Sequence[TimeWindow] = ()
-) -> list[TimeWindow]:
-    """Up to `count` windows of about `cycles` each. The course's last snapshot is the launch's end.
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """How a launch used the GPU over time. The course's last snapshot is the launch's end."""
 
-    Stretches of that length are clustered by how they use the GPU, and each cluster gives the window that is
-    nearest to its mean. None starts where one of those `taken` does, unless there is no other choice.
-    """
-    times = np.array([snapshot.counters[CYCLES] for snapshot in course], float)
-    usage = _usage(course, times, machine)
+    course: list[Snapshot]
+    machine: Machine
 
-    def rates(starts: Floats, ends: Floats) -> Floats:
-        columns = [np.interp(ends, times, each) - np.interp(starts, times, each) for each in usage.T]
-        place = _TIME_WEIGHT * (starts + ends) / 2 / times[-1]
-        return np.column_stack([np.array(columns).T / (ends - starts)[:, None], place])
+    @cached_property
+    def character(self) -> Character:
+        cycles = float(self._times[-1])
+        periods = int(np.clip(cycles / _SWING_CYCLES, 2, len(self.course) // 4 + 2))
+        changes = np.diff(self._even_periods(periods)[:, :-1], axis=0)
+        trips = [snapshot.trip_cycles for snapshot in self.course]
+        return Character(cycles, float(np.median(np.linalg.norm(changes, axis=1))), float(np.mean(trips)))
 
-    edges = np.linspace(0, times[-1], max(count, round(2 * times[-1] / cycles)) + 1)
-    stretches = rates(edges[:-1], edges[1:])
-    firsts = np.flatnonzero([snapshot.packed_l2 is not None for snapshot in course])
-    firsts = firsts[times[firsts] <= max(0, times[-1] - cycles)]
-    unused = np.isin(times[firsts], [window.start.counters[CYCLES] for window in taken], invert=True)
-    firsts = firsts[unused] if unused.any() else firsts
-    lasts = np.maximum(np.abs(times - (times[firsts] + cycles)[:, None]).argmin(axis=1), firsts + 1)
-    candidates = rates(times[firsts], times[lasts])
+    def choose_windows(self, count: int, cycles: float, taken: Sequence[TimeWindow] = ()) -> list[TimeWindow]:
+        """Up to `count` windows of about `cycles` each, which avoid the starts of those already `taken`.
 
-    steps = np.linspace(0, times[-1], int(np.clip(times[-1] / _SWING_CYCLES, 2, len(course) // 4 + 2)) + 1)
-    swing = float(np.median(np.linalg.norm(np.diff(rates(steps[:-1], steps[1:])[:, :-1], axis=0), axis=1)))
+        Periods are clustered by how they use the GPU, and each cluster gives the window nearest to its mean.
+        """
+        times = self._times
+        periods = self._even_periods(max(count, round(2 * times[-1] / cycles)))
+        firsts = self._possible_starts(cycles, taken)
+        lasts = np.maximum(np.abs(times - (times[firsts] + cycles)[:, None]).argmin(axis=1), firsts + 1)
+        candidates = self._features(times[firsts], times[lasts])
 
-    labels = _cluster(stretches, count)
-    windows: dict[int, TimeWindow] = {}
-    for label in np.unique(labels):
-        members = stretches[labels == label]
-        centre = members.mean(axis=0)
-        best = int(np.linalg.norm(candidates - centre, axis=1).argmin())
-        mismatch = float(np.linalg.norm((candidates[best] - centre)[:-1]))
-        variety = float(np.linalg.norm((members - centre)[:, :-1], axis=1).mean())
-        share = len(members) / len(stretches) + (windows[best].share if best in windows else 0)
-        start, end = course[firsts[best]], course[lasts[best]]
-        overrun = course[min(len(course) - 1, lasts[best] + round(_OVERRUN * (lasts[best] - firsts[best])))]
-        windows[best] = TimeWindow(start, end, overrun, share, mismatch, variety, times[-1], swing)
-    return [windows[best] for best in sorted(windows)]
+        members: dict[int, list[Floats]] = {}
+        for cluster in _clusters(periods, count):
+            nearest = np.linalg.norm(candidates - cluster.mean(axis=0), axis=1).argmin()
+            members.setdefault(int(nearest), []).extend(cluster)
+        windows = []
+        for place, alike in sorted(members.items()):
+            differences = (np.array(alike) - candidates[place])[:, :-1]
+            # Differences that cancel within the cluster do less harm than one that all its periods share.
+            shared = np.linalg.norm(differences.mean(axis=0))
+            unlikeness = float(shared + np.linalg.norm(differences, axis=1).mean()) / 2
+            start, end = self.course[firsts[place]], self.course[lasts[place]]
+            share = len(alike) / len(periods)
+            windows.append(TimeWindow(start, end, self._overrun(start, end), share, unlikeness))
+        return windows
+
+    def _possible_starts(self, cycles: float, taken: Sequence[TimeWindow]) -> NDArray[np.int64]:
+        """Places in the course. A window needs the L2 of its start, which only some snapshots keep."""
+        has_l2 = np.array([snapshot.packed_l2 is not None for snapshot in self.course])
+        fits = has_l2 & (self._times <= max(0, self._times[-1] - cycles))
+        is_new = fits & ~np.isin(self._times, [window.start.counters[CYCLES] for window in taken])
+        return np.flatnonzero(is_new if is_new.any() else fits)
+
+    def _overrun(self, start: Snapshot, end: Snapshot) -> Snapshot:
+        """Which warps finish last is a matter of chance, so simulators are compared while all are busy.
+
+        A busy DRAM is the exception. It makes instructions complete in bursts, but ends its work on time.
+        """
+        cycles, reads, writes = (
+            end.counters[name] - start.counters[name] for name in (CYCLES, "dram_reads", "dram_writes")
+        )
+        if reads + writes >= BUSY_DRAM * dram_peak(self.machine) * cycles:
+            return end
+        wanted = end.counters[CYCLES] + max(_OVERRUN_SHARE * cycles, _LEAST_OVERRUN_CYCLES)
+        return self.course[min(int(self._times.searchsorted(wanted)), len(self.course) - 1)]
+
+    def _even_periods(self, count: int) -> Floats:
+        edges = np.linspace(0, self._times[-1], count + 1)
+        return self._features(edges[:-1], edges[1:])
+
+    def _features(self, starts: Floats, ends: Floats) -> Floats:
+        """A row for each period: its rate of using each resource, and last its place in the launch."""
+        times = self._times
+        used = [np.interp(ends, times, each) - np.interp(starts, times, each) for each in self._usage.T]
+        place = _PLACE_WEIGHT * (starts + ends) / 2 / times[-1]
+        return np.column_stack([np.array(used).T / (ends - starts)[:, None], place])
+
+    @cached_property
+    def _times(self) -> Floats:
+        return np.array([snapshot.counters[CYCLES] for snapshot in self.course], float)
+
+    @cached_property
+    def _usage(self) -> Floats:
+        """For each snapshot, the use of each resource so far. The launch's mean rates form a unit vector."""
+        machine, times = self.machine, self._times
+        # Few launches get over half of the issue slots or of the L1's banks, so that counts as their peak.
+        peaks = {
+            "warp_instructions": machine.sm_count * machine.schedulers / 2,
+            "l1_accesses": machine.sm_count * machine.l1_banks / 2,
+            "l2_accesses": machine.l2_slices * machine.l2_rate,
+            "dram_reads": dram_peak(machine),
+            "dram_writes": dram_peak(machine),
+        }
+        used = np.array([[one.counters[name] / peak for name, peak in peaks.items()] for one in self.course])
+        used *= times[-1] / np.linalg.norm(used[-1])
+        blocks = np.array([len(snapshot.resident) for snapshot in self.course])
+        occupied = np.concatenate([[0], np.cumsum(np.diff(times) * blocks[1:])]) / max(1, blocks.max())
+        return np.column_stack([used, occupied / 2])
 
 
-def _usage(course: list[Snapshot], times: Floats, machine: Machine) -> Floats:
-    """For each snapshot, how long each resource has been in use. The launch's mean rates have length 1."""
-    # Few launches get over half of the issue slots or of the L1's banks, so that counts as their peak.
-    peaks = {
-        "warp_instructions": machine.sm_count * machine.schedulers / 2,
-        "l1_accesses": machine.sm_count * machine.l1_banks / 2,
-        "l2_accesses": machine.l2_slices * machine.l2_rate,
-        "dram_reads": dram_peak(machine),
-        "dram_writes": dram_peak(machine),
-    }
-    used = np.array([[each.counters[name] / peak for name, peak in peaks.items()] for each in course])
-    used *= times[-1] / np.linalg.norm(used[-1])
-    blocks = np.array([len(each.resident) for each in course])
-    occupied = np.concatenate([[0], np.cumsum(np.diff(times) * blocks[1:])]) / max(1, blocks.max())
-    return np.column_stack([used, occupied / 2])
+def _clusters(periods: Floats, count: int) -> list[Floats]:
+    """K-Means from an even split in time, which needs no seed."""
+    # Imported late, because commands that shorten nothing should start quickly.
+    from scipy.cluster.vq import kmeans, vq
 
-
-def _cluster(points: Floats, count: int) -> NDArray[np.int64]:
-    """K-means from an even split in time, which needs no seed."""
-    labels = np.arange(len(points)) * count // len(points)
-    for _ in range(_CLUSTERING_ROUNDS):
-        centres = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
-        labels = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
-    return labels
+    centres, _ = kmeans(periods, np.array([part.mean(axis=0) for part in np.array_split(periods, count)]))
+    labels, _ = vq(periods, centres)
+    return [periods[labels == label] for label in np.unique(labels)]

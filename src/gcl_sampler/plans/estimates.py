@@ -16,7 +16,7 @@ HIT_RATES = {"l1_hit_rate": ("l1_misses", "l1_accesses"), "l2_hit_rate": ("l2_mi
 FRACTIONS = (*HIT_RATES, OCCUPANCY)
 _DERIVED = (IPC, *FRACTIONS)
 # The errors of shortening and priming are partly chance, and partly lean one way in all samples.
-MARGIN_CORRELATION = 0.5
+MARGIN_CORRELATION = 1 / 3
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from pathlib import Path
 from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.miniatures.cutting import IndexedTrace
 from gcl_sampler.miniatures.modelling import ModelledLaunch
-from gcl_sampler.miniatures.windows import TimeWindow, choose_windows
+from gcl_sampler.miniatures.windows import TimeWindow
+from gcl_sampler.plans.results import CYCLES
 from gcl_sampler.proxy.cuda.quotas import MIN_FACTOR
 from gcl_sampler.proxy.flow import Flow
 from gcl_sampler.simulation.accel_sim.files import write_kernel_list
@@ -52,7 +53,7 @@ def write_trace_directory(launch: Launch, flow: Flow, factor: float, directory: 
         if repeats and not modelled.has_handovers:
             window, kept = _window(modelled, factor, path)
             if (saving := round(flow.warp_instructions / kept, 4)) >= MIN_FACTOR:
-                cycles = modelled.miniature(window, path, warm=True, overruns=False).cycles
+                cycles = modelled.miniature(window, path, warm=True, overruns=False).result.counters[CYCLES]
                 modelled.trace.write_window(window.start, window.end, path, {FACTOR_KEY: str(saving)})
                 write_kernel_list(directory, [*_priming(modelled, window, path), TRACE_FILE])
                 return Shortening(saving, round(modelled.cycles / cycles, 4), kept, cycles)
@@ -67,7 +68,7 @@ def _window(modelled: ModelledLaunch, factor: float, path: Path) -> tuple[TimeWi
     wanted, cycles = modelled.trace.warp_instructions / factor, modelled.cycles / factor
     for _ in range(_ATTEMPTS):
         cycles = max(cycles / _MARGIN, _SHORTEST_WINDOW_CYCLES)
-        (window,) = choose_windows(modelled.whole.course, modelled.machine, 1, cycles)
+        (window,) = modelled.timeline.choose_windows(1, cycles)
         kept = modelled.trace.write_window(window.start, window.end, path, {})
         if kept <= wanted or cycles == _SHORTEST_WINDOW_CYCLES:
             break

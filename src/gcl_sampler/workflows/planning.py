@@ -16,8 +16,10 @@ from gcl_sampler.sampling.methods import find_method, plan_cost
 from gcl_sampler.sampling.primer_cost import primer_cycles
 
 # What is tried for shortening: these parts of a target error, or under a budget, these errors of a launch.
-_TARGET_PARTS = (0.5, 0.7, 0.9, 0.99)
+_TARGET_PARTS = (0.5, 0.7, 0.85, 0.95, 0.99)
 _LAUNCH_ERRORS = tuple(LARGEST_ERROR / 2**halvings for halvings in range(5))
+# Results may spread more than the plan expects, so sampling keeps this many times its expected error.
+_SAMPLING_RESERVE = 1.1
 
 
 def plan_table(
@@ -47,8 +49,9 @@ def _within_target(
             continue
         narrower = replace(settings, target_error=target * math.sqrt(1 - part**2))
         plan = make_plan(table, traces, method, _with_costs(narrower, table, hoped_error))
-        # Where every launch is a sample, shortening has the whole target.
-        shrink_error = target if plan.takes_every_launch else part * target
+        # Shortening also gets what the samples leave of their part, which is all if they are every launch.
+        sampling_error = min(_SAMPLING_RESERVE * (plan.expected_error or 0), narrower.target_error)
+        shrink_error = math.sqrt(target**2 - sampling_error**2)
         # A heavy sample's error counts many times over, so each may err less than was hoped.
         launch_error = error_of_each(*_cycles_and_weights(plan), shrink_error / 100)
         cost = plan_cost(table, table.rows(plan.launches), _with_costs(settings, table, launch_error))
