@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from gcl_sampler.gpu import PRESETS
-from gcl_sampler.miniatures.budget import cost_of, error_of_each
+from gcl_sampler.miniatures.budget import cost_of, error_of_each, least_cost, opening_cost
+from gcl_sampler.miniatures.errors import Character
 from gcl_sampler.miniatures.shortener import MiniatureShortener
 from gcl_sampler.plans.results import Results
 from gcl_sampler.simulation.builtin import open_builtin
@@ -95,6 +96,25 @@ def test_the_built_in_model_fast_forwards(stock, trace, tmp_path):
 def test_a_simulator_that_is_stopped_before_the_tail_is_compared_at_the_same_point(patched, trace, tmp_path):
     stopping = replace(patched, identity=replace(patched.identity, can_stop=True))
     check_against_whole(stopping, trace, tmp_path, least_speedup=4)
+
+
+@pytest.mark.parametrize("can_stop", [True, False])
+def test_a_launch_that_a_cut_could_hang_is_stopped_early_if_the_simulator_can_be(patched, tmp_path, can_stop):
+    trace = write_kernel(tmp_path, streaming(blocks=200, threads=32, trips=1, work=["FFMA", "BAR.ARV"]))
+    simulator = replace(patched, identity=replace(patched.identity, can_stop=can_stop))
+    whole = simulator.run(job_of(trace, tmp_path)).counters["cycles"]
+    outcome = MiniatureShortener().run(simulator, job_of(trace, tmp_path), 0.05)
+    assert outcome.counters["cycles"] == pytest.approx(whole, abs=outcome.margins.get("cycles", 0))
+    share = (outcome.simulated_cycles - LATENCY) / (whole - LATENCY)
+    assert share == pytest.approx(0.5 if can_stop else 1, abs=0.01)
+
+
+def test_a_launch_that_swings_gets_windows_for_a_loose_error_an_opening_for_a_tight_one_or_neither():
+    launch = Character(200_000, swing=0.9)
+    assert least_cost(launch, 0.06) < 0.1 * launch.cycles
+    assert least_cost(launch, 0.015) == launch.cycles
+    assert 0.5 * launch.cycles < opening_cost(launch, 0.015) <= 0.85 * launch.cycles
+    assert opening_cost(launch, 0.005) == launch.cycles
 
 
 def test_a_sample_whose_miniature_fails_is_simulated_whole(patched, trace, tmp_path):

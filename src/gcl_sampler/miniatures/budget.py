@@ -11,6 +11,7 @@ import numpy as np
 from gcl_sampler.miniatures.errors import USUAL_LAUNCH_CYCLES, Character
 from gcl_sampler.plans.estimates import combined_margin
 from gcl_sampler.plans.table import Floats
+from gcl_sampler.sampling.primer_cost import MAX_PRIMER_SHARE
 
 # A launch of the usual length gets at least this many cycles at this error, so that its phases are covered.
 _USUAL_COST_CYCLES, USUAL_ERROR = 6_000, 0.05
@@ -20,8 +21,12 @@ _COST_STEP = 1.1
 # In a shorter window, filling the GPU's pipelines and queues would outweigh the work.
 _SHORTEST_WINDOW_CYCLES, _SHORTEST_WINDOW_TRIPS = 2_500, 4
 _MOST_WINDOWS = 8
-# A launch stays whole unless it would cost less than this share of itself.
+# A window runs between two of the course's 512 to 1,024 snapshots, so the most windows take this share.
+_LEAST_SHARE = 0.01
+# A launch gets no windows unless they would cost less than this share of it.
 LARGEST_SHARE = 0.5
+# An opening of up to this share costs less than the whole launch, even with its primer.
+_LARGEST_OPENING = 1 - MAX_PRIMER_SHARE
 SMALLEST_ERROR, LARGEST_ERROR = 0.004, 0.1
 # Errors are rounded down to such steps, so that plans which differ a little share their cached results.
 _STEPS_PER_DOUBLING = 8
@@ -37,13 +42,20 @@ def window_count(launch: Character, cost: float) -> int:
 def least_cost(launch: Character, error: float) -> float:
     """The cycles to simulate for this error, if the simulator agrees with the model. It may be all."""
     cost = _USUAL_COST_CYCLES * (launch.cycles / USUAL_LAUNCH_CYCLES * USUAL_ERROR / error) ** _COST_EXPONENT
-    cost = max(cost, _SHORTEST_WINDOW_CYCLES)
+    cost = max(cost, _SHORTEST_WINDOW_CYCLES, _LEAST_SHARE * launch.cycles)
     while cost <= LARGEST_SHARE * launch.cycles:
         count = window_count(launch, cost)
         if launch.total_error(launch.chance_error(cost / count) / math.sqrt(count), cost) <= error:
             return cost
         cost *= _COST_STEP
     return launch.cycles
+
+
+def opening_cost(launch: Character, error: float) -> float:
+    """The cycles to simulate in one piece from the launch's start, for this error. It may be all."""
+    cost = max(LARGEST_SHARE * launch.cycles, _SHORTEST_WINDOW_CYCLES)
+    cost = max(cost, launch.cycles * (1 - error / launch.total_error(launch.chance_error(cost), 0)))
+    return cost if cost <= _LARGEST_OPENING * launch.cycles else launch.cycles
 
 
 def cost_of(cycles: Floats | float, error: float) -> Floats:

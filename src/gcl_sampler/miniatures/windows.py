@@ -73,14 +73,17 @@ class Timeline:
             members.setdefault(int(nearest), []).extend(cluster)
         windows = []
         for place, alike in sorted(members.items()):
-            differences = (np.array(alike) - candidates[place])[:, :-1]
-            # Differences that cancel within the cluster do less harm than one that all its periods share.
-            shared = np.linalg.norm(differences.mean(axis=0))
-            unlikeness = float(shared + np.linalg.norm(differences, axis=1).mean()) / 2
             start, end = self.course[firsts[place]], self.course[lasts[place]]
-            share = len(alike) / len(periods)
+            share, unlikeness = len(alike) / len(periods), _unlikeness(candidates[place], np.array(alike))
             windows.append(TimeWindow(start, end, self._overrun(start, end), share, unlikeness))
         return windows
+
+    def opening(self, cycles: float) -> TimeWindow:
+        """The window of the launch's first `cycles`, or a little fewer, which stands for all of it."""
+        times = self._times
+        last = max(1, int(times.searchsorted(cycles, "right")) - 1)
+        own, rest = self._features(times[[0, last]], times[[last, -1]])
+        return TimeWindow(self.course[0], self.course[last], self.course[-1], 1, _unlikeness(own, rest[None]))
 
     def _possible_starts(self, cycles: float, taken: Sequence[TimeWindow]) -> NDArray[np.int64]:
         """Places in the course. A window needs the L2 of its start, which only some snapshots keep."""
@@ -136,9 +139,15 @@ class Timeline:
         return np.column_stack([used, occupied / 2])
 
 
+def _unlikeness(window: Floats, periods: Floats) -> float:
+    """Differences that cancel between the periods do less harm than one that they all share."""
+    differences = (periods - window)[:, :-1]
+    return float(np.linalg.norm(differences.mean(axis=0)) + np.linalg.norm(differences, axis=1).mean()) / 2
+
+
 def _clusters(periods: Floats, count: int) -> list[Floats]:
     """K-Means from an even split in time, which needs no seed."""
-    # Imported late, because commands that shorten nothing should start quickly.
+    # Every worker pays for this import, and scikit-learn's K-Means takes a second longer to load.
     from scipy.cluster.vq import kmeans, vq
 
     centres, _ = kmeans(periods, np.array([part.mean(axis=0) for part in np.array_split(periods, count)]))
