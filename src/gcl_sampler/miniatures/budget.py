@@ -34,9 +34,14 @@ _TABULATED_CYCLES = np.geomspace(_SHORTEST_WINDOW_CYCLES, 1e13, 129)
 
 
 def window_count(launch: Character, cost: float) -> int:
-    """Into how many windows to divide `cost` cycles."""
+    """Into how many windows to divide `cost` cycles.
+
+    More windows cover more phases, but the error of each one's start leans the same way in all of them. So
+    their length grows as fast as their number.
+    """
     shortest = max(_SHORTEST_WINDOW_CYCLES, _SHORTEST_WINDOW_TRIPS * launch.trip_cycles)
-    return min(max(1, int(cost / shortest)), _MOST_WINDOWS)
+    fitting = max(1, int(cost / shortest))
+    return min(math.ceil(math.sqrt(fitting)), _MOST_WINDOWS)
 
 
 def least_cost(launch: Character, error: float) -> float:

@@ -18,6 +18,8 @@ from gcl_sampler.simulation.builtin.skips import BUSY_DRAM, dram_peak
 _PLACE_WEIGHT = 0.1
 # A miniature goes on past its window by this share of the window, and by this many cycles at least.
 _OVERRUN_SHARE, _LEAST_OVERRUN_CYCLES = 0.25, 1_000
+# Of the sectors that DRAM moves.
+_HEAVY_WRITE_SHARE = 1 / 3
 # The length of the periods between which a launch's swing is measured.
 _SWING_CYCLES = 4_000
 
@@ -95,12 +97,14 @@ class Timeline:
     def _overrun(self, start: Snapshot, end: Snapshot) -> Snapshot:
         """Which warps finish last is a matter of chance, so simulators are compared while all are busy.
 
-        A busy DRAM is the exception. It makes instructions complete in bursts, but ends its work on time.
+        A DRAM that is busy with write-backs is the exception. No instruction waits for those, so the count of
+        instructions then says little about the work that is done.
         """
         cycles, reads, writes = (
             end.counters[name] - start.counters[name] for name in (CYCLES, "dram_reads", "dram_writes")
         )
-        if reads + writes >= BUSY_DRAM * dram_peak(self.machine) * cycles:
+        is_busy = reads + writes >= BUSY_DRAM * dram_peak(self.machine) * cycles
+        if is_busy and writes >= _HEAVY_WRITE_SHARE * (reads + writes):
             return end
         wanted = end.counters[CYCLES] + max(_OVERRUN_SHARE * cycles, _LEAST_OVERRUN_CYCLES)
         return self.course[min(int(self._times.searchsorted(wanted)), len(self.course) - 1)]
