@@ -13,9 +13,9 @@ from gcl_sampler.plans.plan import Plan
 from gcl_sampler.plans.table import LaunchTable
 from gcl_sampler.simulation.priming import StartState, Touches, history_bytes, states_before, touches_of
 from gcl_sampler.support.errors import InputError
-from gcl_sampler.support.files import file_digest
+from gcl_sampler.support.files import atomic_write, file_digest
 from gcl_sampler.traces import Launch, Workload, open_workload, write_grouped
-from gcl_sampler.traces.reduced_list import sample_name
+from gcl_sampler.traces.reduced_list import REDUCED_DIRECTORY, sample_name
 from gcl_sampler.traces.survey import footprints, open_survey
 from gcl_sampler.traces.touched import SecondPass, is_second_pass, open_second_pass
 
@@ -38,11 +38,12 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class WholeTraces:
-    """The workload that the plan was made from."""
+    """The workload that the plan was made from. `unpacked` is a directory that may hold staged samples."""
 
     workload: Workload
     table: LaunchTable
     jobs: int | None = None
+    unpacked: Path | None = None
     has_every_launch: bool = True
 
     def digest(self, launch: int) -> str:
@@ -61,7 +62,21 @@ class WholeTraces:
 
     def stage(self, launches: Collection[int], directory: Path) -> dict[int, Path]:
         ready = {launch for launch in launches if self.table.facts["simulable"][self.table.rows(launch)]}
-        return dict(self.workload.map(partial(stage_launch, directory, ready), launches, self.jobs))
+        linked = {launch: path for launch in ready if (path := self._link_unpacked(launch, directory))}
+        others = [launch for launch in launches if launch not in linked]
+        return linked | dict(self.workload.map(partial(stage_launch, directory, ready), others, self.jobs))
+
+    def _link_unpacked(self, launch: int, directory: Path) -> Path | None:
+        """The copy may have been moved to other addresses or edited, so its digest is checked."""
+        if self.unpacked is None:
+            return None
+        copy, staged = self.unpacked / sample_name(launch), directory / sample_name(launch)
+        with suppress(OSError):
+            if copy.is_file() and not copy.is_symlink() and file_digest(copy) == self.digest(launch):
+                staged.unlink(missing_ok=True)
+                staged.hardlink_to(copy)
+                return staged
+        return None
 
     def require_unchanged(self) -> None:
         """Only traces whose files were touched since the last look are read again."""
@@ -112,15 +127,19 @@ class SecondPassTraces:
 
 
 def stage_launch(directory: Path, ready: Collection[int], launch: Launch) -> Path:
-    """The launches in `ready` need no repair, and are linked if they are plain text."""
+    """The launches in `ready` need no repair, so they are linked if they are plain text, or else unpacked."""
     staged = directory / sample_name(launch.number)
     staged.unlink(missing_ok=True)
-    if launch.number in ready and launch.path is not None and _is_plain_text(launch.path):
+    if launch.number not in ready:
+        write_grouped(launch, staged)
+        return staged
+    if launch.path is not None and _is_plain_text(launch.path):
         # Some file systems have no links.
         with suppress(OSError):
             staged.symlink_to(launch.path.resolve())
             return staged
-    write_grouped(launch, staged)
+    with atomic_write(staged, "wb") as file:
+        file.writelines(launch.file.chunks())
     return staged
 
 
@@ -129,8 +148,13 @@ def _is_plain_text(path: Path) -> bool:
         return path.suffix.lower() != ".tracez" and file.read(1) == b"-"
 
 
-def open_source(plan: Plan, table: LaunchTable, traces: Path | None, jobs: int | None) -> Source:
-    """The plan's own traces, or those at `traces`: the same ones moved, or a second pass of the tracer."""
+def open_source(
+    plan: Plan, table: LaunchTable, traces: Path | None, jobs: int | None, directory: Path | None = None
+) -> Source:
+    """The plan's own traces, or those at `traces`: the same ones moved, or a second pass of the tracer.
+
+    The samples in the reduced list of the plan's `directory` need not be unpacked again.
+    """
     if traces is not None and is_second_pass(traces):
         return SecondPassTraces(open_second_pass(traces, plan.traces_digest))
     if table.facts["one_sm"].any():
@@ -141,6 +165,7 @@ def open_source(plan: Plan, table: LaunchTable, traces: Path | None, jobs: int |
         )
     if traces is None and not plan.traces.exists():
         raise InputError("the plan's traces are gone.", plan.traces, hint="If they moved, give --traces.")
-    source = WholeTraces(open_workload(traces or plan.traces), table, jobs)
+    unpacked = directory / REDUCED_DIRECTORY if directory else None
+    source = WholeTraces(open_workload(traces or plan.traces), table, jobs, unpacked)
     source.require_unchanged()
     return source

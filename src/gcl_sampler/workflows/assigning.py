@@ -64,7 +64,8 @@ class CheckedWorkload:
         is_wanted = not is_provisional and (not directory.has_results or directory.holds(plan))
         if is_wanted or table.facts["one_sm"].any():
             write_plan(plan, table, self.workload, directory.path, settings.jobs)
-        return Assignment(plan, table, open_source(plan, table, None, settings.jobs), self.designs, directory)
+        source = open_source(plan, table, None, settings.jobs, directory.path)
+        return Assignment(plan, table, source, self.designs, directory)
 
 
 def check_workload(

@@ -109,7 +109,7 @@ def simulate(plan: Path | str, *, traces: TracePlaces = None, **options: Any) ->
     else:
         designs = prepare_designs(settings, planned_hardware(loaded), moved or loaded.traces)
     directory.check_results_output(designs)
-    source = chosen or open_source(loaded, table, moved, settings.jobs)
+    source = chosen or open_source(loaded, table, moved, settings.jobs, directory.path)
     return raise_failed_sweeps(
         simulate_plan(Assignment(loaded, table, source, designs, directory), grow=decide_changes), directory
     )
