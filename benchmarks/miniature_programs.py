@@ -13,8 +13,8 @@ import gcl_sampler
 from benchmarks.measuring import measure
 from benchmarks.miniature_launches import BOUNDED_METRICS, count_held
 from benchmarks.tables import ROOT, publish_table
-from gcl_sampler.corpus.suite.catalogue import Case, read_cases
-from gcl_sampler.corpus.suite.manifest import read_records
+from gcl_sampler.corpus.suite.catalogue import SuiteCase, read_cases
+from gcl_sampler.corpus.suite.manifest import read_suite_manifest
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.machine import machine_for_gpu
 from gcl_sampler.plans import PlanDirectory, Results
@@ -86,7 +86,7 @@ def _mean(scores: list[Score]) -> Score:
     )
 
 
-def _score(case: Case, target: float, options: argparse.Namespace) -> Score:
+def _score(case: SuiteCase, target: float, options: argparse.Namespace) -> Score:
     plan = options.directory / f"{case.program}-{target:g}"
     if not (usage := plan.with_name(f"{plan.name}.json")).exists():
         command = [sys.executable, "-m", "gcl_sampler", "run", case.traces, "-o", plan, "--jobs", 1]
@@ -103,11 +103,11 @@ def _score(case: Case, target: float, options: argparse.Namespace) -> Score:
         count_held(estimates.metrics, truth),
         primers / (estimates.simulated_cycles - primers),
         truth[CYCLES] / estimates.simulated_cycles,
-        read_records(SUITE)[case.name].simulation_cpu_s / json.loads(usage.read_text())["cpu_s"],
+        read_suite_manifest(SUITE)[case.name].simulation_cpu_s / json.loads(usage.read_text())["cpu_s"],
     )
 
 
-def _release_speedup(case: Case, options: argparse.Namespace) -> float:
+def _release_speedup(case: SuiteCase, options: argparse.Namespace) -> float:
     """Its `run` might have added samples, so this errs in its favour."""
     if not (kept := options.directory / f"{case.program}-release.json").exists():
         with tempfile.TemporaryDirectory(dir=options.directory) as scratch:

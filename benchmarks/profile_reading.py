@@ -3,9 +3,9 @@
 python -m benchmarks profile_reading [LAUNCHES]
 """
 
+import argparse
 import json
 import sqlite3
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -63,7 +63,10 @@ def _cpu_seconds(write: Callable[[Path, int], None], count: int) -> float:
         return time.process_time() - start
 
 
-def main(launches: int = 1_000_000) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("launches", type=int, nargs="?", default=1_000_000)
+    launches = parser.parse_args().launches
     writers = {
         "Nsight Systems, SQLite": write_nsight_systems_sqlite,
         "Nsight Systems, CSV": write_nsight_systems_csv,
@@ -78,4 +81,4 @@ def main(launches: int = 1_000_000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -4,6 +4,7 @@ The large workload is made to fill the page: 2,500 kernels with 1.3 kB names, a 
 and truth with eight digits a launch. Its table is made up from a small one, which spares reading its traces.
 """
 
+import argparse
 import dataclasses
 import tempfile
 import time
@@ -86,6 +87,7 @@ def measure(browser, path: Path) -> dict[str, float]:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         sample(write_workload(Path(scratch, "traces"), program()), Path(scratch, "plan"), jobs=1)
         table = LaunchTable.load(Path(scratch, "plan"))

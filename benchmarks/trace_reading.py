@@ -5,6 +5,7 @@
 `blocks` is a wide grid that streams through memory. `warp` is one warp in one long loop.
 """
 
+import argparse
 import lzma
 import sys
 import tempfile
@@ -74,6 +75,7 @@ def inspect(shape: str, millions: int) -> list[str]:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     rows = [inspect(shape, millions) for shape, sizes in MILLIONS.items() for millions in sizes]
     columns = ["Shape", "Warp instructions", "Text", "CPU time", "Peak memory"]
     publish_table("trace_reading", CAPTION, columns, rows)
