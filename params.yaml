@@ -73,11 +73,12 @@ train:
   - 0.15
   - 0.3
   learning_rate: 0.004
-  weight_decay: 0.05
+  weight_decay: 0.2
   within_weight: 2.0
   response_weight: 1.0
   hide_tokens: 0.02
-  hide_embeddings: 0.03
+  programs_without_graphs: 12
+  input_noise: 0.25
   contrastive:
     weight: 0.01
     temperature: 0.1

@@ -27,7 +27,7 @@ from gcl_sampler.pipeline.train import training_key
 from gcl_sampler.support.console import notice
 from gcl_sampler.training.batches import FixedEmbedding
 from gcl_sampler.training.fit import fit
-from gcl_sampler.training.programs import Program
+from gcl_sampler.training.programs import TrainingProgram
 from gcl_sampler.training.reference import TorchEncoder
 from gcl_sampler.training.weights import Weights
 
@@ -58,13 +58,13 @@ class Ablation:
         self.validation = load_programs(params, self.outputs, "validation")
 
     @cached_property
-    def training(self) -> list[Program]:
+    def training(self) -> list[TrainingProgram]:
         return load_programs(self.params, self.outputs, "train")
 
-    def programs(self, split: str) -> list[list[Program]]:
+    def programs(self, split: str) -> list[list[TrainingProgram]]:
         """Each program of the split, on each of its generations."""
 
-        def program(name: str, entry) -> Program:
+        def program(name: str, entry) -> TrainingProgram:
             if not (path := self.directory / f"{name}.npz").exists():
                 dataset_of(self.params, name, entry).save(path)
             return traced_program(Dataset.load(path), entry)
@@ -109,7 +109,7 @@ class Ablation:
 
 
 def predicted_and_true(
-    program: Program, encoder: TorchEncoder, embed: FixedEmbedding
+    program: TrainingProgram, encoder: TorchEncoder, embed: FixedEmbedding
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cycles, as [designs, launches]."""
     dataset = program.dataset
@@ -121,7 +121,9 @@ def predicted_and_true(
     return np.array(predicted), np.array([one.cycles[dataset.launches - 1] for one in program.labels])
 
 
-def score(programs: Sequence[Sequence[Program]], generated: Sequence[Program], *trained) -> list[float]:
+def score(
+    programs: Sequence[Sequence[TrainingProgram]], generated: Sequence[TrainingProgram], *trained
+) -> list[float]:
     """The median and the mean spread of the programs, and the mean error on the generated kernels."""
     spreads = [
         np.mean([spread(*(cycles[0] for cycles in predicted_and_true(one, *trained))) for one in generations])

@@ -176,8 +176,8 @@ def publish(builtin: Sequence[Case], accel_sim: Sequence[Case]) -> None:
     caption = f"""Ratios of cycles to the stock Turing GPU from one study with whole samples, against the same
         simulator's full runs at launch latency 0. Small changes are above 0 and under 3%, and leave L2 and
         DRAM alone. The workloads are {names[0]} on the built-in model, and {names[1]} on Accel-Sim, where a
-        number is how many of the program's first launches were taken. opacus-387 is whole and was traced on a
-        GPU; the others were emulated. No constant was set on these designs."""
+        number is how many of the program's first launches were taken. opacus-387 and torch-1101 are whole and
+        were traced on GPUs; the others were emulated. No constant was set on these designs."""
     columns = ["Simulator", "Designs", "Intervals that hold", "Median half-width", "Median error"]
     rows = [[*group, *summary(cases)] for group, cases in groups.items() if cases]
     publish_table("paired_intervals", caption, columns, rows, text_columns=2)

@@ -12,7 +12,9 @@ train:
   steps_per_epoch: 40
   programs_per_batch: 8
   learning_rate: 0.002
+  weight_decay: 0.05
   hide_tokens: 0.0
+  programs_without_graphs: 0
   contrastive:
     weight: 1.0
     temperature: 0.05

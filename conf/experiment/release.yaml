@@ -11,12 +11,14 @@ workloads:
   options: {split: validation, traces: suite/traces/turing/options, truth: suite/truth/turing/options.csv}
   distilgpt2: {split: validation, traces: suite/traces/turing/distilgpt2, truth: suite/truth/turing/distilgpt2.csv}
 label:
-  generated_kernels: 2200
+  generated_kernels: 4000
   designs_per_kernel: 3
   designs_per_workload: 5
   skipped_workloads: [lattice_boltzmann, pagerank, nbody, matching, gibbs, convolution, triangles, options, distilgpt2]
 examples:
   generations: [ampere, ada]
+model:
+  head: {members: 5}
 train:
   epochs: 10
-  steps_per_epoch: 500
+  steps_per_epoch: 800

@@ -10,11 +10,12 @@ designs_per_launch: 3
 view_nodes: 96  # a step sees a sample of a larger folded graph
 measured_share: [0.15, 0.3]  # of a batch's programs, for those that have a truth or a profile
 learning_rate: 0.004
-weight_decay: 0.05
+weight_decay: 0.2
 within_weight: 2.0  # of errors within a program, beside 1 for plain errors
 response_weight: 1.0  # of errors between designs
 hide_tokens: 0.02  # chance that a step treats an opcode as one never seen
-hide_embeddings: 0.03  # chance that it predicts a program without its embeddings
+programs_without_graphs: 12  # further ones in each batch, which are predicted without their embeddings
+input_noise: 0.25  # on the head's standardised inputs, alike within a program
 contrastive:
   weight: 0.01
   temperature: 0.1

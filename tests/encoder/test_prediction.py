@@ -8,6 +8,7 @@ from gcl_sampler.encoder import load_encoder
 from gcl_sampler.encoder.bounds import Bounds
 from gcl_sampler.encoder.demands import demands_of
 from gcl_sampler.encoder.prediction import spread
+from gcl_sampler.encoder.ratios import ratios_of
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.parameters import parameters_of
 from gcl_sampler.plans import LaunchTable, Results
@@ -67,7 +68,7 @@ def test_a_launch_a_thousand_times_longer_shows_the_head_nothing_new(table):
 
     long, longer = scaled(1e6), scaled(1e9)
     assert longer.cycles == pytest.approx(1000 * long.cycles, rel=0.02)
-    np.testing.assert_allclose(longer.ratios, long.ratios, atol=0.05)
+    np.testing.assert_allclose(ratios_of(longer), ratios_of(long), atol=0.05)
 
 
 def test_the_response_is_the_prediction_on_the_probe(table):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gcl_sampler.encoder.demands import demands_of
 from gcl_sampler.sampling.cost import predicted_counts
 from gcl_sampler.traces import open_workload
 from gcl_sampler.workflows.analyse import analyse
@@ -71,3 +72,49 @@ def test_raw_and_grouped_forms_give_the_same_counts(tmp_path, blocks):
     raw, grouped = (analysed(tmp_path / form.layout, [kernel], form) for form in (RAW, GROUPED))
     assert raw.facts["counters"] == grouped.facts["counters"]
     assert raw.facts["counters"]["blocks"] == blocks
+
+
+def loading(address_of, count):
+    """Independent loads, each of which takes one sector at `address_of(index)`."""
+    return [
+        Step(0x10 * index, "LDG.E", (f"R{4 + index % 8}",), ("R2",), addresses=(address_of(index),) * 32)
+        for index in range(count)
+    ]
+
+
+def test_a_stride_of_four_lines_crowds_one_set_of_the_l1(tmp_path):
+    def striding(lines):
+        return kernel_of(lambda *_: [*loading(lambda index: GLOBAL_BASE + 128 * lines * index, 16), EXIT])
+
+    demands = demands_of(analysed(tmp_path, [striding(1), striding(4)]).counts)
+    assert demands["busiest_set"].tolist() == [1, 4]
+
+
+def test_work_in_every_fourth_warp_lands_on_one_scheduler(tmp_path):
+    def working(is_busy):
+        return kernel_of(lambda _, warp, __: [*chain(400 * is_busy(warp)), EXIT], block=(512, 1, 1))
+
+    kernels = [working(lambda warp: warp < 4), working(lambda warp: warp % 4 == 0)]
+    demands = demands_of(analysed(tmp_path, kernels).counts)
+    assert demands["busiest_scheduler"] == pytest.approx([1, 4], abs=0.05)
+
+
+def test_a_slow_block_delays_the_launch_more_if_it_starts_last(tmp_path):
+    def with_slow(slow):
+        return kernel_of(lambda block, *_: [*chain(200 if block == slow else 20), EXIT], (4000, 1, 1))
+
+    table = analysed(tmp_path, [with_slow(0), with_slow(3999)])
+    assert table.facts["counters"]["slowest_block"].tolist() == [0, 3999]
+    first, last = table.analytic_cycles()
+    assert last > 1.3 * first
+
+
+def test_lines_of_one_dram_row_open_it_once_only_if_they_are_read_together(tmp_path):
+    def line_of_row(index):
+        return GLOBAL_BASE + 24 * 128 * index
+
+    together = kernel_of(
+        lambda _, warp, __: [*loading(lambda _: line_of_row(warp), 1), EXIT], block=(256, 1, 1)
+    )
+    in_turn = kernel_of(lambda *_: [*loading(line_of_row, 8), EXIT])
+    assert analysed(tmp_path, [together, in_turn]).facts["counters"]["rows_by_turn"].tolist() == [1, 8]

@@ -7,7 +7,7 @@ from gcl_sampler.gpu import PRESETS
 from gcl_sampler.gpu.opcodes import facts_of
 from gcl_sampler.support.files import text_digest
 from gcl_sampler.teacher.kernels import generate_program, generated_workload
-from gcl_sampler.teacher.kernels.assembler import Assembler
+from gcl_sampler.teacher.kernels.assembler import TraceAssembler
 from gcl_sampler.teacher.kernels.code import KernelCode
 from gcl_sampler.teacher.kernels.execution import LaunchSize, execute
 from gcl_sampler.teacher.kernels.patterns import Condition, Split, Stream, Walk
@@ -27,7 +27,7 @@ def small(program):
 
 
 def looping_load(condition=None, predicated=False):
-    out = Assembler("turing")
+    out = TraceAssembler("turing")
     with out.only_if(None, predicated=True):
         out.emit("EXIT")
     out.end_section()
@@ -68,7 +68,7 @@ def test_launches_share_addresses_only_if_they_share_buffers():
 
 
 def test_a_register_is_reused_only_after_its_last_reader():
-    out = Assembler("turing")
+    out = TraceAssembler("turing")
     kept, first = out.compute("S2R", kept=True), out.compute("S2R")
     out.compute("LDG.E.128.SYS", out.compute("IADD3", first, kept), words=4)
     out.end_section()

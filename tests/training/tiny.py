@@ -12,7 +12,7 @@ from gcl_sampler.gpu.parameters import parameters_of
 from gcl_sampler.graphs.collect import GraphSettings, collect
 from gcl_sampler.traces import open_workload
 from gcl_sampler.training.export import export
-from gcl_sampler.training.programs import DesignCycles, Program
+from gcl_sampler.training.programs import DesignCycles, TrainingProgram
 from gcl_sampler.training.settings import ModelSettings, TrainSettings
 from tests.graphs.programs import write_workload
 
@@ -38,7 +38,7 @@ def program(name, bodies, trips=(2, 5, 9)):
             name, open_workload(write_workload(Path(directory), on_cold_arrays)), GRAPHS, PRESETS["turing"], 1
         )
     cycles = (np.array([true_cycles(*launch, design) for launch in launches], float) for design in DESIGNS)
-    return Program(dataset, [DesignCycles(*pair) for pair in zip(DESIGNS, cycles, strict=True)])
+    return TrainingProgram(dataset, [DesignCycles(*pair) for pair in zip(DESIGNS, cycles, strict=True)])
 
 
 def training():

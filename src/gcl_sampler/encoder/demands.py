@@ -8,9 +8,20 @@ from numpy.typing import NDArray
 from gcl_sampler.gpu import WARP_LANES
 from gcl_sampler.gpu.opcodes import INSTRUCTION_KINDS
 from gcl_sampler.traces.counts import L2_SCALES, LaunchCounts
-from gcl_sampler.traces.summary import EVEN_SKEW, REFERENCE_LATENCIES, REFERENCE_SCHEDULERS, SLICE_COUNTS
+from gcl_sampler.traces.summary import (
+    EVEN_SKEW,
+    REFERENCE_LATENCIES,
+    REFERENCE_SCHEDULERS,
+    SKEWS,
+    SLICE_COUNTS,
+)
 
 _SECTORS_PER_LOCAL_STORE = 4
+L1_SETS = 4
+_SCALED_COUNTERS = (
+    *("local_load_sectors", "local_lines", "local_misses"),
+    *("rows_by_turn", "rows_by_trip", "busiest_bank_rows"),
+)
 
 # Totals are of the whole launch, even if its trace holds one SM. Sectors are counted as in COUNTERS.
 DEMANDS = np.dtype(
@@ -21,14 +32,18 @@ DEMANDS = np.dtype(
         ("mix", "<f4", (len(INSTRUCTION_KINDS),)),
         ("waits", "<f4", (len(REFERENCE_LATENCIES),)),  # the cycles of a mean block that runs alone
         ("trips", "<f4"),  # to L2, one after another, of such a block
-        ("slowest_block", "<f4"),  # this and the next three are multiples of the mean
+        ("slowest_place", "<f4"),  # the share of the blocks that start before the slowest
+        ("slowest_block", "<f4"),  # this and the next five are multiples of the mean
         ("longest_warp", "<f4"),
         ("busiest_issue", "<f4"),
         ("busiest_memory", "<f4"),
+        ("busiest_scheduler", "<f4"),  # within the busiest SM
+        ("busiest_set", "<f4"),  # within each L1
         ("memory_cycles", "<f4"),
         *((name, "<f4") for name in ("loaded", "written", "warp_misses", "distant_rereads", "l1_fills")),
         *((name, "<f4") for name in ("distinct_read", "distinct_written", "lines", "busiest_line_writes")),
-        *((name, "<f4", (len(SLICE_COUNTS),)) for name in ("launch_skews", "step_skews")),
+        *((name, "<f4") for name in _SCALED_COUNTERS),
+        *((name, "<f4", (len(SLICE_COUNTS),)) for name in SKEWS),
         ("dram_reads", "<f4", (len(L2_SCALES),)),
         ("dram_writes", "<f4", (len(L2_SCALES),)),
         ("counted_sms", "<f4"),  # the busy SMs and the L2 that the counts were made for
@@ -51,6 +66,7 @@ def demands_of(counts: LaunchCounts) -> NDArray[Any]:
     forgotten = counters["forgotten_sectors"] * scale
     atomics = counters["global_atomic_sectors"]
     local_stores = _SECTORS_PER_LOCAL_STORE * counters["mix"][:, INSTRUCTION_KINDS.index("local_store")]
+    requests = counters["warp_read_misses"] + counters["global_store_sectors"] + atomics
     multiples = {
         "slowest_block": counters["slowest_block_cycles"]
         * counted_blocks
@@ -59,6 +75,9 @@ def demands_of(counts: LaunchCounts) -> NDArray[Any]:
         "busiest_issue": counters["busiest_issue_cycles"] * REFERENCE_SCHEDULERS / (counted * even_share),
         "busiest_memory": counters["busiest_memory_cycles"]
         / np.maximum(counters["memory_cycles"] * even_share, 1),
+        "busiest_scheduler": counters["busiest_scheduler_cycles"]
+        / np.maximum(counters["busiest_issue_cycles"], 1),
+        "busiest_set": counters["busiest_set_requests"] * L1_SETS / np.maximum(requests, 1),
     }
     columns = {
         "blocks": blocks,
@@ -71,6 +90,8 @@ def demands_of(counts: LaunchCounts) -> NDArray[Any]:
         "waits": counters["block_waits"] / counted_blocks[:, None],
         "trips": counters["block_trips"] / counted_blocks,
         **{name: np.maximum(multiple, 1) for name, multiple in multiples.items()},
+        "slowest_place": np.minimum(counters["slowest_block"] / blocks, 1),
+        **{name: counters[name] * scale for name in _SCALED_COUNTERS},
         "memory_cycles": counters["memory_cycles"] * scale,
         "loaded": counters["global_load_sectors"] * scale,
         "written": (counters["global_store_sectors"] + atomics + local_stores) * scale,
@@ -82,7 +103,7 @@ def demands_of(counts: LaunchCounts) -> NDArray[Any]:
         "lines": counters["lines"] * scale,
         # The SMs that a one-SM trace does not show aim their atomics at the same lines.
         "busiest_line_writes": counters["busiest_line_writes"] * np.where(atomics > 0, scale, 1),
-        **{name: np.maximum(counters[name] / EVEN_SKEW, 1) for name in ("launch_skews", "step_skews")},
+        **{name: np.maximum(counters[name] / EVEN_SKEW, 1) for name in SKEWS},
         "dram_reads": counts.dram_traffic["reads"] + forgotten[:, None],
         "dram_writes": counts.dram_traffic["writes"],
         "counted_sms": np.minimum(blocks, counts.gpu.sm_count),

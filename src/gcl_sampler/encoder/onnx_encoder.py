@@ -13,6 +13,7 @@ from gcl_sampler.encoder.bounds import Bounds
 from gcl_sampler.encoder.inputs import Vocabulary, node_numbers
 from gcl_sampler.encoder.metadata import METADATA_KEY, Metadata, parse_metadata
 from gcl_sampler.encoder.prediction import Prediction, predict
+from gcl_sampler.encoder.ratios import ratios_of
 from gcl_sampler.gpu.parameters import Parameters
 from gcl_sampler.gpu.spellings import canonical_opcode
 from gcl_sampler.graphs import FoldedGraph, Graph, build_graph, fold
@@ -104,7 +105,7 @@ class Encoder:
     def _head(
         self, bounds: Bounds, embeddings: NDArray[np.float32]
     ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
-        inputs = dict(zip(HEAD_INPUTS, (bounds.shares, bounds.ratios, embeddings), strict=True))
+        inputs = dict(zip(HEAD_INPUTS, (bounds.shares, ratios_of(bounds), embeddings), strict=True))
         correction, deviation = self._run(list(HEAD_OUTPUTS), inputs)
         return np.log(bounds.cycles) + correction, deviation
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gcl_sampler.encoder.bounds import Bounds, Floats
+from gcl_sampler.encoder.bounds import Bounds
 from gcl_sampler.encoder.demands import demands_of
+from gcl_sampler.encoder.placement import Floats
 from gcl_sampler.gpu.parameters import parameters_of
 from gcl_sampler.graphs.dataset import Dataset
 from gcl_sampler.pipeline.outputs import Outputs
@@ -16,7 +17,7 @@ from gcl_sampler.support.console import notice
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.teacher.labels import Labels, read_labels
 from gcl_sampler.traces import open_workload
-from gcl_sampler.training.programs import DesignCycles, Program
+from gcl_sampler.training.programs import DesignCycles, TrainingProgram
 from gcl_sampler.workflows.analyse import analyse
 from gcl_sampler.workflows.measurements import load_measurements
 
@@ -24,7 +25,7 @@ _USUAL_EXCESS = 1.5
 _LEAST_LAUNCH_LATENCY = 2000
 
 
-def load_programs(params: Params, outputs: Outputs, split: Split) -> list[Program]:
+def load_programs(params: Params, outputs: Outputs, split: Split) -> list[TrainingProgram]:
     """The split's workloads, then their other generations, then its generated kernels."""
     taught = {labels.name: labels for labels in read_labels(outputs.labels) if labels.split == split}
     programs = [
@@ -37,19 +38,21 @@ def load_programs(params: Params, outputs: Outputs, split: Split) -> list[Progra
         if entry.split == split
     ]
     programs += [
-        Program(Dataset.load(outputs.examples / f"{name}.npz"), _taught_cycles(labels), generated=True)
+        TrainingProgram(
+            Dataset.load(outputs.examples / f"{name}.npz"), _taught_cycles(labels), generated=True
+        )
         for name, labels in taught.items()
         if isinstance(labels.source, int)
     ]
     return programs
 
 
-def traced_program(dataset: Dataset, entry: WorkloadEntry, labels: Labels | None = None) -> Program:
+def traced_program(dataset: Dataset, entry: WorkloadEntry, labels: Labels | None = None) -> TrainingProgram:
     """Label a workload with its truth and the teacher's cycles. On the same design, the truth wins."""
     measured = _measured_cycles(dataset, entry)
     taught = _taught_cycles(labels) if labels else []
     others = [one for one in taught if not measured or one.design != measured.design]
-    return Program(dataset, [measured, *others] if measured else others)
+    return TrainingProgram(dataset, [measured, *others] if measured else others)
 
 
 def _taught_cycles(labels: Labels) -> list[DesignCycles]:

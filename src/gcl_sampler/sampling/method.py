@@ -34,6 +34,8 @@ class GclSettings:
         balance_tolerance: How far a draw may miss the known totals, in standard errors of the estimate.
         balancing_rounds: How often each sample is drawn again to balance the others.
         blind_share: The probability that a cluster is drawn by cycles alone, without those preferences.
+        weight_stiffness: Calibration is this many times as wary of moving weight as the encoder's
+            deviations alone would make it.
         max_weight_change: The largest part of a weight that calibration may add or take.
         count_margin: A known miss in a counter's total widens its interval by this much, since the traces
             predict that counter only roughly.
@@ -48,14 +50,15 @@ class GclSettings:
     access_importance: float = 0.05
     hit_rate_importance: float = 1.2
     design_importance: float = 1.0
-    imbalance_left: float = 0.07
+    imbalance_left: float = 0.15
     allowed_miss: float = 0.25
     clustering_rounds: int = 5
     centre_preference: float = 6.0
-    balance_preference: float = 2.0
+    balance_preference: float = 4.0
     balance_tolerance: float = 0.2
-    balancing_rounds: int = 2
+    balancing_rounds: int = 4
     blind_share: float = 0.01
+    weight_stiffness: float = 3.0
     max_weight_change: float = 0.5
     count_margin: float = 1.25
     free_share: float = 1 / 470

@@ -14,7 +14,7 @@ from gcl_sampler.traces.summary import BASIC_BLOCK_VECTOR_SIZE, COUNTERS, REFERE
 from gcl_sampler.traces.values import VALUES_KEY
 
 # Part of every cache key. Raise it whenever the facts, or the scanner's way of counting them, change.
-FACTS_VERSION = 5
+FACTS_VERSION = 6
 
 # The two totals are of the whole launch; `counters` covers what the file holds, which may be one SM.
 FACTS = np.dtype(

@@ -22,7 +22,8 @@ _WAITS = ("arithmetic", "special", "double", "tensor", "shared", "l1", "l2")
 REFERENCE_LATENCIES = dict(zip(_WAITS, _scan.LATENCIES, strict=True))
 REFERENCE_SCHEDULERS = 4
 # A skew is the busiest L2 slice's requests over the mean slice's, times EVEN_SKEW, if these many slices take
-# lines in turn. It is measured over the whole launch, and step by step (_native/scan/crowding.hpp).
+# lines in turn. It is measured over the whole launch, and moment by moment (_native/scan/crowding.hpp).
+SKEWS = ("launch_skews", "trip_skews", "turn_skews")
 SLICE_COUNTS = tuple(_scan.SLICE_COUNTS)
 EVEN_SKEW = _scan.EVEN_SKEW
 # A block's cycles are at those latencies, with the SM to itself; a trip is a wait for L2. Memory cycles are
@@ -40,11 +41,16 @@ COUNTERS = np.dtype(
             *("lines", "memory_cycles"),
             "warp_read_misses",  # sectors that a warp loaded and had not loaded in its last 64 lines
             "distant_rereads",  # those that it had, but not in its last 8
+            *("slowest_block", "busiest_scheduler_cycles"),  # that block's number, and one scheduler's count
+            "busiest_set_requests",  # to L2, from the busiest set of each SM's L1
+            *("local_lines", "local_misses"),  # summed over warps; a miss is a sector that was never stored
+            *("rows_by_turn", "rows_by_trip", "busiest_bank_rows"),  # openings (_native/scan/footprint.hpp)
         )
     ]
     + [("mix", np.int64, (len(INSTRUCTION_KINDS),))]
     + [("block_waits", np.int64, (len(REFERENCE_LATENCIES),))]  # block_cycles, by what they waited for
-    + [(name, np.uint16, (len(SLICE_COUNTS),)) for name in ("launch_skews", "step_skews")]
+    + [(name, np.uint16, (len(SLICE_COUNTS),)) for name in SKEWS]
+    + [("padding", np.uint32)]
 )
 BASIC_BLOCK_VECTOR_SIZE = 32
 

@@ -20,9 +20,8 @@ _LEAST_SHARED_DESIGNS = 3
 
 class Batch(NamedTuple):
     graphs: View | NDArray[np.float32]  # or their fixed embeddings
-    graph_of: NDArray[np.int64]  # [programs, launches]: a place among the graphs
-    hidden: NDArray[np.bool_]  # [programs]: which are predicted without their embeddings
-    cells: Cells
+    graph_of: NDArray[np.int64]  # [the first programs, launches]: a place among the graphs
+    cells: Cells  # of those programs, and then of any that are predicted without their embeddings
     positives: NDArray[np.bool_]  # [graphs, graphs]
     negatives: NDArray[np.bool_]
 
@@ -52,19 +51,22 @@ class Batches:
         settings = self._settings
         random = np.random.default_rng([settings.seed, step])
         on_truth = step // settings.steps_per_epoch >= settings.epochs - settings.truth_epochs
-        programs = draw_systematically(
-            self._cumulative_chances[on_truth], settings.programs_per_batch, random
+        programs, further = (
+            draw_systematically(self._cumulative_chances[on_truth], count, random).tolist()
+            for count in (settings.programs_per_batch, settings.programs_without_graphs)
         )
-        batch = self.of(programs.tolist(), settings.launches_per_program, random)
+        batch = self.of(programs, settings.launches_per_program, random, further)
         graphs = batch.graphs
         if isinstance(graphs, View):
             graphs = with_tokens_hidden(
                 graphs, random.random(len(self._vocabulary)) < settings.hide_tokens, random
             )
-        return batch._replace(graphs=graphs, hidden=random.random(len(programs)) < settings.hide_embeddings)
+        return batch._replace(graphs=graphs)
 
-    def of(self, programs: Sequence[int], launches: int, random: np.random.Generator) -> Batch:
-        """This many launches of each of these programs."""
+    def of(
+        self, programs: Sequence[int], launches: int, random: np.random.Generator, further: Sequence[int] = ()
+    ) -> Batch:
+        """This many launches of each of these programs, and of the `further` ones without their graphs."""
         places: dict[tuple[int, int], int] = {}
         graph_of, chosen = [], []
         for program in programs:
@@ -74,10 +76,12 @@ class Batches:
                 [places.setdefault((program, key), len(places)) for key in examples.keys[rows].tolist()]
             )
             chosen.append(self._on_some_designs(examples, rows, random))
+        for examples in (self.examples[program] for program in further):
+            chosen.append(self._on_some_designs(examples, examples.draw(launches, random), random))
         cells = Cells(*map(np.stack, zip(*chosen, strict=True)))
         graphs, originals = self._graphs(list(places), random)
         positives, negatives = self._pairs(np.array(graph_of), cells, np.array(list(places))[:, 0], originals)
-        return Batch(graphs, np.array(graph_of), np.zeros(len(programs), bool), cells, positives, negatives)
+        return Batch(graphs, np.array(graph_of), cells, positives, negatives)
 
     def _on_some_designs(
         self, examples: Examples, rows: NDArray[np.int64], random: np.random.Generator
@@ -129,9 +133,10 @@ class Batches:
 
         Only one program's launches have designs in common. Launches of other programs are the negatives.
         """
-        both = cells.known[:, :, None] & cells.known[:, None]
+        known, log_cycles = cells.known[: len(graph_of)], cells.log_cycles[: len(graph_of)]
+        both = known[:, :, None] & known[:, None]
         shared = both.sum(axis=3)
-        gaps = (cells.log_cycles[:, :, None] - cells.log_cycles[:, None]) * both
+        gaps = (log_cycles[:, :, None] - log_cycles[:, None]) * both
         mean_gaps = gaps.sum(axis=3) / shared.clip(1)
         variances = np.square(gaps).sum(axis=3) / shared.clip(1) - np.square(mean_gaps)
         tolerance = self._settings.contrastive.alike_percent / 100

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 from gcl_sampler.encoder.inputs import Vocabulary
 from gcl_sampler.training.batches import Batch, Batches, FixedEmbedding
 from gcl_sampler.training.examples import examples_of
-from gcl_sampler.training.programs import Program, require_unseen
+from gcl_sampler.training.programs import TrainingProgram, require_unseen
 from gcl_sampler.training.settings import TrainSettings
 
 _VALIDATION_LAUNCHES = 48  # of each program
@@ -25,8 +25,8 @@ class ProgramData(lightning.LightningDataModule):
 
     def __init__(
         self,
-        training: Sequence[Program],
-        validation: Sequence[Program],
+        training: Sequence[TrainingProgram],
+        validation: Sequence[TrainingProgram],
         vocabulary: Vocabulary,
         layers: int,
         settings: TrainSettings,

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gcl_sampler.encoder.bounds import PARTS, RATIO_COUNT, Bounds
+from gcl_sampler.encoder.bounds import PARTS, Bounds
 from gcl_sampler.encoder.demands import demands_of
+from gcl_sampler.encoder.ratios import RATIO_COUNT, ratios_of
 from gcl_sampler.gpu.parameters import Parameters
-from gcl_sampler.training.programs import Program
+from gcl_sampler.training.programs import TrainingProgram
 
 _ROWS_PER_PASS = 1 << 15
 
@@ -29,7 +30,7 @@ class Cells(NamedTuple):
 class Examples:
     """One program's launches, ready to be drawn."""
 
-    def __init__(self, program: Program, cells: Cells) -> None:
+    def __init__(self, program: TrainingProgram, cells: Cells) -> None:
         self.program = program
         self.cells = cells
         dataset = program.dataset
@@ -60,14 +61,14 @@ def draw_systematically(
     return random.permutation(cumulative_chances.searchsorted(places).clip(max=len(cumulative_chances) - 1))
 
 
-def examples_of(programs: Sequence[Program]) -> list[Examples]:
+def examples_of(programs: Sequence[TrainingProgram]) -> list[Examples]:
     """The examples of each program that has any graph."""
     usable = [program for program in programs if program.dataset.graphs]
     cells = _cells_of_labelled(usable)
     return [Examples(program, cells.get(program) or _blank_cells(program)) for program in usable]
 
 
-def _cells_of_labelled(programs: Sequence[Program]) -> dict[Program, Cells]:
+def _cells_of_labelled(programs: Sequence[TrainingProgram]) -> dict[TrainingProgram, Cells]:
     """The bounds of all programs are worked out together, since most programs have only a few launches."""
     demands, designs = {}, []
     for program in programs:
@@ -81,14 +82,17 @@ def _cells_of_labelled(programs: Sequence[Program]) -> dict[Program, Cells]:
     for start in range(0, len(all_demands), _ROWS_PER_PASS):
         rows = slice(start, start + _ROWS_PER_PASS)
         bounds = Bounds(all_demands[rows], Parameters(*all_designs[rows].T))
-        passes.append((bounds.shares, bounds.ratios, bounds.cycles))
+        passes.append((bounds.shares, ratios_of(bounds), bounds.cycles))
     ends = np.cumsum([len(rows) for rows in designs])[:-1]
     columns = (np.split(np.concatenate(parts), ends) for parts in zip(*passes, strict=True))
     return {program: _labelled_cells(program, *own) for program, *own in zip(demands, *columns, strict=True)}
 
 
 def _labelled_cells(
-    program: Program, shares: NDArray[np.float32], ratios: NDArray[np.float32], bound: NDArray[np.float64]
+    program: TrainingProgram,
+    shares: NDArray[np.float32],
+    ratios: NDArray[np.float32],
+    bound: NDArray[np.float64],
 ) -> Cells:
     cycles = np.column_stack([label.cycles[program.dataset.launches - 1] for label in program.labels])
     known = np.isfinite(cycles) & (cycles > 0)
@@ -99,7 +103,7 @@ def _labelled_cells(
     return Cells(shares, ratios, target.astype(np.float32), known, absolute, log_cycles.astype(np.float32))
 
 
-def _blank_cells(program: Program) -> Cells:
+def _blank_cells(program: TrainingProgram) -> Cells:
     shape = (len(program.dataset.launches) or len(program.dataset.graphs), 1)
     zeros, unknown = np.zeros(shape, np.float32), np.zeros(shape, bool)
     shares, ratios = (np.zeros((*shape, width), np.float32) for width in (len(PARTS), RATIO_COUNT))

@@ -18,7 +18,7 @@ from gcl_sampler.support.errors import InputError
 from gcl_sampler.training.batches import FixedEmbedding
 from gcl_sampler.training.data import ProgramData
 from gcl_sampler.training.model import EncoderNetwork
-from gcl_sampler.training.programs import Program
+from gcl_sampler.training.programs import TrainingProgram
 from gcl_sampler.training.reference import state_of
 from gcl_sampler.training.settings import ModelSettings, TrainSettings
 from gcl_sampler.training.task import EncoderTask
@@ -52,8 +52,8 @@ class _Curve(lightning.Callback):
 
 
 def fit(
-    training: Sequence[Program],
-    validation: Sequence[Program],
+    training: Sequence[TrainingProgram],
+    validation: Sequence[TrainingProgram],
     model: ModelSettings,
     settings: TrainSettings,
     checkpoints: Path,
@@ -103,7 +103,9 @@ def mlflow_logger(tracking_uri: str, experiment: str, run_id: str) -> Logger:
     return MLFlowLogger(experiment, tracking_uri=tracking_uri, run_id=run_id)
 
 
-def _require_enough(training: Sequence[Program], validation: Sequence[Program], model: ModelSettings) -> None:
+def _require_enough(
+    training: Sequence[TrainingProgram], validation: Sequence[TrainingProgram], model: ModelSettings
+) -> None:
     layers = len(model.widths) - 1
     for split, programs in (("training", training), ("validation", validation)):
         graphs = [graph for program in programs for graph in program.dataset.graphs.values()]
@@ -115,7 +117,7 @@ def _require_enough(training: Sequence[Program], validation: Sequence[Program], 
 
 
 def _provenance(
-    training: Sequence[Program], model: ModelSettings, settings: TrainSettings, start: Weights | None
+    training: Sequence[TrainingProgram], model: ModelSettings, settings: TrainSettings, start: Weights | None
 ) -> dict[str, Any]:
     """What an encoder started from counts as seen too."""
     earlier = start.provenance if start else {}

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import RGCNConv, global_add_pool
 
-from gcl_sampler.encoder.bounds import PART_SUMS, PARTS, RATIO_COUNT
+from gcl_sampler.encoder.bounds import PART_SUMS, PARTS
 from gcl_sampler.encoder.inputs import NO_TOKEN, NUMBERS_PER_NODE
+from gcl_sampler.encoder.ratios import RATIO_COUNT
 from gcl_sampler.graphs.graph import NO_NODE, SLOT_RELATIONS, Relation
 from gcl_sampler.training.network import LEAST_BOUND, LOG_RANGE, USUAL_DEVIATION
 from gcl_sampler.training.settings import HeadSettings, ModelSettings
@@ -119,12 +120,14 @@ class CycleHead(nn.Module):
         self.register_buffer("deviation_scale", torch.ones(()))
         self.register_buffer("part_sums", torch.as_tensor(PART_SUMS), persistent=False)
 
-    def forward(self, shares: Tensor, ratios: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, shares: Tensor, ratios: Tensor, embeddings: Tensor, noise: Tensor | float = 0.0
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Each member's log(cycles / the bounds' cycles) and deviation, as [members, rows], and log factors.
 
         An embedding of zeros stands for an unknown one.
         """
-        inputs = (torch.cat([ratios, embeddings], dim=1) - self.input_centre) / self.input_scale
+        inputs = (torch.cat([ratios, embeddings], dim=1) - self.input_centre) / self.input_scale + noise
         known = embeddings.ne(0).any(dim=1, keepdim=True)
         state = torch.cat([inputs[:, :RATIO_COUNT], inputs[:, RATIO_COUNT:] * known], dim=1)
         *hidden, (last_matrix, last_bias) = zip(self.matrices, self.biases, strict=True)

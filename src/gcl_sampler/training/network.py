@@ -13,10 +13,11 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from gcl_sampler.encoder.bounds import PART_SUMS, PARTS, RATIO_COUNT
+from gcl_sampler.encoder.bounds import PART_SUMS, PARTS
 from gcl_sampler.encoder.inputs import NUMBERS_PER_NODE, TOKENS_PER_NODE
 from gcl_sampler.encoder.metadata import METADATA_KEY, Metadata
 from gcl_sampler.encoder.onnx_encoder import HEAD_INPUTS, HEAD_OUTPUTS, OUTPUT_NAME, input_names
+from gcl_sampler.encoder.ratios import RATIO_COUNT
 from gcl_sampler.graphs.graph import SLOT_RELATIONS
 
 # The head's factors, power and deviation stay within exp(±LOG_RANGE) of where they start.

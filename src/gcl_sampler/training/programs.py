@@ -25,7 +25,7 @@ class DesignCycles(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class TrainingProgram:
     """Without labels, a program adds to the vocabulary and to the contrastive loss only."""
 
     dataset: Dataset

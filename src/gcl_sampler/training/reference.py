@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from gcl_sampler.encoder.bounds import Bounds
 from gcl_sampler.encoder.prediction import Prediction, predict
+from gcl_sampler.encoder.ratios import ratios_of
 from gcl_sampler.gpu.parameters import Parameters
 from gcl_sampler.graphs import FoldedGraph, Graph, fold
 from gcl_sampler.traces.counts import LaunchCounts
@@ -44,6 +45,6 @@ class TorchEncoder:
     ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
         assert self._network.head
         correction, deviation = self._network.head.predict(
-            *map(torch.tensor, (bounds.shares, bounds.ratios, embeddings))
+            *map(torch.tensor, (bounds.shares, ratios_of(bounds), embeddings))
         )
         return np.log(bounds.cycles) + correction.numpy(), deviation.numpy()

@@ -62,7 +62,9 @@ class TrainSettings(StrictSettings):
     within_weight: NonNegativeFloat  # of the error that is left once a program's mean error is taken off
     response_weight: NonNegativeFloat  # likewise, once a launch's mean error over designs is
     hide_tokens: Probability  # that a step treats an opcode as one never seen
-    hide_embeddings: Probability  # that a step predicts a program without its embeddings
+    # Further programs of a batch, which are predicted without their embeddings and so cost little.
+    programs_without_graphs: NonNegativeInt
+    input_noise: NonNegativeFloat  # added to the head's standardised inputs, alike within a program
     contrastive: ContrastiveSettings
     accelerator: str
     threads: PositiveInt

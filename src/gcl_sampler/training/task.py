@@ -8,7 +8,7 @@ import pytorch_lightning as lightning
 import torch
 from torch import Tensor
 
-from gcl_sampler.encoder.bounds import RATIO_COUNT
+from gcl_sampler.encoder.ratios import RATIO_COUNT
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.training.batches import Batch
 from gcl_sampler.training.loss import centred, cycle_loss, info_nce, masked_mean
@@ -80,10 +80,8 @@ class EncoderTask(lightning.LightningModule):
     def standardise_inputs(self, head: CycleHead, batches: Sequence[Batch]) -> None:
         """Give a new head's inputs a mean of 0 and a deviation of about 1."""
         rows = [torch.cat(self._head_inputs(batch, self._embed(batch))[1:], dim=1) for batch in batches]
-        known = torch.cat(
-            [self._tensor(batch.cells.known & ~batch.hidden[:, None, None]).flatten() for batch in batches]
-        )
-        inputs = torch.cat(rows)[known]
+        known = (self._tensor(batch.cells.known[: len(batch.graph_of)]).flatten() for batch in batches)
+        inputs = torch.cat([own[: len(mask)][mask] for own, mask in zip(rows, known, strict=True)])
         if len(inputs) > 1:
             deviations = inputs.std(dim=0).split([RATIO_COUNT, inputs.shape[1] - RATIO_COUNT])
             scales = torch.cat([one + _LEAST_INPUT_SCALE * one.mean() for one in deviations])
@@ -112,7 +110,9 @@ class EncoderTask(lightning.LightningModule):
                 self.projection(embeddings), *pairs, contrastive.temperature
             )
         if head := self.network.head:
-            corrections, deviations, log_factors = head(*self._head_inputs(batch, embeddings))
+            corrections, deviations, log_factors = head(
+                *self._head_inputs(batch, embeddings), self._noise(head, batch)
+            )
             shape = (-1, *cells.target.shape)
             errors = corrections.reshape(shape) - self._tensor(cells.target)
             masks = self._tensor(cells.known), self._tensor(cells.absolute)
@@ -121,6 +121,14 @@ class EncoderTask(lightning.LightningModule):
             )
             loss = loss + _FACTOR_PENALTY * log_factors.square().mean()
         return loss
+
+    def _noise(self, head: CycleHead, batch: Batch) -> Tensor | float:
+        """A program's launches share their noise, so the head learns differences that survive a shift."""
+        if not self.training:
+            return 0.0
+        programs, launches, designs = batch.cells.target.shape
+        noise = torch.randn(programs, len(head.input_scale), device=self.device)
+        return self.settings.input_noise * noise.repeat_interleave(launches * designs, dim=0)
 
     def _first_design_errors(
         self, head: CycleHead, batch: Batch, embeddings: Tensor
@@ -142,7 +150,8 @@ class EncoderTask(lightning.LightningModule):
     def _head_inputs(self, batch: Batch, embeddings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Shares, ratios and embeddings, with a row for each launch on each design."""
         shares, ratios = self._tensor(batch.cells.shares), self._tensor(batch.cells.ratios)
-        shown = embeddings[self._tensor(batch.graph_of)] * self._tensor(~batch.hidden)[:, None, None]
+        shown = embeddings[self._tensor(batch.graph_of)]
+        shown = torch.cat([shown, shown.new_zeros(len(shares) - len(shown), *shown.shape[1:])])
         repeated = shown[:, :, None].expand(-1, -1, shares.shape[2], -1)
         return shares.flatten(0, 2), ratios.flatten(0, 2), repeated.flatten(0, 2)
 

@@ -7,48 +7,62 @@
 
 namespace gcl {
 
+// Warps run roughly in step, so requests that are equally far into their warps are taken to meet.
+struct Moment {
+    uint64_t trips;  // to L2 that the warp has waited for
+    uint64_t turn;   // its earlier instructions that sent requests
+};
+
 class Crowding {
 public:
     // The numbers of slices that are measured. Each divides the last.
     static constexpr std::array<uint32_t, 6> kSliceCounts = {2, 4, 6, 8, 12, 24};
     static constexpr uint32_t kEven = 1000;
-    // The busiest slice's requests over the mean slice's, times kEven: over the launch, and step by step.
-    using Skews = std::array<std::array<uint16_t, kSliceCounts.size()>, 2>;
+    // The busiest slice's requests over the mean slice's, times kEven.
+    using BySliceCount = std::array<uint16_t, kSliceCounts.size()>;
+    // Over the launch, trip by trip, and turn by turn.
+    using Skews = std::array<BySliceCount, 3>;
 
-    // Warps run roughly in step, so requests that follow equally many trips to L2 are taken to meet.
-    void add(uint64_t trips, uint64_t line, uint32_t requests) { by_step_[trips % kSteps][line % kPlaces] += requests; }
-
-    Skews skews() const {
-        Places whole = {};
-        uint64_t total = 0;
-        for (const Places& step : by_step_)
-            for (uint32_t place = 0; place < kPlaces; ++place) {
-                whole[place] += step[place];
-                total += step[place];
-            }
-        Skews skews;
-        for (size_t index = 0; index < kSliceCounts.size(); ++index) {
-            const uint32_t slices = kSliceCounts[index];
-            const auto skew = [&](uint64_t busiest) { return uint16_t(total ? kEven * slices * busiest / total : kEven); };
-            uint64_t in_steps = 0;
-            for (const Places& step : by_step_) in_steps += busiest(step, slices);
-            skews[0][index] = skew(busiest(whole, slices));
-            skews[1][index] = skew(in_steps);
-        }
-        return skews;
+    void add(Moment moment, uint64_t line, uint32_t requests) {
+        const uint64_t place = line % kPlaces;
+        whole_[0][place] += requests;
+        by_trip_[moment.trips % kSteps][place] += requests;
+        by_turn_[moment.turn % kSteps][place] += requests;
     }
+
+    Skews skews() const { return {skews_of(whole_), skews_of(by_trip_), skews_of(by_turn_)}; }
 
 private:
     static constexpr uint32_t kSteps = 32, kPlaces = kSliceCounts.back();
     using Places = std::array<uint64_t, kPlaces>;
 
-    static uint64_t busiest(const Places& requests, uint32_t slices) {
-        Places by_slice = {};
-        for (uint32_t place = 0; place < kPlaces; ++place) by_slice[place % slices] += requests[place];
-        return *std::max_element(by_slice.begin(), by_slice.end());
+    template <size_t kCount>
+    static BySliceCount skews_of(const std::array<Places, kCount>& steps) {
+        uint64_t total = 0, busiest[kSliceCounts.size()] = {};
+        for (const Places& step : steps) {
+            uint64_t own = 0;
+            for (uint64_t requests : step) own += requests;
+            total += own;
+            for (size_t index = 0; own && index < kSliceCounts.size(); ++index) busiest[index] += busiest_slice(step, kSliceCounts[index]);
+        }
+        BySliceCount skews;
+        for (size_t index = 0; index < kSliceCounts.size(); ++index)
+            skews[index] = uint16_t(total ? kEven * kSliceCounts[index] * busiest[index] / total : kEven);
+        return skews;
     }
 
-    std::array<Places, kSteps> by_step_ = {};
+    static uint64_t busiest_slice(const Places& requests, uint32_t slices) {
+        uint64_t most = 0;
+        for (uint32_t slice = 0; slice < slices; ++slice) {
+            uint64_t own = 0;
+            for (uint32_t place = slice; place < kPlaces; place += slices) own += requests[place];
+            most = std::max(most, own);
+        }
+        return most;
+    }
+
+    std::array<Places, 1> whole_ = {};
+    std::array<Places, kSteps> by_trip_ = {}, by_turn_ = {};
 };
 
 }  // namespace gcl

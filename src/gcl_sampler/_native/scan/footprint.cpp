@@ -1,11 +1,20 @@
 #include "footprint.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <tuple>
 
 #include "record.hpp"
 
 namespace gcl {
+namespace {
+
+// Consecutive lines go round the slices. Each slice fills a row, and then moves to the next of its banks.
+constexpr uint64_t kSlices = Crowding::kSliceCounts.back(), kRowLines = 16, kSliceBanks = 8;
+// Blocks that are further apart than this do not start together.
+constexpr int64_t kNearBlocks = 64;
+
+}  // namespace
 
 uint64_t FootprintTracker::Entry::sector_bits() const {
     uint64_t bits = read_sectors;
@@ -31,12 +40,28 @@ FootprintTracker::Fills FootprintTracker::l1_fills() const {
     return fills;
 }
 
-FootprintTracker::Entry& FootprintTracker::slot(uint64_t line) {
+FootprintTracker::RowOpenings FootprintTracker::row_openings() const {
+    RowOpenings openings;
+    uint32_t by_bank[kSliceBanks][kSlices] = {};
+    for (const Entry& entry : entries_) {
+        if (!entry.touched_at) continue;
+        const Entry& before = entries_[place_of(entry.line - kSlices)];
+        const bool is_near = before.touched_at && std::abs(int64_t{before.last_block} - entry.last_block) <= kNearBlocks;
+        openings.by_trip += !is_near || before.first_trip != entry.first_trip;
+        if (is_near && before.first_turn == entry.first_turn) continue;
+        ++openings.by_turn;
+        uint32_t& own = by_bank[entry.line / (kSlices * kRowLines) % kSliceBanks][entry.line % kSlices];
+        openings.busiest_bank = std::max<uint64_t>(openings.busiest_bank, ++own);
+    }
+    return openings;
+}
+
+size_t FootprintTracker::place_of(uint64_t line) const {
     const size_t last = entries_.size() - 1;
     // Neighbouring lines stay neighbours in groups of four, which spares cache misses on streams.
     size_t index = (mix(0, line / 4) * 4 + line % 4) & last;
     while (entries_[index].touched_at && entries_[index].line != line) index = (index + 1) & last;
-    return entries_[index];
+    return index;
 }
 
 void FootprintTracker::touch(uint64_t line, const uint32_t (&bytes)[4], const Access& access) {
@@ -46,6 +71,8 @@ void FootprintTracker::touch(uint64_t line, const uint32_t (&bytes)[4], const Ac
     entry.line = line;
     entry.touched_at = ++clock_;
     entry.last_block = std::max(entry.last_block, uint32_t(access.block));
+    entry.first_turn = std::min(entry.first_turn, uint32_t(access.moment.turn));
+    entry.first_trip = std::min(entry.first_trip, uint32_t(access.moment.trips));
     entry.writes += access.writes;
     busiest_line_writes_ = std::max<uint64_t>(busiest_line_writes_, entry.writes);
     for (int sector = 0; sector < 4; ++sector) {

@@ -1,12 +1,14 @@
 #include "summary.hpp"
 
 #include <cstring>
+#include <numeric>
 
 namespace gcl {
 namespace {
 
 constexpr uint64_t kWindowBytes = 1 << 24;
-constexpr uint64_t kSchedulers = 4;
+// Sets the lines of local memory apart from global ones, among a warp's recent lines.
+constexpr uint64_t kLocalLine = 0xFFF00000;
 // More than any GPU runs at once. Past the second limit even unfinished blocks are closed.
 constexpr size_t kOpenWarps = 1 << 15, kMaxOpenWarps = 1 << 16;
 
@@ -52,6 +54,8 @@ void Summariser::switch_to(const Place& place) {
     block_ = &open->second;
     clock_ = &block_->warps[place.warp];
     sm_ = &sms_[place.block % sms_.size()];
+    const uint64_t warp_slot = place.block / sms_.size() * shape_.block_warps + place.warp;
+    scheduler_instructions_ = &sm_->instructions[warp_slot % kSchedulers];
     kept_ = representative.find(place);
 }
 
@@ -74,24 +78,27 @@ Summariser::GlobalAccess Summariser::access_global(const Record& record, Kind ki
     size_t count = 0;
     GlobalAccess access;
     const uint32_t l1 = kind == kGlobalAtomic ? 0 : 1u << (sm_ - sms_.data()) % 32;
+    const Moment moment{clock_->trips, clock_->turns};
     const auto flush = [&] {
         for (size_t index = 0; index < count; ++index) {
             const Line& line = lines[index];
             uint32_t sectors = 0;
             for (int sector = 0; sector < 4; ++sector) sectors |= uint32_t(line.bytes[sector] != 0) << sector;
             const uint32_t requests = uint32_t(lane_count(sectors)) + line.repeats;
-            footprint.touch(line.number, line.bytes, {block, l1, kind != kGlobalStore, kind == kGlobalLoad ? 0 : requests});
+            footprint.touch(line.number, line.bytes, {block, l1, kind != kGlobalStore, kind == kGlobalLoad ? 0 : requests, moment});
             access.sectors += requests;
             for (int bank = 0; bank < 4; ++bank) access.by_bank[bank] += sectors >> bank & 1;
             if (kind != kGlobalLoad) {
                 access.l1_misses += requests;
-                crowding_.add(clock_->trips, line.number, requests);
+                sm_->set_requests[line.number % kL1Sets] += requests;
+                crowding_.add(moment, line.number, requests);
                 continue;
             }
             const WarpClock::Reuse reuse = clock_->load(line.number, sectors);
             const auto misses = uint32_t(lane_count(reuse.missed));
             access.l1_misses += misses;
-            crowding_.add(clock_->trips, line.number, misses);
+            sm_->set_requests[line.number % kL1Sets] += misses;
+            crowding_.add(moment, line.number, misses);
             counters[kWarpReadMisses] += misses;
             counters[kDistantRereads] += uint64_t(lane_count(reuse.distant));
         }
@@ -116,6 +123,18 @@ Summariser::GlobalAccess Summariser::access_global(const Record& record, Kind ki
     return access;
 }
 
+// Local memory is interleaved by lane, so each word of a warp has a line. Returns the sectors that a load misses.
+uint32_t Summariser::access_local(const Record& record, Kind kind) {
+    const uint64_t bytes = record.addresses.size() * record.instruction->width;
+    const auto sectors = uint32_t((bytes + kSectorBytes - 1) / kSectorBytes);
+    const bool is_new = clock_->load(kLocalLine + record.addresses[0] % kWindowBytes / 4, 1).missed;
+    if (is_new) counters[kLocalLines] += std::max(record.instruction->width / 4, 1u);
+    if (kind != kLocalLoad) return 0;
+    counters[kLocalLoadSectors] += sectors;
+    counters[kLocalMisses] += is_new ? sectors : 0;
+    return is_new ? sectors : 0;
+}
+
 Timing Summariser::access_memory(const Record& record, Kind kind, uint64_t block) {
     Timing timing = timing_of(kind);
     uint32_t passes = 0, misses = 0;
@@ -127,10 +146,8 @@ Timing Summariser::access_memory(const Record& record, Kind kind, uint64_t block
     } else if (is_shared(kind)) {
         passes = bank_passes(record.addresses);
     } else {
-        // Local memory is interleaved by lane, so its accesses coalesce.
-        const uint64_t bytes = record.addresses.size() * record.instruction->width;
-        if (kind == kLocalLoad) counters[kLocalLoadSectors] += (bytes + kSectorBytes - 1) / kSectorBytes;
-        passes = uint32_t((bytes + kLineBytes - 1) / kLineBytes);
+        misses = access_local(record, kind);
+        passes = uint32_t((record.addresses.size() * record.instruction->width + kLineBytes - 1) / kLineBytes);
     }
     sm_->memory_cycles += passes;
     counters[kMemoryCycles] += passes;
@@ -152,7 +169,7 @@ void Summariser::record(const Place& place, const Record& record) {
     counters[kThreadInstructions] += uint64_t(lane_count(record.mask));
     if (kept_) representative.add(*kept_, record, kind);
 
-    ++sm_->instructions;
+    ++*scheduler_instructions_;
     const bool accesses = !record.addresses.empty();
     const Timing timing = accesses ? access_memory(record, kind, place.block) : timing_of(kind);
     clock_->issue(instruction, timing, accesses && (kind == kGlobalAtomic || kind == kSharedAtomic));
@@ -173,13 +190,15 @@ void Summariser::make_room() {
 }
 
 void Summariser::retire_oldest() {
-    BlockClock block = std::move(open_blocks_.extract(oldest_first_.front()).mapped());
+    const uint64_t number = oldest_first_.front();
+    BlockClock block = std::move(open_blocks_.extract(number).mapped());
     oldest_first_.pop_front();
     const Span span = block.finish();
     ++counters[kBlocks];
     counters[kBlockCycles] += span.cycles;
     counters[kBlockTrips] += span.trips;
     for (size_t wait = 0; wait < kWaitCount; ++wait) counters[kCounterCount + kKindCount + wait] += span.waits[wait];
+    if (std::tie(span.cycles, number) > std::tie(slowest_block_.cycles, counters[kSlowestBlock])) counters[kSlowestBlock] = number;
     slowest_block_.keep_longer(span);
     for (const WarpClock& warp : block.warps) counters[kLongestWarp] = std::max(counters[kLongestWarp], warp.instructions);
 }
@@ -196,7 +215,10 @@ void Summariser::finish() {
     counters[kSlowestBlockTrips] = slowest_block_.trips;
     counters[kBusiestLineWrites] = footprint.busiest_line_writes();
     for (const Sm& sm : sms_) {
-        counters[kBusiestIssueCycles] = std::max(counters[kBusiestIssueCycles], sm.instructions / kSchedulers);
+        const uint64_t instructions = std::accumulate(std::begin(sm.instructions), std::end(sm.instructions), uint64_t{0});
+        counters[kBusiestIssueCycles] = std::max(counters[kBusiestIssueCycles], instructions / kSchedulers);
+        for (uint64_t own : sm.instructions) counters[kBusiestSchedulerCycles] = std::max(counters[kBusiestSchedulerCycles], own);
+        counters[kBusiestSetRequests] += *std::max_element(std::begin(sm.set_requests), std::end(sm.set_requests));
         counters[kBusiestMemoryCycles] = std::max(counters[kBusiestMemoryCycles], sm.memory_cycles);
     }
     const auto fills = footprint.l1_fills();
@@ -204,6 +226,10 @@ void Summariser::finish() {
     counters[kL1ReadFills] = fills.read;
     counters[kLines] = footprint.line_count();
     counters[kForgottenSectors] = footprint.forgotten_sectors();
+    const auto rows = footprint.row_openings();
+    counters[kRowsByTurn] = rows.by_turn;
+    counters[kRowsByTrip] = rows.by_trip;
+    counters[kBusiestBankRows] = rows.busiest_bank;
     const Crowding::Skews skews = crowding_.skews();
     std::memcpy(&counters[counters.size() - kSkewWords], &skews, sizeof skews);
 }

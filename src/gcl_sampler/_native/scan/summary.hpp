@@ -15,14 +15,15 @@ enum Counter {
     kGlobalLoadSectors, kGlobalStoreSectors, kGlobalAtomicSectors, kLocalLoadSectors,
     kL1Fills, kL1ReadFills, kForgottenSectors,
     kLines, kMemoryCycles, kWarpReadMisses, kDistantRereads,
+    kSlowestBlock, kBusiestSchedulerCycles, kBusiestSetRequests, kLocalLines, kLocalMisses,
+    kRowsByTurn, kRowsByTrip, kBusiestBankRows,
     kCounterCount
 };
 
 class Summariser final : public Sink {
 public:
     static constexpr size_t kBlockVectorSize = 32;
-    static constexpr size_t kSkewWords = sizeof(Crowding::Skews) / sizeof(uint64_t);
-    static_assert(sizeof(Crowding::Skews) % sizeof(uint64_t) == 0);
+    static constexpr size_t kSkewWords = (sizeof(Crowding::Skews) + sizeof(uint64_t) - 1) / sizeof(uint64_t);
 
     Summariser(const Shape& shape, uint64_t lines_before, uint64_t sm_count);
 
@@ -41,8 +42,10 @@ public:
     std::vector<uint64_t> counters = std::vector<uint64_t>(kCounterCount + kKindCount + kWaitCount + kSkewWords);
 
 private:
+    static constexpr uint64_t kSchedulers = 4, kL1Sets = 4;
+
     struct Sm {
-        uint64_t instructions = 0, memory_cycles = 0;
+        uint64_t instructions[kSchedulers] = {}, set_requests[kL1Sets] = {}, memory_cycles = 0;
     };
     struct GlobalAccess {
         uint32_t sectors = 0, l1_misses = 0;
@@ -55,6 +58,7 @@ private:
     void retire_all();
     Kind kind_of(const Record& record) const;
     Timing access_memory(const Record& record, Kind kind, uint64_t block);
+    uint32_t access_local(const Record& record, Kind kind);
     GlobalAccess access_global(const Record& record, Kind kind, uint64_t block);
 
     const Shape shape_;
@@ -70,6 +74,7 @@ private:
     BlockClock* block_ = nullptr;
     BlockClock::Warp* clock_ = nullptr;
     Sm* sm_ = nullptr;
+    uint64_t* scheduler_instructions_ = nullptr;
     Representative::Warp* kept_ = nullptr;
 };
 

@@ -50,6 +50,7 @@ public:
     uint64_t instructions = 0;
     uint64_t now = 0;
     uint64_t trips = 0;  // round trips to L2 that the warp waited for, one after another
+    uint64_t turns = 0;  // instructions that sent requests to L2
     Waits waits = {};    // they add up to `now`
     Lanes lanes;
 
@@ -71,6 +72,7 @@ public:
     // An atomic holds its warp until the answer comes, as it does in Accel-Sim.
     void issue(const Instruction& instruction, const Timing& timing, bool holds_warp) {
         ++instructions;
+        turns += timing.wait == kForL2;
         wait_for_operands(instruction);
         const uint64_t start = std::max(now, unit_free_at_[timing.unit]);
         unit_free_at_[timing.unit] = start + timing.interval;

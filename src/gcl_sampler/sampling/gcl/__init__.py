@@ -35,14 +35,11 @@ def gcl(table: LaunchTable, settings: SamplingSettings, seeds: Iterable[int]) ->
 
 
 def _balanced_clusters(table: LaunchTable, pool: Pool, settings: SamplingSettings) -> list[Cluster]:
-    """Cycles come first. If trial draws then miss a known total, it counts double in a new clustering.
-
-    Under a budget that would only widen the interval of the cycles, so the first clustering stands.
-    """
+    """Cycles come first. If trial draws then miss a known total, it counts double in a new clustering."""
     random, every_launch_cost = np.random.default_rng(0), settings.every_launch_cost(table)
     clusters = cluster_launches(pool, settings, every_launch_cost)
     for _ in range(settings.gcl.clustering_rounds - 1):
-        if settings.max_cycles is not None or len(clusters) > _MAX_RECLUSTERED:
+        if len(clusters) > _MAX_RECLUSTERED:
             break
         misses = [known_misses(table, clusters, draw_samples(clusters, random)) for _ in range(_TRIAL_DRAWS)]
         missed = np.median(np.abs(misses), axis=0) > settings.gcl.allowed_miss * settings.target_error / 100

@@ -5,8 +5,8 @@ Let e_i = log(true cycles / predicted cycles) of launch i, and x_i its signature
     Var(e_i - e_j) = widening² deviation_i deviation_j |x_i - x_j| ^ roughness + noise_i + noise_j
 
 A signature is the launch's axes, each multiplied by its scale. The deviation is how unsure the encoder says
-that its prediction is. The noise is the variance among launches with one signature,
- which differ in their addresses and in the state that they find the GPU in.
+that its prediction is. The noise is the variance among launches with one signature, which differ in their
+addresses and in the state that they find the GPU in.
 """
 
 from collections.abc import Mapping
@@ -28,11 +28,11 @@ class ErrorModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     # The scales of the axes, which `sign.axes` defines.
-    code: _Constant = 1.2
+    code: _Constant = 0.6
     size: _Constant = 1.5
-    work: _Constant = 0.8
-    response: _Constant = 3.0
-    cold: _Constant = 20.0
+    work: _Constant = 0.2
+    response: _Constant = 8.0
+    cold: _Constant = 15.0
     # 2 is a smooth trend, and 1 a random walk.
     roughness: Annotated[float, Field(ge=0.5, le=2)] = 1.1
     # The weights of the sources of noise, which `sign.noise_sources` defines.

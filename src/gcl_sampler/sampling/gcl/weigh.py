@@ -6,7 +6,7 @@ A cluster's samples share its predicted cycles equally, so sample k starts with 
 
 Calibration then moves the share d_k of the workload's cycles to each sample of a mixed cluster, to minimise
 
-    |miss + Σ_k d_k load_k|² + Σ_k (d_k deviation_k)²      with Σ_k d_k = 0
+    |miss + Σ_k d_k load_k|² + Σ_k (stiffness d_k deviation_k)²      with Σ_k d_k = 0
 
 The first term is what remains of the miss in the known totals. The second is the variance that the move adds,
 since the prediction of sample k is itself unsure by deviation_k.
@@ -75,7 +75,7 @@ def known_misses(table: LaunchTable, clusters: list[Cluster], rows: Integers) ->
 def _calibrate(pool: Pool, miss: Floats, groups: Integers, carried: Floats) -> Floats:
     from scipy.optimize import lsq_linear
 
-    deviations = pool.signatures.deviations[groups]
+    deviations = pool.settings.weight_stiffness * pool.signatures.deviations[groups]
     terms = np.vstack([pool.signatures.loads[groups].T, np.diag(deviations), np.full(len(groups), _EXACT)])
     goals = np.concatenate([-miss, np.zeros(len(groups) + 1)])
     limit = pool.settings.max_weight_change

@@ -29,7 +29,7 @@ _AMPERE_SPELLINGS = (
 )
 
 
-class Assembler:
+class TraceAssembler:
     def __init__(self, generation: str) -> None:
         self._spellings = () if generation == "turing" else _AMPERE_SPELLINGS
         self._words: list[int] = []  # of each value

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from gcl_sampler.teacher.kernels.assembler import Assembler
+from gcl_sampler.teacher.kernels.assembler import TraceAssembler
 from gcl_sampler.teacher.kernels.code import KernelCode
 from gcl_sampler.teacher.kernels.dice import Dice
 from gcl_sampler.teacher.kernels.outlines import Outline, Phase
@@ -46,7 +46,7 @@ def compile_outline(outline: Outline, generation: str, dice: Dice) -> KernelCode
 class _Compiler:
     def __init__(self, outline: Outline, generation: str, dice: Dice) -> None:
         self._outline, self._dice = outline, dice
-        self._out = Assembler(generation)
+        self._out = TraceAssembler(generation)
         self._copies_asynchronously = generation != "turing" and dice.chance(0.4)
         self._hoists_loads = dice.chance(0.75)
         self._addition = _ADDITIONS.get(max(outline.arithmetic, key=outline.arithmetic.__getitem__), "FADD")
