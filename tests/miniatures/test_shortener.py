@@ -112,9 +112,15 @@ def test_a_launch_that_a_cut_could_hang_is_stopped_early_if_the_simulator_can_be
 def test_a_launch_that_swings_gets_windows_for_a_loose_error_an_opening_for_a_tight_one_or_neither():
     launch = Character(200_000, swing=0.9)
     assert least_cost(launch, 0.06) < 0.1 * launch.cycles
-    assert least_cost(launch, 0.015) == launch.cycles
-    assert 0.5 * launch.cycles < opening_cost(launch, 0.015) <= 0.85 * launch.cycles
-    assert opening_cost(launch, 0.005) == launch.cycles
+    assert least_cost(launch, 0.03) == launch.cycles
+    assert 0.5 * launch.cycles < opening_cost(launch, 0.03) <= 0.85 * launch.cycles
+    assert opening_cost(launch, 0.015) == launch.cycles
+
+
+def test_swings_in_the_last_quarter_of_a_launch_keep_half_their_error():
+    calm, swinging = Character(200_000), Character(200_000, swing=0.9)
+    assert calm.total_error(0, 150_000) == pytest.approx(calm.path_error / 4)
+    assert swinging.total_error(0, 150_000) == pytest.approx(swinging.path_error / 2, rel=0.02)
 
 
 def test_a_sample_whose_miniature_fails_is_simulated_whole(patched, trace, tmp_path):

@@ -27,6 +27,7 @@ _LEAST_SHARE = 0.01
 LARGEST_SHARE = 0.5
 # An opening of up to this share costs less than the whole launch, even with its primer.
 _LARGEST_OPENING = 1 - MAX_PRIMER_SHARE
+_OPENING_STEP = 0.01
 SMALLEST_ERROR, LARGEST_ERROR = 0.004, 0.1
 # Errors are rounded down to such steps, so that plans which differ a little share their cached results.
 _STEPS_PER_DOUBLING = 8
@@ -59,8 +60,11 @@ def least_cost(launch: Character, error: float) -> float:
 def opening_cost(launch: Character, error: float) -> float:
     """The cycles to simulate in one piece from the launch's start, for this error. It may be all."""
     cost = max(LARGEST_SHARE * launch.cycles, _SHORTEST_WINDOW_CYCLES)
-    cost = max(cost, launch.cycles * (1 - error / launch.total_error(launch.chance_error(cost), 0)))
-    return cost if cost <= _LARGEST_OPENING * launch.cycles else launch.cycles
+    while cost <= _LARGEST_OPENING * launch.cycles:
+        if launch.total_error(launch.chance_error(cost), cost) <= error:
+            return cost
+        cost += _OPENING_STEP * launch.cycles
+    return launch.cycles
 
 
 def cost_of(cycles: Floats | float, error: float) -> Floats:

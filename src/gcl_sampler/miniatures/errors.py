@@ -40,9 +40,7 @@ class Character:
         Left to itself, the user's simulator may put other blocks together or end on another tail. That
         matters most where blocks fall into step, so that the whole GPU swings between phases.
         """
-        calm = _PATH_ERROR * (USUAL_LAUNCH_CYCLES / max(self.cycles, 1)) ** _PATH_EXPONENT
-        calm = min(max(calm, _LEAST_PATH_ERROR), _MOST_PATH_ERROR)
-        return math.hypot(calm, _SWING_ERROR * min(self.swing / _FULL_SWING, 1) ** 2)
+        return self.total_error(0, 0)
 
     def chance_error(self, window_cycles: float) -> float:
         """The error of one window's ratio between the two simulators."""
@@ -50,5 +48,12 @@ class Character:
         return Z_95 * math.sqrt(variance) / window_cycles
 
     def total_error(self, windows_error: float, covered_cycles: float) -> float:
-        """The launch's error, given that of its windows' mean ratio. The part that they cover has none."""
-        return math.hypot(self.path_error, windows_error) * max(0.1, 1 - covered_cycles / self.cycles)
+        """The launch's error, given that of its windows' mean ratio. The part that they cover has none.
+
+        Swings add up like a random walk, so their error falls only with the root of what is left.
+        """
+        left = max(0.1, 1 - covered_cycles / max(self.cycles, 1))
+        calm = _PATH_ERROR * (USUAL_LAUNCH_CYCLES / max(self.cycles, 1)) ** _PATH_EXPONENT
+        calm = min(max(calm, _LEAST_PATH_ERROR), _MOST_PATH_ERROR)
+        swinging = _SWING_ERROR * min(self.swing / _FULL_SWING, 1) ** 2
+        return math.hypot(calm * left, windows_error * left, swinging * math.sqrt(left))

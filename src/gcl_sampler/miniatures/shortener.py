@@ -25,7 +25,7 @@ class MiniatureShortener:
     """Spends the plan's `shrink_error` on its long samples. They stay whole below `smallest_error`."""
 
     smallest_error: float = 0
-    version: int = 4
+    version: int = 5
 
     @classmethod
     def for_simulator(cls, simulator: Simulator) -> "MiniatureShortener | None":
