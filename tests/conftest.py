@@ -8,11 +8,13 @@ import pytest
 from hypothesis import settings
 
 from gcl_sampler.support.threads import limit_library_threads
+from tests.real_simulators import hide_from_the_product
 
 pytest_plugins = ["pytester", "tests.expected_skips"]
 
 # Tests run side by side, one on each core.
 limit_library_threads()
+hide_from_the_product()
 # Tests start the program hundreds of times, and each start would otherwise compile its sources anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 

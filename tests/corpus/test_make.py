@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 
 from gcl_sampler.corpus.manifest import read_corpus_manifest
 from gcl_sampler.support.errors import InputError
+from tests.real_simulators import ACCEL_SIM, real_binary
 
 DRIVER = Path(__file__).with_name("increment.py")
 
@@ -24,8 +24,7 @@ def make(binary, data, status=0):
 
 
 def test_truth_is_made_for_each_generation_and_only_what_is_missing_is_made_again(cuda_tools, tmp_path):
-    if not (binary := os.environ.get("GCL_SAMPLER_ACCEL_SIM")):
-        pytest.skip("GCL_SAMPLER_ACCEL_SIM does not name an Accel-Sim binary")
+    binary = real_binary(ACCEL_SIM)
     make(binary, tmp_path)
     entries = json.loads((tmp_path / "corpus.json").read_text())["workloads"]
     assert [entry["traces"]["binary_version"] for entry in entries] == [89, 86, 75]

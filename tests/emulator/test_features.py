@@ -1,6 +1,5 @@
 """The less common instructions and the driver's services, on every generation, against NumPy."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from gcl_sampler.emulator.module import read_module
 from gcl_sampler.gpu import PRESETS
 from gcl_sampler.support.errors import InputError
 from tests.emulator.conftest import Recorder
+from tests.real_simulators import ACCEL_SIM, real_binary
 
 SOURCE = Path(__file__).with_name("features.cu")
 GENERATIONS = {75: "turing", 80: "ampere", 86: "ampere", 89: "ada"}
@@ -234,8 +234,7 @@ def test_pointers_to_functions_and_to_constant_data(gpu):
 
 @pytest.mark.parametrize("gpu", [75, 86], indirect=True)
 def test_accel_sim_simulates_every_kernel(gpu, tmp_path):
-    if not (binary := os.environ.get("GCL_SAMPLER_ACCEL_SIM")):
-        pytest.skip("GCL_SAMPLER_ACCEL_SIM does not name an Accel-Sim binary")
+    binary = real_binary(ACCEL_SIM)
     sink = TraceDirectory(tmp_path)
     device = gpu.new_device(sink)
     kernels = read_module(gpu.cubin, gpu.version).kernels

@@ -24,7 +24,7 @@ MODEL_DRIFT = 0.2  # a better sampler or timing model may move the cycles of a n
 
 @pytest.fixture(autouse=True)
 def _among_the_releases_files(tmp_path, monkeypatch):
-    for variable in ("MLFLOW_TRACKING_URI", "DVC_ROOT", "GCL_SAMPLER_ACCEL_SIM", "GCL_SAMPLER_HYFISS"):
+    for variable in ("MLFLOW_TRACKING_URI", "DVC_ROOT"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.chdir(unpack(tmp_path))
 

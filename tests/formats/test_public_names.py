@@ -24,8 +24,6 @@ RELEASED = json.loads(Path(__file__).with_name("released_interface.json").read_t
 
 @pytest.fixture
 def _among_the_releases_files(tmp_path, monkeypatch):
-    for variable in ("GCL_SAMPLER_ACCEL_SIM", "GCL_SAMPLER_HYFISS"):
-        monkeypatch.delenv(variable, raising=False)
     monkeypatch.chdir(unpack(tmp_path))
     launches = range(1, gcl_sampler.Plan.load("plan").launch_count + 1)
     Path("truth.csv").write_text("launch,cycles\n" + "".join(f"{n},{1000 + n}\n" for n in launches))

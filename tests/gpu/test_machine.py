@@ -1,6 +1,4 @@
-import os
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -8,6 +6,7 @@ from gcl_sampler.gpu import PRESETS, resolve_gpu
 from gcl_sampler.gpu.machine import machine_for_gpu, machine_from_configs
 from gcl_sampler.simulation.builtin.model import TimingModel
 from gcl_sampler.support.errors import InputError
+from tests.real_simulators import ACCEL_SIM, real_binary
 from tests.simulation.builtin.kernels import BASE, kernel, latency_bound, load
 
 SIZES = """
@@ -110,7 +109,7 @@ def test_a_gpu_past_the_size_limit_is_refused(configured):
     ("preset", "name"), [("turing", "SM75_RTX2060"), ("ampere", "SM86_RTX3070"), ("volta", "SM7_QV100")]
 )
 def test_a_preset_is_the_machine_of_accel_sims_own_config(preset, name):
-    root = Path(os.environ.get("GCL_SAMPLER_ACCEL_SIM", "/")).resolve().parent.parent.parent
+    root = real_binary(ACCEL_SIM).resolve().parent.parent.parent
     configs = [
         root / "gpgpu-sim/configs/tested-cfgs" / name / "gpgpusim.config",
         root / "configs/tested-cfgs" / name / "trace.config",

@@ -1,6 +1,5 @@
 """Shortening as users meet it. A patched simulator is played by the built-in model of another GPU."""
 
-import os
 from dataclasses import dataclass, replace
 from functools import partial
 from types import SimpleNamespace
@@ -23,6 +22,7 @@ from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
 from tests.proxy import kernels
+from tests.real_simulators import ACCEL_SIM, real_binary
 from tests.sampling.tables import plan_of, table_of
 from tests.traces.synthetic import streaming, write_kernel, write_workload
 
@@ -143,19 +143,12 @@ def test_samples_share_one_error_and_short_ones_leave_theirs_to_the_long():
     assert error_of_each(np.array([1e6]), np.ones(1), 0) == 0
 
 
-def simulators():
-    binary = os.environ.get("GCL_SAMPLER_ACCEL_SIM")
-    absent = pytest.mark.skipif(not binary, reason="GCL_SAMPLER_ACCEL_SIM is not set")
-    return [
-        {"simulator": "builtin"},
-        pytest.param({"simulator": "accel-sim", "binary": binary}, marks=absent),
-    ]
-
-
-@pytest.mark.parametrize("simulator", simulators())
+@pytest.mark.parametrize("simulator", ["builtin", "accel-sim"])
 def test_a_loose_target_shortens_long_samples_and_the_interval_holds_the_whole_result(tmp_path, simulator):
+    binary = real_binary(ACCEL_SIM) if simulator == "accel-sim" else None
     traces = write_workload(tmp_path / "traces", [kernels.jumping_back(), kernels.nested(outer=12, inner=50)])
-    plan, options = tmp_path / "plan", {**simulator, "launch_latency": LATENCY, "jobs": 1}
+    plan = tmp_path / "plan"
+    options = {"simulator": simulator, "binary": binary, "launch_latency": LATENCY, "jobs": 1}
     sample(traces, plan, target_error=5, jobs=1)
     simulate(plan, shrink=False, **options)
     whole, short_launch = estimate(plan), Results.load(plan / "results.csv").take([1])["cycles"]

@@ -14,7 +14,8 @@ from gcl_sampler.simulation.settings import SimulationSettings
 from gcl_sampler.simulation.simulator import Job
 from gcl_sampler.support.errors import SimulationError
 from gcl_sampler.traces import Launch, summarise
-from tests.simulation.workloads import CONFIG, RECORDED, contract_kernel, real_binary, write_script
+from tests.real_simulators import real_binary
+from tests.simulation.workloads import CONFIG, RECORDED, contract_kernel, write_script
 from tests.traces import synthetic
 
 READ_SECTORS = 2 * 64 * 3 * 4 // 32

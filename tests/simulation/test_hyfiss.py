@@ -11,7 +11,8 @@ from gcl_sampler.support.errors import InputError, SimulationError
 from gcl_sampler.traces import Launch, open_workload, read_launch, summarise
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
-from tests.simulation.workloads import RECORDED, contract_kernel, real_binary
+from tests.real_simulators import HYFISS, real_binary
+from tests.simulation.workloads import RECORDED, contract_kernel
 from tests.traces import synthetic
 
 LAUNCHES = (1, 2)
@@ -157,7 +158,7 @@ def test_a_report_without_cycles_is_a_failure(tmp_path):
 
 @pytest.mark.parametrize("flat", [False, True], ids=["split", "flat"])
 def test_the_real_hyfiss_runs_its_own_layout_without_writing_there(tmp_path, flat):
-    binary = real_binary("GCL_SAMPLER_HYFISS")
+    binary = real_binary(HYFISS)
     traces = write_files(tmp_path / "app", flat)
     before = sorted(traces.rglob("*"))
     assert sample(traces, tmp_path / "plan", method="exact", seed=int(flat)).samples[0].weight == 2

@@ -19,7 +19,8 @@ from gcl_sampler.traces import Header, Launch, open_workload, summarise
 from gcl_sampler.workflows.estimate import estimate
 from gcl_sampler.workflows.sample import sample
 from gcl_sampler.workflows.simulate import simulate
-from tests.simulation.workloads import cycles_of, kernels, real_binary, rows, stand_in_cycles, touching
+from tests.real_simulators import ACCEL_SIM, real_binary
+from tests.simulation.workloads import cycles_of, kernels, rows, stand_in_cycles, touching
 from tests.traces import synthetic
 
 # Even lines go to one set, and odd lines to the other.
@@ -127,7 +128,7 @@ def test_a_plan_written_among_the_traces_leaves_their_list_alone(tmp_path):
 
 
 def test_the_real_accel_sim_agrees_with_its_own_full_run(plan, traces, tmp_path):
-    binary = real_binary("GCL_SAMPLER_ACCEL_SIM")
+    binary = real_binary(ACCEL_SIM)
     primed = simulate(plan, binary=binary, launch_latency=0, jobs=1).baseline.cycles
     config = next(plan.glob(f"logs/*/{CONFIG}"))
     for kernel_list in (traces / "kernelslist.g", plan / "kernelslist.g"):

@@ -1,14 +1,12 @@
 """What the simulation tests run: small workloads, a config, and a stand-in for Accel-Sim."""
 
 import json
-import os
 import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from gcl_sampler.gpu.l2 import Footprint
 from gcl_sampler.plans import Results
@@ -64,12 +62,6 @@ def stand_in_cycles(trace):
 def cycles_of(path):
     results = Results.load(path)
     return dict(zip(results.launches.tolist(), results.counters["cycles"].tolist(), strict=True))
-
-
-def real_binary(variable):
-    if not os.environ.get(variable):
-        pytest.skip(f"{variable} names no simulator")
-    return Path(os.environ[variable])
 
 
 def write_script(path, text):

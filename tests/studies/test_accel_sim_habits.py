@@ -14,7 +14,8 @@ from gcl_sampler.studies.design_settings import StudyDesigns
 from gcl_sampler.studies.file import read_study_file
 from gcl_sampler.studies.suites import find_workloads
 from gcl_sampler.support.errors import InputError
-from tests.simulation.workloads import CONFIG, real_binary, write_script
+from tests.real_simulators import ACCEL_SIM, real_binary
+from tests.simulation.workloads import CONFIG, write_script
 
 DEFINITIONS = """
 RTX2060:
@@ -106,7 +107,7 @@ def test_the_table_has_the_layout_of_get_stats(tables):
 
 @pytest.fixture(scope="session")
 def accel_sim_scripts():
-    binary = real_binary("GCL_SAMPLER_ACCEL_SIM").resolve()
+    binary = real_binary(ACCEL_SIM).resolve()
     found = [root / "util" for root in binary.parents if (root / "util/plotting").is_dir()]
     return found[0] if found else pytest.skip("GCL_SAMPLER_ACCEL_SIM is not in its source tree")
 

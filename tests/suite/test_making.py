@@ -17,6 +17,7 @@ from gcl_sampler.corpus.suite.simulating import make_truth
 from gcl_sampler.corpus.suite.tracing import make_traces
 from gcl_sampler.support.errors import InputError
 from gcl_sampler.traces import open_workload
+from tests.real_simulators import ACCEL_SIM, real_binary
 
 SUITE = Path(__file__).parents[2] / "suite"
 PROGRAM = """
@@ -75,9 +76,8 @@ def test_the_pipeline_makes_traces_and_other_traces_than_the_recorded_are_refuse
 
 
 def test_truth_is_made_for_each_design_and_only_what_is_wrong_is_made_again(cuda_tools, suite):
-    if not (binary := os.environ.get("GCL_SAMPLER_ACCEL_SIM")):
-        pytest.skip("GCL_SAMPLER_ACCEL_SIM does not name an Accel-Sim binary")
-    make_truth(suite, Path(binary), jobs=1)
+    binary = real_binary(ACCEL_SIM)
+    make_truth(suite, binary, jobs=1)
     stock, slow = (case.truth for case in read_cases(suite))
     fast_row, slow_row = (next(csv.DictReader(path.read_text().splitlines())) for path in (stock, slow))
     assert fast_row["dram_reads"] == slow_row["dram_reads"] == str(16384 * 4 // 32)
@@ -88,7 +88,7 @@ def test_truth_is_made_for_each_design_and_only_what_is_wrong_is_made_again(cuda
 
     untouched, right = stock.stat().st_ino, slow.read_bytes()
     slow.write_text("launch,cycles\n1,1\n")
-    make_truth(suite, Path(binary), jobs=1)
+    make_truth(suite, binary, jobs=1)
     assert (stock.stat().st_ino, slow.read_bytes()) == (untouched, right)
 
 
