@@ -71,12 +71,17 @@ class Shortened:
     peak_mib: float
 
 
-def count_held(estimates: Mapping[str, Estimate], truth: Mapping[str, float]) -> int:
-    """How many of the `BOUNDED_METRICS` have an interval that holds the truth, but for rounding."""
-    return sum(
+def intervals_held(estimates: Mapping[str, Estimate], truth: Mapping[str, float]) -> list[bool]:
+    """Whether each interval holds the truth, but for rounding. A cache that is never used has no hit rate."""
+    return [
         (estimates[name].low or 0) - 1e-9 <= truth[name] <= (estimates[name].high or 0) + 1e-9
         for name in BOUNDED_METRICS
-    )
+        if name in truth
+    ]
+
+
+def tally(held: Sequence[bool]) -> str:
+    return f"{sum(held)} of {len(held)}"
 
 
 def score_launches(options: argparse.Namespace) -> None:
@@ -87,20 +92,20 @@ def score_launches(options: argparse.Namespace) -> None:
         errors.append(result.counters[CYCLES] / truth[CYCLES] - 1)
         speedups.append(truth[CYCLES] / result.simulated_cycles)
         true_metrics = {name: one.estimate for name, one in estimate_launch(truth, {}).items()}
-        held.append(count_held(estimates, true_metrics))
+        held.append(intervals_held(estimates, true_metrics))
         rows.append(
             [
                 launch.name,
                 f"{truth['warp_instructions'] / 1e6:.1f}M",
                 f"{errors[-1]:+.1%}",
                 f"±{estimates[CYCLES].relative_half_width:.1%}",
-                f"{held[-1]} of {len(BOUNDED_METRICS)}",
+                tally(held[-1]),
                 f"{speedups[-1]:.1f}×",
                 f"{result.cpu_s:.0f}",
                 f"{result.peak_mib:.0f}",
             ]
         )
-    coverage = f"{sum(held)} of {len(BOUNDED_METRICS) * len(rows)}"
+    coverage = tally([one for own in held for one in own])
     means = [f"{mean(map(abs, errors)):.1%}", "", coverage, f"{geometric_mean(speedups):.1f}×"]
     rows.append(["Mean", "", *means, "", ""])
     columns = ["Launch", "Warp instructions", "Error", "Interval", "Held", "Speedup", "CPU s", "Peak MiB"]

@@ -11,7 +11,7 @@ from statistics import geometric_mean, mean
 
 import gcl_sampler
 from benchmarks.measuring import measure
-from benchmarks.miniature_launches import BOUNDED_METRICS, count_held
+from benchmarks.miniature_launches import intervals_held, tally
 from benchmarks.tables import ROOT, publish_table
 from gcl_sampler.corpus.suite.catalogue import SuiteCase, read_cases
 from gcl_sampler.corpus.suite.manifest import read_suite_manifest
@@ -39,7 +39,7 @@ class Score:
     samples: str
     error: float
     interval: float
-    held: int
+    held: list[bool]
     primer_share: float
     speedup: float
     cpu_speedup: float
@@ -63,7 +63,7 @@ def score_programs(options: argparse.Namespace) -> None:
                     score.samples,
                     f"{score.error:.2%}" if is_mean else f"{score.error:+.2%}",
                     f"±{score.interval:.2%}",
-                    f"{score.held} of {len(BOUNDED_METRICS) * (len(own) if is_mean else 1)}",
+                    tally(score.held),
                     f"{score.primer_share:.1%}",
                     f"{score.speedup:.1f}×",
                     f"{score.cpu_speedup:.1f}×",
@@ -79,7 +79,7 @@ def _mean(scores: list[Score]) -> Score:
         "",
         mean(abs(one.error) for one in scores),
         mean(one.interval for one in scores),
-        sum(one.held for one in scores),
+        [held for one in scores for held in one.held],
         mean(one.primer_share for one in scores),
         geometric_mean(one.speedup for one in scores),
         geometric_mean(one.cpu_speedup for one in scores),
@@ -100,7 +100,7 @@ def _score(case: SuiteCase, target: float, options: argparse.Namespace) -> Score
         f"{len(estimates.plan.samples)} of {estimates.plan.launch_count}",
         estimates[CYCLES].estimate / truth[CYCLES] - 1,
         estimates[CYCLES].relative_half_width or 0,
-        count_held(estimates.metrics, truth),
+        intervals_held(estimates.metrics, truth),
         primers / (estimates.simulated_cycles - primers),
         truth[CYCLES] / estimates.simulated_cycles,
         read_suite_manifest(SUITE)[case.name].simulation_cpu_s / json.loads(usage.read_text())["cpu_s"],
