@@ -43,6 +43,15 @@ def test_independent_multiply_adds_run_at_the_units_rate(preset, interval):
     assert cycles_each(steps, machine_for_gpu(PRESETS[preset])) == 10 * interval
 
 
+@pytest.mark.parametrize(("greedy", "least", "most"), [(False, 0.9, 1.1), (True, 0, 0.2)])
+def test_a_greedy_scheduler_lets_the_oldest_block_run_ahead(greedy, least, most):
+    machine = replace(TURING, gpu=replace(TURING.gpu, sm_count=1), greedy=greedy, launch_latency=0)
+    launch = kernel(lambda block, warp: [compute("FFMA", 1, 1)] * 400, 4, warps=8)
+    course = TimingModel(machine).run(launch.header, [launch.records], keep_course=True).course
+    oldest, *_, youngest = course[len(course) // 4].positions.sum(axis=1)
+    assert least <= youngest / oldest <= most
+
+
 def test_integer_and_float_units_work_side_by_side():
     steps = [compute(("FFMA", "IMAD")[register % 2], register, 1) for register in range(2, 12)]
     assert cycles_each(steps) == 10

@@ -9,6 +9,7 @@ namespace {
 
 // From a block's arrival to its first instruction's issue, which has to be fetched.
 constexpr int start_cycles = 2;
+constexpr int no_choice = -1;
 
 }  // namespace
 
@@ -146,21 +147,35 @@ void Sm::tick(Cycle now) {
     next_event_ = std::max(now + 1, std::min(next_event_, load_store_unit_.next_event(now)));
 }
 
-// Issues from the first ready warp in round-robin order, and works out when to look again.
-void Sm::schedule(int index, Cycle now) {
-    Scheduler& scheduler = schedulers_[index];
+// The first ready warp in round-robin order. A greedy scheduler takes its last warp, or else the oldest.
+int Sm::choose(int index, Cycle now, unsigned full_inputs) const {
+    const Scheduler& scheduler = schedulers_[index];
     const int count = static_cast<int>(scheduler.candidates.size());
-    unsigned full_inputs = pipeline_.full_inputs(index);
+    const auto seniority = [&](int choice) {
+        const int slot = choice * context_.machine.schedulers + index;
+        return std::pair(blocks_[slot / context_.launch.warps_per_block].block.turn, slot);
+    };
+    int oldest = no_choice;
     for (int tried = 0, choice = scheduler.first_choice; tried < count; ++tried, ++choice) {
         if (choice == count) choice = 0;
-        Candidate& candidate = scheduler.candidates[choice];
+        const Candidate& candidate = scheduler.candidates[choice];
         if (candidate.ready > now || (candidate.unit_bit & full_inputs)) continue;
-        candidate.ready = never;
+        if (!context_.machine.greedy || tried == 0) return choice;
+        if (oldest == no_choice || seniority(choice) < seniority(oldest)) oldest = choice;
+    }
+    return oldest;
+}
+
+// Issues from one warp, and works out when to look again.
+void Sm::schedule(int index, Cycle now) {
+    Scheduler& scheduler = schedulers_[index];
+    unsigned full_inputs = pipeline_.full_inputs(index);
+    if (const int choice = choose(index, now, full_inputs); choice != no_choice) {
+        scheduler.candidates[choice].ready = never;
         scheduler.first_choice = context_.machine.greedy ? choice : choice + 1;
         issue(index, choice * context_.machine.schedulers + index, now);
         full_inputs = pipeline_.full_inputs(index);
         next_event_ = now + 1;
-        break;
     }
     scheduler.wake = never;
     scheduler.awaited_inputs = 0;

@@ -88,6 +88,7 @@ private:
     double take_wait(int slot, Cycle now) { return std::max<Cycle>(0, now - std::exchange(waiting_since_[slot], now)); }
     void measure_meeting(int slot, std::int32_t meeting, Cycle time);
     void tick(Cycle now);
+    int choose(int scheduler, Cycle now, unsigned full_inputs) const;
     void schedule(int scheduler, Cycle now);
     void issue(int scheduler, int slot, Cycle now);
     void offer(int slot);
