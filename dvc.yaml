@@ -217,7 +217,7 @@ stages:
       src/gcl_sampler/traces, src/gcl_sampler/workflows/analyse.py, src/gcl_sampler/workflows/carry.py,
       src/gcl_sampler/workflows/estimate.py, src/gcl_sampler/workflows/evaluate.py,
       src/gcl_sampler/workflows/measurements.py, src/gcl_sampler/workflows/prediction.py,
-      src/gcl_sampler/workflows/report.py, src/gcl_sampler/workflows/runs.py,
+      src/gcl_sampler/workflows/report.py, src/gcl_sampler/workflows/sample_runs.py,
       src/gcl_sampler/workflows/study_page.py, src/gcl_sampler/workflows/truth.py,
     ]
     params: [evaluation, sampling, simulator, workloads]

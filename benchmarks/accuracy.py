@@ -57,14 +57,20 @@ def score_workload(
 
 
 def interval_cells(home: Sequence[Score], elsewhere: Sequence[Score]) -> list[str]:
+    """A program that never uses a cache has no hit rate for it."""
+
     def held(scores: Sequence[Score], *metrics: str) -> str:
-        return f"{fmean(one.metric_coverage[name] for one in scores for name in metrics):.0%}"
+        shares = [
+            one.metric_coverage[name] for one in scores for name in metrics if name in one.metric_coverage
+        ]
+        return f"{fmean(shares):.0%}"
 
     def covered(scores: Sequence[Score]) -> str:
         return f"{fmean(one.coverage for one in scores):.0%}"
 
     def errors(name: str) -> str:
-        return f"{fmean(one.metric_errors[name] for one in home):.2f}"
+        known = [one.metric_errors[name] for one in home if name in one.metric_errors]
+        return f"{fmean(known):.2f}" if known else "-"
 
     def width(scores: Sequence[Score]) -> str:
         return f"±{fmean(one.half_width_percent for one in scores):.2f}%"

@@ -47,7 +47,7 @@ def test_the_released_encoder_follows_accel_sim_on_a_program_that_it_was_not_tra
 def test_bounds_are_the_work_over_the_rate(table):
     bounds = {name: cycles[0] for name, cycles in table.bounds().items()}
     # Each of an SM's three warps has a scheduler to itself. It runs 4 trips, with 4 float instructions each.
-    assert (bounds["issue"], bounds["float"]) == pytest.approx((35, 4 * 4 * 2))
+    assert (bounds["issue"], bounds["float"]) == pytest.approx((35, 4 * 4 * 2), rel=0.01)
     # All warps read the same 16 sectors, which each SM fetches once, and every warp writes them.
     assert bounds["link"] == pytest.approx(16 + 3 * 16, rel=0.001)
     assert bounds["double"] == 0

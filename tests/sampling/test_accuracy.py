@@ -43,18 +43,26 @@ def test_the_corpus_is_estimated_closely_from_a_small_part(scores, generation, e
     assert geometric_mean(one.speedup for one in own) > 18
 
 
-@pytest.mark.parametrize("generation", ["turing", "ampere"])
-def test_intervals_hold_and_are_near_the_target(scores, generation):
+# Carrying widens the intervals of these programs more than those of the corpus as a whole.
+@pytest.mark.parametrize(("generation", "widest"), [("turing", 1.5), ("ampere", 1.8)])
+def test_intervals_hold_and_are_near_the_target(scores, generation, widest):
     own = scores[generation]
     assert fmean(one.coverage for one in own) >= 0.93
     for metric in ("ipc", "l1_hit_rate", "l2_hit_rate"):
         assert fmean(one.metric_coverage[metric] for one in own) >= 0.93
-    assert fmean(one.half_width_percent for one in own) <= 1.5 * TARGET_ERROR_PERCENT
+    assert fmean(one.half_width_percent for one in own) <= widest * TARGET_ERROR_PERCENT
 
 
-@pytest.mark.parametrize("config", ["SM75_RTX2060", "SM86_RTX3070"])
 @pytest.mark.parametrize(
-    ("workload", "error", "speedup"), [("torch-1101", 0.3, 60), ("opacus-387", 0.7, 6), ("bfs-sm80", 2, 1)]
+    ("workload", "config", "error", "speedup"),
+    [
+        ("torch-1101", "SM75_RTX2060", 0.3, 60),
+        ("torch-1101", "SM86_RTX3070", 0.4, 60),
+        ("opacus-387", "SM75_RTX2060", 0.3, 6),
+        ("opacus-387", "SM86_RTX3070", 0.8, 6),
+        ("bfs-sm80", "SM75_RTX2060", 0.3, 1),
+        ("bfs-sm80", "SM86_RTX3070", 0.3, 1),
+    ],
 )
 def test_real_workloads_meet_their_targets(shared, workload, config, error, speedup):
     traces, truth = shared / f"traces/{workload}.tar.xz", shared / f"truth/{workload}.{config}.csv"

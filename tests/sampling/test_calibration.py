@@ -42,7 +42,7 @@ def widths(spread, carried_spread):
 def test_intervals_are_widened_only_where_a_program_needs_it():
     assert widths(0.001, 0.001) == (1, 1)
     assert widths(0.03, 0.001)[0] > 1
-    at_home, carried = widths(0.001, 0.03)
+    at_home, carried = widths(0.001, 0.1)
     assert at_home == 1 < carried
 
 

@@ -67,8 +67,10 @@ def test_an_undecided_sweep_gets_more_samples_once_and_a_decided_one_none(varied
     decided = gcl_sampler.simulate(home / "plan", sweeps=sweeps, **stand_in.options)
     assert decided.plan.launches == first.launches and decided.sweeps["half"].paired.low > 1
 
-    # Half the SMs at a little over twice the clock: every launch responds, but the time hardly moves.
-    (home / "half.config").write_text("-gpgpu_n_clusters 15\n-gpgpu_clock_domains 2030:1000:1000:3000\n")
+    # A higher clock all but makes up for half the SMs, so the change in time lies just inside its interval.
+    cycles = decided.sweeps["half"].paired
+    clock = round(1000 * cycles.ratio / (1 + 0.85 * cycles.log_margin))
+    (home / "half.config").write_text(f"-gpgpu_n_clusters 15\n-gpgpu_clock_domains {clock}:1000:1000:3000\n")
     grown = gcl_sampler.simulate(home / "plan", sweeps=sweeps, **stand_in.options)
     assert set(grown.plan.launches) > set(first.launches)
     assert grown.plan.outlook.cycles <= 3.3 * first.outlook.cycles

@@ -46,7 +46,8 @@ def test_launches_that_respond_alike_are_positives_and_only_other_programs_are_n
 def test_the_truth_epochs_draw_more_programs_with_measured_cycles():
     taught, other = training()
     measured = dataclasses.replace(other, labels=[other.labels[0]._replace(measured=True)])
-    chosen = settings(epochs=2, truth_epochs=1, programs_per_batch=4, measured_share=(0.25, 0.75))
+    sizes = {"programs_per_batch": 4, "programs_without_graphs": 12}
+    chosen = settings(epochs=2, truth_epochs=1, measured_share=(0.25, 0.75), **sizes)
     batches = Batches(examples_of([taught, measured]), VOCABULARY, 3, chosen)
     with_one_design = [(~batches[step].cells.known[:, 0, 1]).sum() for step in (0, chosen.steps_per_epoch)]
-    assert with_one_design == [1, 3]
+    assert with_one_design == [4, 12]

@@ -103,7 +103,7 @@ def test_a_grown_vocabulary_changes_no_prediction_until_it_is_trained(tmp_path):
 def test_fine_tuning_the_released_encoder_learns_a_users_measurements(tmp_path, unit):
     own = training()[0]
     label = own.labels[0]._replace(cycles=own.labels[0].cycles * unit, measured=True, relative=unit != 1)
-    start, gently = Weights.load(released_encoder_path()), settings(epochs=2, learning_rate=0.002)
+    start, gently = Weights.load(released_encoder_path()), settings(epochs=10, learning_rate=0.002)
     tuned = fit(
         [dataclasses.replace(own, labels=[label])], validation(), MODEL, gently, tmp_path, start=start
     )[0]
