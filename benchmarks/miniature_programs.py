@@ -29,9 +29,10 @@ SUITE = ROOT / "suite"
 TARGETS = (TARGET_ERROR_PERCENT, 5)
 COLUMNS = ("Program", "Target", "Samples", "Error", "Interval", "Held", "Primers", "Speedup", "In CPU time")
 CAPTION = """`run` from an empty cache, against Accel-Sim's full runs of emulated traces on the RTX 2060. The
-speedup counts every simulated cycle, and that in CPU time all of the command's work. "Held" counts the
-intervals of cycles, IPC and the two hit rates that hold the truth. Release 0.1.0 was not simulated: its
-speedup is from its default plan, with the samples' true cycles and its primers' on the built-in model."""
+speedup counts every simulated cycle. That in CPU time counts all of the command's work, against the full
+run's time as the suite's manifest records it. "Held" counts the intervals of cycles, IPC and the two hit
+rates that hold the truth. Release 0.1.0 was not simulated: its speedup is from its default plan, with the
+samples' true cycles and its primers' on the built-in model."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from benchmarks.tables import publish_table
 from gcl_sampler.studies.result import StudyResult
 from gcl_sampler.support.budget import parse_budget
 
-BUDGETS = {"builtin": ("5%", "15s"), "accel-sim": ("35s",)}
+BUDGETS = {"builtin": ("5%", "8s", "15s"), "accel-sim": ("35s",)}
 
 
 def budgeted_study(traces: list[Path], simulator: str, binary: Path | None, text: str) -> list[str]:
