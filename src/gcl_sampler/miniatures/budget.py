@@ -47,8 +47,8 @@ def window_count(launch: Character, cost: float) -> int:
 
 def least_cost(launch: Character, error: float) -> float:
     """The cycles to simulate for this error, if the simulator agrees with the model. It may be all."""
-    cost = _USUAL_COST_CYCLES * (launch.cycles / USUAL_LAUNCH_CYCLES * USUAL_ERROR / error) ** _COST_EXPONENT
-    cost = max(cost, _SHORTEST_WINDOW_CYCLES, _LEAST_SHARE * launch.cycles)
+    growth = math.pow(launch.cycles / USUAL_LAUNCH_CYCLES * USUAL_ERROR / error, _COST_EXPONENT)
+    cost = max(_USUAL_COST_CYCLES * growth, _SHORTEST_WINDOW_CYCLES, _LEAST_SHARE * launch.cycles)
     while cost <= LARGEST_SHARE * launch.cycles:
         count = window_count(launch, cost)
         if launch.total_error(launch.chance_error(cost / count) / math.sqrt(count), cost) <= error:
