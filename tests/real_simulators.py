@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
-ACCEL_SIM, HYFISS = "GCL_SAMPLER_ACCEL_SIM", "GCL_SAMPLER_HYFISS"
+from gcl_sampler.simulation.registry import BINARY_VARIABLES
+
+ACCEL_SIM, HYFISS = BINARY_VARIABLES["accel-sim"], BINARY_VARIABLES["hyfiss"]
 _HIDDEN = "TESTS_ONLY_"
 
 
 def hide_from_the_product():
-    for variable in (ACCEL_SIM, HYFISS):
+    for variable in BINARY_VARIABLES.values():
         if variable in os.environ:
             os.environ[_HIDDEN + variable] = os.environ.pop(variable)
 

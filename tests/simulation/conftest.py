@@ -2,7 +2,6 @@ import shutil
 
 import pytest
 
-from gcl_sampler.simulation.registry import BINARY_VARIABLES
 from gcl_sampler.workflows.sample import sample
 from tests.simulation.workloads import StandIn, kernels
 from tests.traces import synthetic
@@ -29,10 +28,8 @@ def plan(_planned, tmp_path):
 
 @pytest.fixture
 def fresh(tmp_path, monkeypatch):
-    """An empty cache, and no configured simulator."""
+    """An empty cache."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for variable in BINARY_VARIABLES.values():
-        monkeypatch.delenv(variable, raising=False)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@ from textwrap import dedent
 
 import pytest
 
-from gcl_sampler.simulation.registry import BINARY_VARIABLES
 from tests.simulation.workloads import StandIn, kernels
 from tests.traces import synthetic
 
@@ -21,8 +20,7 @@ def suite(tmp_path_factory):
 def home(tmp_path, suite, monkeypatch):
     """A directory for a study file, with the suite in it, an empty cache and no configured simulator."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for variable in (*BINARY_VARIABLES.values(), "ACCELSIM_ROOT"):
-        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.delenv("ACCELSIM_ROOT", raising=False)
     monkeypatch.setitem(sys.modules, "mlflow", None)  # as without the registry extra
     (tmp_path / "traces").symlink_to(suite)
     (tmp_path / "half.config").write_text("-gpgpu_n_clusters 15\n")
